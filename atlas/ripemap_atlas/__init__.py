@@ -1,0 +1,1 @@
+"""Camera geometry, orchard maps, matching, fusing and the store."""

@@ -1,0 +1,9 @@
+"""Names for the array types that the atlas passes around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Texts = NDArray[np.object_]

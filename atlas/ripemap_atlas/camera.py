@@ -1,0 +1,151 @@
+"""Rays from pixels, and pixels from points.
+
+World axes are east, north and up, in metres. Camera axes are right, down and forward. Pixels
+count from the top left corner of the upright picture.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ripemap_atlas.arrays import Floats
+from ripemap_atlas.frame import LocalFrame
+from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
+
+# Flatter than this, a degree of pitch moves the ground point by a third of its distance.
+LEAST_DEPRESSION = np.sin(np.radians(3))
+UNAIMED_SIGMA_M = 50.0
+UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-7)
+LEVEL_FACING_NORTH = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+@dataclass(frozen=True)
+class Camera:
+    position: Floats
+    rotation: Floats
+    """Camera axes to world axes."""
+    lens: Lens
+    size: tuple[int, int]
+    sigma_m: float
+    sigma_deg: float
+
+    def rays(self, pixels: Floats) -> Floats:
+        """(N, 2) pixels to (N, 3) world directions, of length 1 along the line of sight."""
+        return self.sight_lines(pixels) @ self.rotation.T
+
+    def sight_lines(self, pixels: Floats) -> Floats:
+        """As `rays`, in camera axes."""
+        lens = self.lens
+        sensor = (pixels - np.divide(self.size, 2)) @ _turn(lens.quarter_turns)
+        plane = (sensor - (lens.offset_x, lens.offset_y)) / (lens.focal_x, lens.focal_y)
+        if any(lens.distortion) and len(plane):
+            plane = cv2.undistortPoints(
+                plane[:, None], np.eye(3), np.array(lens.distortion), criteria=UNDISTORT_UNTIL
+            )[:, 0]
+        return np.column_stack([plane, np.ones(len(plane))])
+
+    def project(self, points: Floats) -> Floats:
+        """(N, 3) world points to (N, 2) pixels; NaN for those that the lens cannot show."""
+        lens = self.lens
+        local = (points - self.position) @ self.rotation
+        x, y = (local[:, :2] / np.where(local[:, 2:] > 1e-6, local[:, 2:], np.nan)).T
+        k1, k2, p1, p2, k3 = lens.distortion
+        # Far outside the picture the polynomial folds back into it.
+        widest = 2 * (np.hypot(*self.size) / 2 / lens.focal_x) ** 2
+        r2 = np.where(x * x + y * y < widest, x * x + y * y, np.nan)
+        radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
+        sensor_x = lens.focal_x * (x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x))
+        sensor_y = lens.focal_y * (y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y))
+        sensor = np.column_stack([sensor_x + lens.offset_x, sensor_y + lens.offset_y])
+        return sensor @ _turn(lens.quarter_turns).T + np.divide(self.size, 2)
+
+    def on_ground(self, pixels: Floats, level_m: float = 0.0) -> Floats:
+        """Where pixels' rays meet level ground, as (N, 3); NaN for a ray that misses it."""
+        rays = self.rays(pixels)
+        drop = self.position[2] - level_m
+        steep = (-rays[:, 2] > LEAST_DEPRESSION * np.linalg.norm(rays, axis=1)) & (drop > 0)
+        return self.position + rays * (drop / np.where(steep, -rays[:, 2], np.nan))[:, None]
+
+    def sigma_at(self, points: Floats) -> Floats:
+        """The standard deviation, in metres, of ground points placed by this camera."""
+        offsets = points - self.position
+        slant_squared = (offsets**2).sum(axis=1)
+        return np.hypot(self.sigma_m, np.radians(self.sigma_deg) * slant_squared / -offsets[:, 2])
+
+    def footprint(self, level_m: float = 0.0) -> Floats:
+        """The outline of the ground in view, cut off short of the horizon; empty if none is."""
+        steps = np.linspace(0, 1, 4, endpoint=False)[:, None]
+        corners = np.array([[0, 0], [0, 1], [1, 1], [1, 0], [0, 0]]) * self.size
+        border = (corners[:-1, None] + steps * np.diff(corners, axis=0)[:, None]).reshape(-1, 2)
+        outline = self.on_ground(border, level_m)
+        hits = np.isfinite(outline[:, 0])
+        if hits.all() or not hits.any():
+            return outline[hits]
+        anchor = border[hits].mean(axis=0)
+        shares = np.linspace(0, 1, 100)[:, None, None]
+        paths = self.on_ground((anchor + shares * (border - anchor)).reshape(-1, 2), level_m)
+        paths = paths.reshape(len(shares), len(border), 3)
+        outline = paths[np.isfinite(paths[..., 0]).sum(axis=0) - 1, np.arange(len(border))]
+        return outline[np.isfinite(outline[:, 0])]
+
+
+def camera_of(tags: PhotoTags, frame: LocalFrame) -> Camera | None:
+    """The camera by its tags, or None if they lack a position, heading, pitch, height or lens.
+
+    >>> pose = Pose(lon=5, lat=50, height_m=10, yaw=90, pitch=-45)
+    >>> tags = PhotoTags(width=400, height=300, pose=pose, lens=Lens(focal_x=300, focal_y=300))
+    >>> middle = camera_of(tags, LocalFrame(5, 50)).on_ground(np.array([[200, 150]]))
+    >>> (middle.round(3) + 0).tolist()
+    [[10.0, 0.0, 0.0]]
+    """
+    pose = tags.pose
+    if pose.lon is None or pose.lat is None or pose.yaw is None or pose.pitch is None:
+        return None
+    if tags.lens is None or pose.height_m is None or pose.height_m <= 0:
+        return None
+    heading = _about(2, -frame.grid_yaw(pose.yaw, pose.lon, pose.lat))
+    roll = _about(1, pose.roll or 0.0)
+    if pose.mount == "gimbal":
+        attitude = heading @ _about(0, pose.pitch) @ roll
+    else:
+        attitude = heading @ _about(0, pose.pitch + 90) @ roll @ _about(0, -90)
+    return Camera(
+        position=np.append(frame.to_metres(np.array([[pose.lon, pose.lat]])), pose.height_m),
+        rotation=attitude @ LEVEL_FACING_NORTH,
+        lens=tags.lens,
+        size=(tags.width, tags.height),
+        sigma_m=pose.sigma_m or ORDINARY_GPS_SIGMA_M,
+        sigma_deg=_attitude_sigma_deg(pose),
+    )
+
+
+def missing_for_camera(tags: PhotoTags) -> list[str]:
+    """The options that would supply what `camera_of` lacks."""
+    pose = tags.pose
+    known = {
+        "--height": pose.height_m is not None and pose.height_m > 0,
+        "--yaw": pose.yaw is not None,
+        "--pitch": pose.pitch is not None,
+        "--focal-35mm": tags.lens is not None,
+    }
+    return [option for option, there in known.items() if not there]
+
+
+def unaimed_sigma_m(pose: Pose) -> float:
+    """How far from its own position a photo that cannot be aimed may be looking."""
+    return max(UNAIMED_SIGMA_M, pose.height_m or 0, pose.sigma_m or 0)
+
+
+def _attitude_sigma_deg(pose: Pose) -> float:
+    if pose.mount == "fixed":
+        return 5.0
+    return 0.3 if pose.source == "rtk" else 2.0
+
+
+def _about(axis: int, degrees: float) -> Floats:
+    return cv2.Rodrigues(np.radians(degrees) * np.eye(3)[axis])[0]
+
+
+def _turn(quarter_turns: int) -> Floats:
+    return np.linalg.matrix_power(np.array([[0.0, -1], [1, 0]]), quarter_turns)

@@ -1,0 +1,1 @@
+"""The atlas's tables, and all SQL."""

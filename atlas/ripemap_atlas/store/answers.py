@@ -1,0 +1,86 @@
+"""Write what was derived: footprints, detections, and the figures of trees and cells."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ripemap_atlas.cells import cell_outlines
+from ripemap_atlas.placing import Placement
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.geopackage_format import geometry_blob, point_blobs
+from ripemap_atlas.store.layout import DETECTIONS_PER_PHOTO
+
+Place = tuple[str, str, str]
+"""Orchard, survey, and the id of a tree or cell."""
+
+
+class Touched(NamedTuple):
+    trees: set[Place]
+    cells: set[Place]
+
+
+def replace_placements(atlas: GeoPackage, placements: Iterable[Placement]) -> Touched:
+    """Returns the trees and cells that these photos show now, or did before."""
+    touched = Touched(set(), set())
+    for placement in placements:
+        photo = placement.photo
+        atlas.execute(
+            "UPDATE photos SET geom = ?, sigma_m = ? WHERE fid = ?",
+            *(geometry_blob(placement.footprint), placement.sigma_m, photo.fid),
+        )
+        _replace_detections(atlas, placement)
+        for table, key, views, places in (
+            ("tree_views", "tree_id", placement.tree_views, touched.trees),
+            ("cell_views", "cell", placement.cell_views, touched.cells),
+        ):
+            removal = f"DELETE FROM {table} WHERE photo = ? RETURNING orchard, survey, {key}"
+            places.update(map(tuple, atlas.rows(removal, photo.fid)))
+            places.update((photo.orchard, photo.survey, name) for name in views.get(key, []))
+            atlas.insert(table, views, photo=photo.fid, orchard=photo.orchard, survey=photo.survey)
+    return touched
+
+
+def _replace_detections(atlas: GeoPackage, placement: Placement) -> None:
+    fid = placement.photo.fid * DETECTIONS_PER_PHOTO
+    atlas.execute(
+        "DELETE FROM detections WHERE fid >= ? AND fid < ?", fid, fid + DETECTIONS_PER_PHOTO
+    )
+    for rows in placement.detections:
+        columns = dict(rows)
+        points = point_blobs(columns.pop("lon_lat"))
+        columns |= {"geom": points, "fid": list(range(fid, fid + len(points)))}
+        atlas.insert("detections", columns, photo_id=placement.photo.photo_id)
+        fid += len(points)
+
+
+def update_cells(atlas: GeoPackage, places: Iterable[Place]) -> None:
+    where = "WHERE orchard = ? AND survey = ? AND cell = ?"
+    for orchard, survey, cell in sorted(places):
+        views = atlas.rows(f"SELECT * FROM cell_views {where}", orchard, survey, cell)
+        if not views:
+            atlas.execute(f"DELETE FROM cells {where}", orchard, survey, cell)
+            continue
+        labels = Counter(view["label"] for view in views if view["label"])
+        atlas.upsert(
+            "cells",
+            ("orchard", "survey", "cell"),
+            orchard=orchard,
+            survey=survey,
+            cell=cell,
+            geom=geometry_blob(cell_outlines(np.array([cell.split("/")], np.intp))[0]),
+            views=len(views),
+            label=max(sorted(labels), key=labels.__getitem__, default=None),
+        )
+
+
+def update_trees(atlas: GeoPackage, places: Iterable[Place]) -> None:
+    atlas.execute_many(
+        """UPDATE trees SET (views, seen_at, status) = (
+            SELECT count(*), max(taken_at), iif(count(*), 'unclear', 'not_seen')
+            FROM tree_views JOIN photos ON photos.fid = photo
+            WHERE tree_views.orchard = ?1 AND tree_views.survey = ?2 AND tree_id = ?3)
+        WHERE orchard = ?1 AND tree_id = ?3""",
+        sorted(places),
+    )

@@ -1,0 +1,69 @@
+"""The atlas's tables. A change to what a release stored needs a new `FORMAT` and a migration."""
+
+from typing import NamedTuple
+
+FORMAT = 1
+# A detection's fid is its photo's fid times this, plus a count, so it needs no index.
+DETECTIONS_PER_PHOTO = 2**20
+
+
+class Layer(NamedTuple):
+    """A table that GIS programs show. Each also has `fid`, and `geom` if it has a `geometry`."""
+
+    geometry: str | None
+    columns: str
+    spatial_index: bool = True
+
+
+LAYERS = {
+    "photos": Layer(
+        "POLYGON",
+        """photo_id TEXT NOT NULL UNIQUE, name TEXT, orchard TEXT, drone TEXT, flight TEXT,
+        survey TEXT, taken_at TEXT, clock_s REAL, lon REAL, lat REAL, height_m REAL, yaw REAL,
+        pitch REAL, roll REAL, sigma_m REAL, size_bytes INTEGER, tags TEXT""",
+    ),
+    "detections": Layer(
+        "POINT",
+        """photo_id TEXT, model TEXT, label TEXT, score REAL, ripeness REAL, tree_id TEXT,
+        "row" TEXT, block TEXT, confidence REAL, sigma_m REAL""",
+        spatial_index=False,  # It would cost more than finding the fruit.
+    ),
+    "trees": Layer(
+        "POINT",
+        """orchard TEXT, tree_id TEXT, "row" TEXT, block TEXT, status TEXT DEFAULT 'not_seen',
+        fruit REAL, ripe_share REAL, views INTEGER DEFAULT 0, confidence REAL, seen_at TEXT,
+        survey TEXT, lon REAL, lat REAL, UNIQUE (orchard, tree_id)""",
+    ),
+    "cells": Layer(
+        "POLYGON",
+        """orchard TEXT, survey TEXT, cell TEXT, views INTEGER, label TEXT,
+        UNIQUE (orchard, survey, cell)""",
+    ),
+    "rejects": Layer(
+        None,
+        """name TEXT, reason TEXT, drone TEXT, topic TEXT, "partition" INTEGER, "offset" INTEGER,
+        photo_id TEXT, reject_key TEXT UNIQUE""",
+    ),
+}
+
+INNER_TABLES = """
+CREATE TABLE ripemap (format INTEGER NOT NULL, atlas_id TEXT NOT NULL);
+CREATE TABLE orchards (orchard TEXT PRIMARY KEY, map_digest TEXT);
+CREATE TABLE ledger (
+    entry INTEGER PRIMARY KEY, source TEXT, "partition" INTEGER, "offset" INTEGER, run TEXT,
+    outcome TEXT, name TEXT, reason TEXT, UNIQUE (source, "partition", "offset"));
+CREATE TABLE flights (
+    orchard TEXT, flight TEXT, drone TEXT, survey TEXT, named_flight TEXT, named_survey TEXT,
+    first_at TEXT, first_s REAL, last_s REAL, changed_at REAL, PRIMARY KEY (orchard, flight));
+CREATE INDEX flights_in_time ON flights (orchard, drone, last_s);
+CREATE INDEX photos_of_flight ON photos (orchard, flight);
+CREATE TABLE findings (photo INTEGER, model TEXT, version TEXT, labels TEXT, PRIMARY KEY (photo, model));
+CREATE TABLE pending (ticket INTEGER PRIMARY KEY AUTOINCREMENT, photo INTEGER UNIQUE);
+CREATE TABLE tree_views (
+    photo INTEGER, orchard TEXT, survey TEXT, tree_id TEXT, PRIMARY KEY (photo, tree_id)) WITHOUT ROWID;
+CREATE INDEX views_of_tree ON tree_views (orchard, tree_id, survey);
+CREATE TABLE cell_views (
+    photo INTEGER, orchard TEXT, survey TEXT, cell TEXT, share REAL, label TEXT,
+    PRIMARY KEY (photo, cell)) WITHOUT ROWID;
+CREATE INDEX views_of_cell ON cell_views (orchard, survey, cell);
+"""

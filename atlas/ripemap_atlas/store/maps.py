@@ -1,0 +1,31 @@
+"""An orchard's map, as the atlas keeps it."""
+
+import hashlib
+
+import pandas as pd
+
+from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
+from ripemap_atlas.store import pending
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.geopackage_format import point_blobs
+
+
+def save_map(atlas: GeoPackage, orchard: str, trees: pd.DataFrame) -> None:
+    """A map that differs from the stored one replaces it, and all photos are placed again."""
+    trees = trees[MAP_COLUMNS]
+    digest = hashlib.sha256(pd.util.hash_pandas_object(trees, index=False).to_numpy()).hexdigest()
+    with atlas.writing():
+        if atlas.value("SELECT map_digest FROM orchards WHERE orchard = ?", orchard) == digest:
+            return
+        atlas.upsert("orchards", ("orchard",), orchard=orchard, map_digest=digest)
+        for table in ("trees", "tree_views"):
+            atlas.execute(f"DELETE FROM {table} WHERE orchard = ?", orchard)
+        columns = {**trees.to_dict("list"), "geom": point_blobs(trees[["lon", "lat"]])}
+        atlas.insert("trees", columns, orchard=orchard)
+        pending.mark(atlas, "orchard = ?", orchard)
+
+
+def load_map(atlas: GeoPackage, orchard: str) -> Orchard | None:
+    names = ", ".join(f'"{column}"' for column in MAP_COLUMNS)
+    rows = atlas.rows(f"SELECT {names} FROM trees WHERE orchard = ? ORDER BY fid", orchard)
+    return Orchard(pd.DataFrame(map(tuple, rows), columns=MAP_COLUMNS)) if rows else None

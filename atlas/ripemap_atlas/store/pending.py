@@ -1,0 +1,43 @@
+"""The photos whose answers are behind their evidence, and that evidence."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ripemap_atlas.placing import StoredPhoto
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_schemas.evidence import Finding
+from ripemap_schemas.photo import PhotoTags
+
+
+def mark(atlas: GeoPackage, photos_where: str, *values: Any) -> None:
+    """Each mark is a new ticket, so one made while the photo is being placed is not cleared."""
+    sql = f"INSERT OR REPLACE INTO pending (photo) SELECT fid FROM photos WHERE {photos_where}"
+    atlas.execute(sql, *values)
+
+
+def clear(atlas: GeoPackage, tickets: Sequence[int]) -> None:
+    atlas.execute_many("DELETE FROM pending WHERE ticket = ?", zip(tickets))
+
+
+def waiting_photos(atlas: GeoPackage, most: int) -> tuple[list[int], list[StoredPhoto]]:
+    with atlas.reading():
+        rows = atlas.rows("SELECT ticket, photo FROM pending ORDER BY ticket LIMIT ?", most)
+        return [row["ticket"] for row in rows], [load_photo(atlas, row["photo"]) for row in rows]
+
+
+def load_photo(atlas: GeoPackage, fid: int) -> StoredPhoto:
+    (row,) = atlas.rows(
+        "SELECT photo_id, orchard, flight, survey, tags FROM photos WHERE fid = ?", fid
+    )
+    findings = [
+        Finding(**{**found, "labels": json.loads(found["labels"])})
+        for found in atlas.rows("SELECT * FROM findings WHERE photo = ? ORDER BY model", fid)
+    ]
+    tags = PhotoTags.model_validate_json(row["tags"])
+    return StoredPhoto(fid=fid, **{**row, "tags": tags}, findings=findings)
+
+
+def find_photo(atlas: GeoPackage, photo_id: str) -> StoredPhoto | None:
+    fid = atlas.value("SELECT fid FROM photos WHERE photo_id = ?", photo_id)
+    return None if fid is None else load_photo(atlas, fid)

@@ -1,0 +1,1 @@
+"""Ripemap beside its peers. Run each module with `python -m benchmarks.NAME`."""

@@ -1,0 +1,84 @@
+"""Photos to time with, and a stopwatch on the real `ripemap run`."""
+
+import platform
+import sqlite3
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from ripemap.spark import core_count
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+BRIGHTON = DATA / "flights" / "brighton_beach"
+MACHINE = f"{platform.machine()}, {core_count()} cores"
+
+
+class Run(NamedTuple):
+    photos_per_s: float
+    """From the first batch's commit to the last photo's answer, so without start-up."""
+    seconds: float
+    peak_gb: float
+
+
+def distinct_copies(originals: Sequence[Path], count: int, folder: Path) -> Path:
+    """Bytes after a JPEG's end give it a new id, and leave the work of decoding it the same."""
+    folder.mkdir()
+    for number, original in enumerate(islice(cycle(originals), count)):
+        (folder / f"{number:05}.jpg").write_bytes(original.read_bytes() + str(number).encode())
+    return folder
+
+
+def ripemap(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "ripemap", *map(str, arguments)]
+
+
+def time_run(photos: Path, atlas: Path, *options: object) -> Run:
+    started = time.perf_counter()
+    process = psutil.Popen(
+        ripemap("run", photos, "--atlas", atlas, *options), stdout=subprocess.DEVNULL
+    )
+    seen: dict[tuple[int, int], float] = {}
+    peak, next_weighing = 0, 0.0
+    while process.poll() is None:
+        time.sleep(0.1)
+        if (state := _stored_and_pending(atlas))[0]:
+            seen.setdefault(state, time.perf_counter())
+        if time.perf_counter() > next_weighing:
+            peak, next_weighing = max(peak, _resident_bytes(process)), time.perf_counter() + 0.5
+    if process.returncode:
+        raise SystemExit("ripemap run failed")
+    ended = time.perf_counter()
+    (first, _), first_at = next(iter(seen.items()))
+    last = _stored_and_pending(atlas)[0]
+    rate = (last - first) / max(seen.get((last, 0), ended) - first_at, 1e-9)
+    return Run(rate, ended - started, peak / 1e9)
+
+
+def _stored_and_pending(atlas: Path) -> tuple[int, int]:
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{atlas}?mode=ro", uri=True)) as db:
+        return db.execute("SELECT count(*), (SELECT count(*) FROM pending) FROM ledger").fetchone()
+    return 0, 0
+
+
+def _resident_bytes(root: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.Error):
+        for process in (root, *root.children(recursive=True)):
+            total += process.memory_info().rss
+    return total
+
+
+def peer_figure(module: str, *arguments: object, python: str = sys.executable) -> float:
+    """Run a peer in a process of its own, and read the number that it prints last."""
+    script = Path(__file__).parent / "peers" / f"{module}.py"
+    done = subprocess.run([python, script, *map(str, arguments)], capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr[-3000:])
+    return float(done.stdout.split()[-1])

@@ -1,0 +1,19 @@
+"""Start a Spark session and run one pandas UDF. Whoever runs this times it."""
+
+import os
+import sys
+
+import pandas as pd
+from pyspark.sql import SparkSession
+from pyspark.sql.functions import pandas_udf
+
+
+@pandas_udf("long")  # type: ignore[call-overload]
+def same(numbers: pd.Series) -> pd.Series:
+    return numbers
+
+
+os.environ["PYSPARK_PYTHON"] = sys.executable
+spark = SparkSession.builder.config("spark.driver.host", "127.0.0.1").getOrCreate()
+print(len(spark.range(2).select(same("id")).collect()))
+spark.stop()

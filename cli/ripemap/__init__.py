@@ -1,0 +1,1 @@
+"""Ripemap's commands, and the broker and Spark that they start."""

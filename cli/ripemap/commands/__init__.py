@@ -1,0 +1,1 @@
+"""The commands. They import what is slow only when they run."""

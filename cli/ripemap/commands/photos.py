@@ -1,0 +1,104 @@
+"""Commands that read photos' tags."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ripemap.commands import options as opt
+from ripemap.output import say, say_json, say_table, warn
+from ripemap_schemas.errors import BadPhotoError, RipemapError
+from ripemap_schemas.files import find_pictures, name_of
+from ripemap_schemas.photo import NO_POSITION, PhotoTags
+from ripemap_schemas.tags import read_file_tags
+
+SHOWN = {"lon": ".7f", "lat": ".7f", "height_m": ".1f", "yaw": ".1f", "pitch": ".1f", "roll": ".1f"}
+
+
+def inspect(
+    photos: opt.Photos,
+    height: opt.Height = None,
+    yaw: opt.Yaw = None,
+    pitch: opt.Pitch = None,
+    focal: opt.Focal = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Show each photo's pose as Ripemap reads it."""
+    envelope = opt.envelope_of(height, yaw, pitch, focal)
+    rows = []
+    for path in find_pictures(photos):
+        try:
+            rows.append({"name": name_of(path), **_describe(read_file_tags(path, envelope))})
+            if as_json:
+                say_json(rows[-1])
+        except BadPhotoError as error:
+            warn(f"{name_of(path)}: {error}")
+            if as_json:
+                say_json({"name": name_of(path), "error": str(error)})
+    if not rows:
+        raise typer.Exit(1)
+    if not as_json:
+        say_table(["name", *SHOWN, "taken_at", "note"], map(_cells, rows))
+
+
+def _describe(tags: PhotoTags) -> dict[str, Any]:
+    from ripemap_atlas.camera import missing_for_camera
+
+    missing = missing_for_camera(tags)
+    note = f"needs {', '.join(missing)}" if missing else ""
+    return {
+        **tags.pose.model_dump(),
+        **tags.model_dump(include={"taken_at", "width", "height", "orientation", "camera"}),
+        "focal_px": round(tags.lens.focal_x, 1) if tags.lens else None,
+        "note": NO_POSITION if tags.pose.lon is None else note,
+    }
+
+
+def _cells(row: dict[str, Any]) -> list[str | None]:
+    numbers = [
+        None if row[key] is None else format(row[key], style) for key, style in SHOWN.items()
+    ]
+    return [row["name"], *numbers, row["taken_at"], row["note"]]
+
+
+def locate(
+    photo: Path,
+    x: Annotated[float, typer.Argument(help="Pixels from the left of the upright picture.")],
+    y: Annotated[float, typer.Argument(help="Pixels from its top.")],
+    atlas: Annotated[Path | None, typer.Option(help="Use the pose that this atlas holds.")] = None,
+    height: opt.Height = None,
+    yaw: opt.Yaw = None,
+    pitch: opt.Pitch = None,
+    focal: opt.Focal = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Show where a pixel lies on the ground."""
+    from ripemap_atlas import locating
+
+    try:
+        tags = read_file_tags(photo, opt.envelope_of(height, yaw, pitch, focal))
+        found = locating.locate(_stored_tags(atlas, photo, tags) if atlas else tags, x, y)
+    except BadPhotoError as error:
+        raise RipemapError(f"{name_of(photo)}: {error}") from error
+    if found.lon is None:
+        warn(f"{name_of(photo)}: that pixel's ray misses the ground, or nearly so.")
+    if as_json:
+        say_json(found._asdict())
+    elif found.lon is not None:
+        say(f"lon {found.lon:.7f}, lat {found.lat:.7f}, give or take {found.sigma_m:.1f} m")
+
+
+def _stored_tags(atlas: Path, photo: Path, own: PhotoTags) -> PhotoTags:
+    from ripemap_atlas.store.geopackage import GeoPackage
+    from ripemap_atlas.store.pending import find_photo
+    from ripemap_schemas.evidence import photo_id_of
+    from ripemap_schemas.files import read_picture_file
+
+    with GeoPackage(atlas) as store:
+        stored = find_photo(store, photo_id_of(read_picture_file(photo)))
+    if stored is None:
+        raise BadPhotoError(f"is not in {atlas}")
+    tags = stored.tags
+    return tags.model_copy(
+        update={"pose": tags.pose.filled_from(own.pose), "lens": tags.lens or own.lens}
+    )

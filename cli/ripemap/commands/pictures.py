@@ -1,0 +1,73 @@
+"""Commands that run a model on any pictures, with no pose and no atlas."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from ripemap.commands import options as opt
+from ripemap.output import progress_bars, say, say_json
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.evidence import Evidence
+
+
+def label(
+    images: Annotated[
+        list[Path], typer.Argument(help="Pictures, folders, or index files of ids and URLs.")
+    ],
+    model: Annotated[str, typer.Option(help="inception-v3 or a model file.")] = "inception-v3",
+    html: Annotated[
+        Path | None, typer.Option(help="Also write a page of pictures and labels.")
+    ] = None,
+    timeout: Annotated[
+        float, typer.Option(min=0.1, max=3600, help="Seconds allowed for each URL.")
+    ] = 20,
+    weights: opt.Weights = None,
+    verbose: opt.Verbose = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Give each picture its top five labels, as a Spark batch job."""
+    from ripemap.java import find_java
+
+    find_java()
+    from ripemap.cache import cache_folder
+    from ripemap.label_page import write_label_page
+    from ripemap.models import model_files
+    from ripemap.spark import local_spark
+    from ripemap_streaming.batch import examine_sources
+    from ripemap_streaming.examining import Settings
+    from ripemap_streaming.sources import list_sources
+    from ripemap_streaming.udf import examine_udf
+
+    if html and not html.parent.is_dir():
+        raise RipemapError(f"{html.parent}: no such folder")
+    sources, paths = list_sources(images), model_files([model], weights)
+    log = None if verbose else cache_folder("logs") / "label.log"
+    shown, usable = [], False
+    with (
+        TemporaryDirectory() as scratch,
+        local_spark(Path(scratch), log) as spark,
+        progress_bars() as bars,
+    ):
+        examine = examine_udf(spark, paths, Settings(needs_pose=False, thumbnails=bool(html)))
+        results = zip(sources, examine_sources(spark, sources, examine, timeout), strict=True)
+        for source, evidence in bars.track(results, len(sources), description="Labelled"):
+            _say_labels(source.name, evidence, as_json)
+            usable |= not evidence.reason
+            if html:
+                shown.append((source.name, evidence))
+    if html:
+        write_label_page(html, shown)
+    if not usable:
+        raise RipemapError("no picture was usable")
+
+
+def _say_labels(name: str, evidence: Evidence, as_json: bool) -> None:
+    labels = [label for finding in evidence.findings for label in finding.labels]
+    if not as_json:
+        say(f"{name}: {evidence.reason or ', '.join(f'{x.label} {x.score:.0%}' for x in labels)}")
+    elif evidence.reason:
+        say_json({"name": name, "error": evidence.reason})
+    else:
+        say_json({"name": name, "labels": [label.model_dump() for label in labels]})

@@ -1,0 +1,49 @@
+"""The `ripemap` command."""
+
+import os
+import signal
+import sys
+
+import typer
+
+from ripemap.commands import atlas, kafka, photos, pictures, streams
+from ripemap.output import warn
+from ripemap_schemas.errors import RipemapError
+
+app = typer.Typer(
+    help="Which trees are ready to pick, while the drones are still flying.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    streams.run,
+    atlas.status,
+    photos.inspect,
+    photos.locate,
+    pictures.label,
+    kafka.broker,
+    kafka.send,
+    streams.stream,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    # A service manager's stop is as clean as Ctrl-C, which a shell may have told us to ignore.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except RipemapError as error:
+        warn(f"ripemap: {error}")
+        sys.exit(1)
+    except OSError as error:
+        warn(
+            f"ripemap: {error.filename}: {error.strerror}"
+            if error.filename
+            else f"ripemap: {error}"
+        )
+        sys.exit(1)

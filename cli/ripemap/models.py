@@ -1,0 +1,73 @@
+"""Turn what `--model` names into model files."""
+
+import hashlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+
+from ripemap.cache import cache_folder
+from ripemap.children import Child
+from ripemap.output import console
+from ripemap_schemas.errors import RipemapError
+from ripemap_vision import pretrained
+from ripemap_vision.model_file import FORMAT, read_card
+
+INCEPTION = "inception-v3"
+REFUSED = 3
+
+
+def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
+    paths = [_model_file(name, weights) for name in dict.fromkeys(names)]
+    called = [read_card(path).name for path in paths]
+    if len(set(called)) < len(paths) or len({path.name for path in paths}) < len(paths):
+        raise RipemapError(f"two of the models have the same name: {', '.join(names)}")
+    return paths
+
+
+def _model_file(name: str, weights: Path | None) -> Path:
+    if name == INCEPTION:
+        return _inception(weights)
+    if not Path(name).is_file():
+        raise RipemapError(f"--model {name}: neither {INCEPTION} nor a model file")
+    return Path(name)
+
+
+def _inception(weights: Path | None) -> Path:
+    """Converted once, in a process of its own: TensorFlow is loud, and keeps its memory."""
+    sources = (pretrained.INCEPTION, pretrained.IMAGENET_LABELS)
+    origin = pretrained.INCEPTION.revision
+    if weights:
+        origin = hashlib.sha256(pretrained.fetch(sources[0], weights).read_bytes()).hexdigest()
+    folder = cache_folder("models")
+    path = folder / f"{INCEPTION}-{origin[:12]}-{FORMAT}.ripemap"
+    with FileLock(folder / ".lock"):
+        if path.exists():
+            return path
+        console.print("Fetching Inception V3 and converting it to int8, once.")
+        files = [pretrained.fetch(source, weights) for source in sources]
+        with Child(
+            [sys.executable, "-P", "-m", __name__, *files, path], folder / "convert.log"
+        ) as child:
+            status = child.status(None)
+    if status == REFUSED:
+        raise RipemapError(child.log.read_text().splitlines()[-1])
+    if status:
+        raise RipemapError(f"Inception V3 could not be converted; see {child.log}")
+    return path
+
+
+def _convert(weights: Path, labels: Path, out: Path) -> None:
+    from ripemap_vision.model_file import write_model
+    from ripemap_vision.training.inception import convert_inception
+
+    try:
+        write_model(out, convert_inception(weights, labels))
+    except RipemapError as error:
+        print(" ".join(str(error).split()))
+        sys.exit(REFUSED)
+
+
+if __name__ == "__main__":
+    _convert(*map(Path, sys.argv[1:]))

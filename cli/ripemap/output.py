@@ -1,0 +1,56 @@
+"""Results go to standard output; progress and messages go to standard error."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+# No markup, so that a file called "[red].jpg" stays text.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: object) -> str:
+    return CONTROL_CHARACTERS.sub("\N{REPLACEMENT CHARACTER}", str(text))
+
+
+def say(*lines: object) -> None:
+    print("\n".join(map(printable, lines)), flush=True)
+
+
+def warn(text: object) -> None:
+    console.print(printable(text))
+
+
+def say_json(record: Mapping[str, Any]) -> None:
+    print(json.dumps(record, allow_nan=False), flush=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    say(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def progress_bars() -> Progress:
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+    )
+    return Progress(
+        *columns,
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        disable=not console.is_terminal,
+    )

@@ -1,0 +1,54 @@
+"""The plain words that end a run."""
+
+from collections.abc import Sequence
+
+from ripemap.output import counted, say, say_json, warn
+from ripemap_atlas.store import ledger
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.overview import advice, overview
+from ripemap_schemas.evidence import Receipt
+
+REJECTS_LISTED = 20
+
+
+def report_run(atlas: GeoPackage, after_entry: int, run: str | None, as_json: bool) -> Receipt:
+    receipt = ledger.receipt(atlas, after_entry, run)
+    for line in reject_lines(ledger.rejections(atlas, after_entry, run)):
+        warn(line)
+    if as_json:
+        say_json(receipt.model_dump())
+        for line in advice(atlas):
+            warn(line)
+    else:
+        say(receipt_line(receipt), *contents_lines(atlas))
+    return receipt
+
+
+def receipt_line(receipt: Receipt) -> str:
+    return (
+        f"{counted(receipt.sent, 'photo')} sent: {receipt.stored:,} stored, "
+        f"{counted(receipt.duplicates, 'duplicate')}, {receipt.rejected:,} rejected."
+    )
+
+
+def reject_lines(rejects: Sequence[tuple[str, str]]) -> list[str]:
+    lines = [f"Rejected {name}: {reason}" for name, reason in rejects[:REJECTS_LISTED]]
+    if more := len(rejects) - len(lines):
+        lines.append(f"... and {more:,} more; `ripemap status --json` lists them all.")
+    return lines
+
+
+def contents_lines(atlas: GeoPackage) -> list[str]:
+    held = overview(atlas)
+    lines = [
+        f"{atlas.path} holds {counted(held['photos'], 'photo')} of "
+        f"{counted(len(held['flights']), 'flight')}, and {counted(held['detections'], 'detection')}."
+    ]
+    if held["trees"]:
+        by_status = (f"{n:,} {status.replace('_', ' ')}" for status, n in held["trees"].items())
+        lines.append(f"Trees: {', '.join(by_status)}.")
+    elif held["cells"]:
+        lines.append(
+            f"With no orchard map, results are in {counted(held['cells'], 'grid cell')} of 10 m."
+        )
+    return lines + advice(atlas)

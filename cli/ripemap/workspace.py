@@ -1,0 +1,30 @@
+"""The folder beside an atlas, for the broker's data, Spark's scratch files and their logs."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ripemap_schemas.errors import RipemapError
+
+
+@contextmanager
+def held(folder: Path, user_name: Path) -> Iterator[Path]:
+    """Hold `folder` for this process alone. The lock ends with the process, however that ends."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / "lock").acquire(timeout=0)
+    except Timeout as error:
+        raise RipemapError(f"{user_name} is in use by another Ripemap command") from error
+    with lock:
+        shutil.rmtree(folder / "scratch", ignore_errors=True)
+        try:
+            yield folder.absolute()
+        finally:
+            shutil.rmtree(folder / "scratch", ignore_errors=True)
+
+
+def workspace_of(atlas: Path) -> Path:
+    return atlas.resolve().with_name(f"{atlas.resolve().name}.ripemap")

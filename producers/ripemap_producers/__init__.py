@@ -1,0 +1,1 @@
+"""Sources of photos, and their delivery to Kafka."""

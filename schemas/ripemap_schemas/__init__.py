@@ -1,0 +1,1 @@
+"""Every record that crosses a boundary, and how a photo's pose is read."""

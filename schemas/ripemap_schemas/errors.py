@@ -1,0 +1,18 @@
+"""Errors whose text is meant for the user."""
+
+from pydantic import ValidationError
+
+
+class RipemapError(Exception):
+    """Something the user can put right. The message names the thing and the cause."""
+
+
+class BadPhotoError(RipemapError):
+    """One photo cannot be used. The message is the reason that `rejects` shows."""
+
+
+def first_problem(error: ValidationError) -> str:
+    """Say in one line which field failed and why."""
+    problem = error.errors()[0]
+    field = ".".join(str(part) for part in problem["loc"])
+    return f"{field}: {problem['msg']}" if field else problem["msg"]

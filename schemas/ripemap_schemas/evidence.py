@@ -1,0 +1,57 @@
+"""What the query's UDF hands to the sink, and the receipt that comes of it."""
+
+import hashlib
+
+from ripemap_schemas.envelope import Envelope
+from ripemap_schemas.photo import PhotoTags, Record
+
+
+def photo_id_of(original: bytes) -> str:
+    return hashlib.sha256(original).hexdigest()
+
+
+class Label(Record):
+    index: int
+    label: str
+    score: float
+
+
+class Finding(Record):
+    """What one model made of one photo."""
+
+    model: str
+    version: str
+    labels: list[Label] = []
+
+
+class Evidence(Record):
+    """One message, examined. It has a `reason` if it is rejected, and then no `tags`."""
+
+    photo_id: str
+    size_bytes: int
+    envelope: Envelope
+    tags: PhotoTags | None = None
+    findings: list[Finding] = []
+    preview: bytes | None = None
+    reason: str | None = None
+
+
+class Arrival(Record):
+    """Evidence, and where in Kafka its message stood."""
+
+    topic: str
+    partition: int
+    offset: int
+    drone: str | None
+    evidence: Evidence
+
+    @property
+    def name(self) -> str:
+        return self.evidence.envelope.name or f"{self.topic}/{self.partition}/{self.offset}"
+
+
+class Receipt(Record):
+    sent: int = 0
+    stored: int = 0
+    duplicates: int = 0
+    rejected: int = 0

@@ -1,0 +1,6 @@
+"""Sizes past which a photo is refused. Every Kafka size setting derives from these."""
+
+MAX_PHOTO_BYTES = 64 * 2**20
+MAX_MESSAGE_BYTES = MAX_PHOTO_BYTES + 2**20
+MAX_PHOTO_PIXELS = 210_000_000
+MAX_ENVELOPE_BYTES = 64 * 2**10

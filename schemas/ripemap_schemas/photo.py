@@ -1,0 +1,82 @@
+"""Where a photo was taken from, and through what lens."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Longitude = Annotated[float, Field(ge=-180, le=180)]
+Latitude = Annotated[float, Field(ge=-90, le=90)]
+Angle = Annotated[float, Field(ge=-360, le=360)]
+Height = Annotated[float, Field(ge=-12_000, le=50_000)]
+FocalLength = Annotated[float, Field(ge=5, le=5000)]
+ORDINARY_GPS_SIGMA_M = 2.5
+NO_POSITION = "no GPS position in its tags"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Pose(Record):
+    """Degrees and metres. What is not known is None."""
+
+    lon: Longitude | None = None
+    lat: Latitude | None = None
+    altitude_m: Height | None = Field(None, description="Above sea level or the ellipsoid")
+    height_m: Height | None = Field(None, description="Above the take-off point")
+    yaw: Angle | None = Field(None, description="Clockwise from true north")
+    pitch: Angle | None = Field(None, description="0 is level, -90 straight down")
+    roll: Angle | None = Field(None, description="Positive with the right side down")
+    mount: Literal["gimbal", "fixed"] = Field(
+        "gimbal", description="A gimbal rolls about the line of sight, an airframe about its nose"
+    )
+    sigma_m: Annotated[float, Field(gt=0, le=10_000)] | None = Field(
+        None, description="Standard deviation of the position along each horizontal axis"
+    )
+    source: Literal["tags", "log", "rtk"] = "tags"
+
+    @property
+    def rank(self) -> int:
+        """RTK over a log over tags."""
+        return ("tags", "log", "rtk").index(self.source)
+
+    def filled_from(self, other: "Pose") -> "Pose":
+        """This pose, with its missing values taken from `other`."""
+        return other.model_copy(update=self.model_dump(exclude_none=True))
+
+
+class Lens(Record):
+    """OpenCV's pinhole model, in pixels of the sensor's own frame."""
+
+    focal_x: float = Field(gt=0)
+    focal_y: float = Field(gt=0)
+    offset_x: float = Field(0.0, description="Of the principal point from the middle")
+    offset_y: float = 0.0
+    distortion: list[float] = Field([0.0] * 5, description="k1, k2, p1, p2, k3")
+    quarter_turns: int = Field(0, description="Clockwise, from the sensor to the upright picture")
+
+
+class PhotoTags(Record):
+    """What a photo says about itself."""
+
+    width: int = Field(description="Of the upright picture")
+    height: int
+    orientation: int = 1
+    camera: str | None = None
+    serial: str | None = None
+    taken_at: str | None = Field(None, description="ISO 8601; with an offset only if one is known")
+    pose: Pose = Pose()
+    lens: Lens | None = None
+
+    @property
+    def clock_s(self) -> float | None:
+        """Seconds for putting photos in order. A clock without a zone is read as UTC."""
+        if self.taken_at is None:
+            return None
+        moment = datetime.fromisoformat(self.taken_at)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+    @property
+    def drone(self) -> str:
+        return " ".join(filter(None, (self.camera, self.serial))) or "unknown"

@@ -1,0 +1,115 @@
+"""Read a table as people save it: any separator, a title above the header, empty rows."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile
+
+from ripemap_schemas.errors import RipemapError
+
+MAX_TABLE_BYTES = 512 * 2**20
+HEADER_SEARCH_ROWS = 30
+Columns = Mapping[str, Sequence[str]]
+
+
+class NoHeaderError(RipemapError):
+    """No row of the file names the required columns."""
+
+
+class Table(NamedTuple):
+    path: Path
+    lines: list[int]
+    cells: dict[str, list[str]]
+    """Stripped text, for each wanted column that the file has."""
+
+    def numbers(self, column: str, grouped: bool = False) -> list[float | None]:
+        """A column's numbers, None where empty. `grouped`: "1,200" might mean 1200."""
+        texts = self.cells.get(column, [""] * len(self.lines))
+        return [
+            self._number(text, column, line, grouped) if text else None
+            for line, text in zip(self.lines, texts, strict=True)
+        ]
+
+    def _number(self, text: str, column: str, line: int, grouped: bool) -> float:
+        place = f"{self.path}, line {line}: {column} is {text!r}"
+        plain = re.sub(r"[\s']", "", text).replace("\N{MINUS SIGN}", "-").removesuffix("°")
+        if grouped and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", plain):
+            raise RipemapError(f"{place}, which can be read two ways; leave the separator out")
+        if "," in plain and "." in plain:
+            plain = plain.replace(min(",.", key=plain.rindex), "")
+        plain = plain.replace(",", ".")
+        if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", plain):
+            raise RipemapError(f"{place}, which is not a number")
+        return float(plain)
+
+
+def match_columns(header: Iterable[object], wanted: Columns) -> dict[str, int]:
+    """Where each wanted column stands, by the first of its usual names that the header has."""
+    names = [re.sub(r"[\W_]+", "", str(name).casefold()) for name in header]
+    return {
+        column: names.index(usual)
+        for column, usual_names in wanted.items()
+        if (usual := next((name for name in usual_names if name in names), None))
+    }
+
+
+def read_table(path: Path, wanted: Columns, required: Collection[str]) -> Table:
+    """Read a CSV or xlsx file. `wanted` maps each column to its usual names, without spaces."""
+    for rows in _readings(path):
+        for start, header in enumerate(rows[:HEADER_SEARCH_ROWS], 1):
+            found = match_columns(header, wanted)
+            if all(column in found for column in required):
+                return _table(path, rows, start, found)
+    names = " and ".join(f"{column} (or {', '.join(wanted[column][1:4])})" for column in required)
+    raise NoHeaderError(f"{path}: found no header row with a column for {names}")
+
+
+def _table(path: Path, rows: list[list[str]], start: int, found: dict[str, int]) -> Table:
+    header = rows[start - 1]
+    table = Table(path, [], {column: [] for column in found})
+    for line, row in enumerate(rows[start:], start + 1):
+        if any(cell.strip() for cell in row[len(header) :]):
+            raise RipemapError(f"{path}, line {line}: more values than the header has columns")
+        values = [row[index].strip() if index < len(row) else "" for index in found.values()]
+        if any(values) and row != header:
+            table.lines.append(line)
+            for cells, value in zip(table.cells.values(), values, strict=True):
+                cells.append(value)
+    return table
+
+
+def read_text(path: Path) -> str:
+    try:
+        return _read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RipemapError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            raise RipemapError(f"{path}: over the limit of {MAX_TABLE_BYTES // 2**20} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise RipemapError(f"{path}: {error.strerror}") from error
+
+
+def _readings(path: Path) -> Iterable[list[list[str]]]:
+    """Each sheet of a workbook, or the text split by each separator."""
+    try:
+        if path.suffix.lower() == ".xlsx":
+            from openpyxl import load_workbook
+
+            for sheet in load_workbook(io.BytesIO(_read_bytes(path)), True, data_only=True):
+                yield [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+            return
+        text = read_text(path)
+        for separator in sorted(",;\t|", key=text[:20_000].count, reverse=True):
+            yield list(
+                csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+            )
+    except (csv.Error, BadZipFile, KeyError) as error:
+        raise RipemapError(f"{path}: not a readable table: {error}") from error

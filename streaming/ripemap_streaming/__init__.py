@@ -1,0 +1,1 @@
+"""Wires vision and the atlas to Spark."""

@@ -1,0 +1,47 @@
+"""The stream's UDF as a batch job."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+from pyspark.sql import Column, SparkSession
+from pyspark.sql.functions import col, pandas_udf
+
+from ripemap_schemas.envelope import Envelope
+from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.evidence import Evidence
+from ripemap_streaming.sources import Source, fetch
+
+PICTURES_PER_CORE_PER_JOB = 128
+FETCHED_AT_ONCE = 8
+
+
+def examine_sources(
+    spark: SparkSession,
+    sources: Sequence[Source],
+    examine: Callable[[Column, Column], Column],
+    timeout_s: float,
+) -> Iterator[Evidence]:
+    """Evidence for each source, in order. One that cannot be fetched gets a `reason`."""
+
+    def fetch_one(location: str, is_file: bool) -> tuple[bytes | None, bytes | None]:
+        try:
+            return fetch(location, is_file, timeout_s), None
+        except BadPhotoError as error:
+            return None, Envelope(problem=str(error)[:1000]).to_header()
+
+    @pandas_udf("picture binary, envelope binary")  # type: ignore[call-overload]
+    def fetch_all(locations: pd.Series, are_files: pd.Series) -> pd.DataFrame:
+        with ThreadPoolExecutor(FETCHED_AT_ONCE) as threads:
+            fetched = list(threads.map(fetch_one, locations, are_files))
+        return pd.DataFrame(fetched, columns=["picture", "envelope"], dtype=object)
+
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", FETCHED_AT_ONCE)
+    step = PICTURES_PER_CORE_PER_JOB * spark.sparkContext.defaultParallelism
+    for start in range(0, len(sources), step):
+        listed = spark.createDataFrame(pd.DataFrame(sources[start : start + step]))
+        fetched = listed.select(fetch_all("location", "is_file").alias("got"))
+        for (evidence,) in fetched.select(
+            examine(col("got.picture"), col("got.envelope"))
+        ).collect():
+            yield Evidence(**evidence.asDict(recursive=True))

@@ -1,0 +1,104 @@
+"""Decode a picture once, upright, at the smallest scale that the job needs."""
+
+import io
+import math
+import warnings
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+from PIL import Image
+
+from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.photo import PhotoTags
+from ripemap_schemas.raw_tags import RawTags
+from ripemap_schemas.tags import JPEG_START, check_pixel_count, read_orientation, read_tags
+
+Pixels = NDArray[np.uint8]
+OTHER_FORMATS = ("PNG", "WEBP", "BMP", "GIF", "TIFF")
+# EXIF orientation to (swap the axes, then cv2.flip's code).
+UPRIGHT = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
+
+# Ripemap checks sizes against its own limit, and Spark already runs one worker a core.
+Image.MAX_IMAGE_PIXELS = None
+cv2.setNumThreads(1)
+
+
+class Picture:
+    """`width` and `height` are those of the upright original, whatever scale is decoded."""
+
+    def __init__(self, data: bytes, tags: PhotoTags | None = None) -> None:
+        self._data = data
+        self._halvings: list[Pixels] = []
+        if self._data.startswith(JPEG_START) or not data:
+            tags = tags or read_tags(io.BytesIO(data))
+            self.width, self.height, self._orientation = tags.width, tags.height, tags.orientation
+            return
+        try:
+            image = Image.open(io.BytesIO(data), formats=OTHER_FORMATS)
+        except Exception as error:
+            raise BadPhotoError("not a picture") from error
+        check_pixel_count(*image.size)
+        self._orientation = read_orientation(RawTags(image))
+        self.width, self.height = image.size[::-1] if self._orientation > 4 else image.size
+
+    def decode(self, scale: float) -> None:
+        """Make sure that the pixels are there at `scale` or finer. Ask for the finest first."""
+        # libjpeg's fast paths are its halvings.
+        factor = 2 ** min(3, max(0, math.floor(-math.log2(scale))))
+        if self._halvings and self._halvings[0].shape[1] * factor >= self.width:
+            return
+        stored = self._decode_jpeg(factor) if self._data.startswith(JPEG_START) else None
+        pixels = self._decode_with_pillow() if stored is None else stored
+        swap, flip = UPRIGHT.get(self._orientation, (0, None))
+        pixels = cv2.transpose(pixels) if swap else pixels
+        self._halvings = [pixels if flip is None else cv2.flip(pixels, flip)]
+
+    def resized(self, width: int, height: int) -> Pixels:
+        """RGB, of shape (height, width, 3)."""
+        self.decode(max(width / self.width, height / self.height))
+        while (last := self._halvings[-1]).shape[1] >= 2 * width and last.shape[0] >= 2 * height:
+            even = last[: last.shape[0] // 2 * 2, : last.shape[1] // 2 * 2]
+            self._halvings.append(
+                cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            )
+        large_enough = [p for p in self._halvings if p.shape[1] >= width and p.shape[0] >= height]
+        source = large_enough[-1] if large_enough else self._halvings[0]
+        if source.shape[:2] == (height, width):
+            return source
+        method = cv2.INTER_AREA if large_enough else cv2.INTER_CUBIC
+        return cv2.resize(source, (width, height), interpolation=method)
+
+    def scaled(self, scale: float) -> Pixels:
+        return self.resized(max(1, int(self.width * scale)), max(1, int(self.height * scale)))
+
+    def _decode_jpeg(self, factor: int) -> Pixels | None:
+        stored = (self.height, self.width) if self._orientation > 4 else (self.width, self.height)
+        width, height = (math.ceil(side / factor) for side in stored)
+        try:
+            return simplejpeg.decode_jpeg(self._data, min_width=width, min_height=height)
+        except ValueError as error:
+            if "premature end" in str(error).lower():
+                raise BadPhotoError("cut off: the picture's data ends early") from error
+            # Many cameras bend the standard in ways that only Pillow lets pass.
+            return None
+
+    def _decode_with_pillow(self) -> Pixels:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                image: Image.Image = Image.open(io.BytesIO(self._data))
+                if image.format == "TIFF":
+                    self._orientation = 1  # Pillow turns this one format upright itself.
+                if image.mode.startswith("I;16"):
+                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+                if image.has_transparency_data:
+                    paper = Image.new("RGBA", image.size, "white")
+                    image = Image.alpha_composite(paper, image.convert("RGBA"))
+                return np.array(image.convert("RGB"))
+        except Exception as error:
+            raise BadPhotoError(f"cut off or damaged: {error}") from error
+
+
+def to_jpeg(pixels: Pixels, quality: int) -> bytes:
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")

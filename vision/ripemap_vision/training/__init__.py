@@ -1,0 +1,1 @@
+"""Everything that needs TensorFlow: building, training and converting models."""

@@ -1,0 +1,110 @@
+"""Inception V3 in Keras, from timm's weights."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from ripemap_schemas.errors import RipemapError
+from ripemap_vision.model_file import ModelCard, ModelFile
+
+SIDE_PX = 299
+BATCH_NORM_EPSILON = 1e-3
+Tensor = keras.KerasTensor
+
+
+class _Graph:
+    def __init__(self, weights: Mapping[str, NDArray[np.float32]]) -> None:
+        self._weights = weights
+
+    def conv(self, x: Tensor, name: str, stride: int = 1, padding: str = "same") -> Tensor:
+        """A convolution with its batch norm folded in, then ReLU."""
+        gain, shift, mean, variance = (
+            self._weights[f"{name}.bn.{part}"]
+            for part in ("weight", "bias", "running_mean", "running_var")
+        )
+        scale = gain / np.sqrt(variance + BATCH_NORM_EPSILON)
+        kernel = self._weights[f"{name}.conv.weight"].transpose(2, 3, 1, 0) * scale
+        layer = layers.Conv2D(
+            len(scale),
+            kernel.shape[:2],
+            stride,
+            padding,
+            activation="relu",
+            kernel_initializer="zeros",
+        )
+        x = layer(x)
+        layer.set_weights([kernel, shift - mean * scale])
+        return x
+
+    def chain(self, x: Tensor, branch: str, length: int, reduce: bool = False) -> Tensor:
+        for step in range(1, length + 1):
+            halve = reduce and step == length
+            x = self.conv(x, f"{branch}_{step}", *((2, "valid") if halve else ()))
+        return x
+
+    def pooled(self, x: Tensor, block: str) -> Tensor:
+        # PyTorch's average counts the zero padding, and Keras' "same" does not.
+        x = layers.AveragePooling2D(3, 1)(layers.ZeroPadding2D(1)(x))
+        return self.conv(x, f"{block}.branch_pool")
+
+    def mixed(self, x: Tensor, block: str, chains: Mapping[str, int]) -> Tensor:
+        middle = [self.chain(x, f"{block}.{branch}", n) for branch, n in chains.items()]
+        return layers.concatenate(
+            [self.conv(x, f"{block}.branch1x1"), *middle, self.pooled(x, block)]
+        )
+
+    def forked(self, x: Tensor, block: str) -> Tensor:
+        branches = [self.conv(x, f"{block}.branch1x1")]
+        for branch, length in ((f"{block}.branch3x3", 1), (f"{block}.branch3x3dbl", 2)):
+            stem = self.chain(x, branch, length)
+            branches += [self.conv(stem, f"{branch}_{length + 1}{fork}") for fork in "ab"]
+        return layers.concatenate([*branches, self.pooled(x, block)])
+
+
+def build_inception(weights: Mapping[str, NDArray[np.float32]]) -> keras.Model:
+    """RGB values of 0 to 255 at 299 px to the probabilities of the ImageNet classes."""
+    graph, halve = _Graph(weights), layers.MaxPooling2D(3, 2)
+    picture = keras.Input((SIDE_PX, SIDE_PX, 3))
+    x = graph.conv(layers.Rescaling(1 / 127.5, -1)(picture), "Conv2d_1a_3x3", 2, "valid")
+    x = halve(graph.conv(graph.conv(x, "Conv2d_2a_3x3", 1, "valid"), "Conv2d_2b_3x3"))
+    x = halve(graph.conv(graph.conv(x, "Conv2d_3b_1x1"), "Conv2d_4a_3x3", 1, "valid"))
+    for block in "bcd":
+        x = graph.mixed(x, f"Mixed_5{block}", {"branch5x5": 2, "branch3x3dbl": 3})
+    plain = graph.conv(x, "Mixed_6a.branch3x3", 2, "valid")
+    x = layers.concatenate([plain, graph.chain(x, "Mixed_6a.branch3x3dbl", 3, True), halve(x)])
+    for block in "bcde":
+        x = graph.mixed(x, f"Mixed_6{block}", {"branch7x7": 3, "branch7x7dbl": 5})
+    short = graph.chain(x, "Mixed_7a.branch3x3", 2, True)
+    x = layers.concatenate([short, graph.chain(x, "Mixed_7a.branch7x7x3", 4, True), halve(x)])
+    x = graph.forked(graph.forked(x, "Mixed_7b"), "Mixed_7c")
+    head = layers.Dense(len(weights["fc.bias"]), "softmax")
+    scores = head(layers.GlobalAveragePooling2D(name="features")(x))
+    head.set_weights([weights["fc.weight"].T, weights["fc.bias"]])
+    return keras.Model(picture, scores)
+
+
+def convert_inception(weights: Path, label_config: Path) -> ModelFile:
+    """Dynamic-range int8, which needs no calibration pictures."""
+    try:
+        network = build_inception(load_file(weights))
+    except Exception as error:
+        raise RipemapError(f"{weights}: not timm's Inception V3 weights ({error})") from error
+    try:
+        names = json.loads(label_config.read_bytes())["id2label"]
+        labels = [names[str(index)].partition(",")[0] for index in range(network.output_shape[1])]
+    except (ValueError, KeyError) as error:
+        raise RipemapError(f"{label_config}: has no id2label with the ImageNet names") from error
+    one_picture = keras.Input((SIDE_PX, SIDE_PX, 3), batch_size=1)
+    converter = tf.lite.TFLiteConverter.from_keras_model(
+        keras.Model(one_picture, network(one_picture))
+    )
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    card = ModelCard(kind="classifier", name="inception-v3", labels=labels)
+    return ModelFile(card, converter.convert())
