@@ -57,15 +57,11 @@ def main() -> None:
         started = time.perf_counter()
         peer_figure("bare_spark")
         bare = time.perf_counter() - started
-        print(
-            f"18 photos, start to end: {flight:.1f} s, {flight / bare:.2f} times bare Spark's {bare:.1f} s"
-        )
+        print(f"18 photos: {flight:.1f} s, {flight / bare:.2f} times bare Spark's {bare:.1f} s")
         if options.tenfold:
             backlog = distinct_copies(originals, 10 * options.photos, work / "backlog")
             tenfold = time_run(backlog, work / "c.gpkg", *LABELS_ALONE)
-            print(
-                f"Ten times as many: {tenfold.photos_per_s:.1f} photos/s, peak {tenfold.peak_gb:.2f} GB"
-            )
+            print(f"Tenfold: {tenfold.photos_per_s:.1f} photos/s, peak {tenfold.peak_gb:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ class LocalFrame:
 
     def to_degrees(self, points: Floats) -> Floats:
         """Rows of (east, north, ...) to rows of (lon, lat). NaN stays NaN."""
-        lon_lat = self._projection.transform(*points.T[:2], direction="INVERSE")
+        lon_lat = self._projection.transform(points[:, 0], points[:, 1], direction="INVERSE")
         return np.where(np.isfinite(points[:, :1]), np.column_stack(lon_lat), np.nan)
 
     def to_outline(self, points: Floats) -> Floats:

@@ -40,7 +40,7 @@ def match_points(orchard: Orchard, points: Floats, sigma_m: float) -> Matches:
 
     Of two equally near trees the one earlier in the map is likeliest, and it is in doubt.
     """
-    known = np.isfinite(points).all(axis=1)
+    known = np.isfinite(points.sum(axis=1))
     count = int(min(len(orchard), MOST_CANDIDATES, 3 + 3 * (sigma_m / orchard.spacing_m) ** 2))
     distances, trees = orchard.index.query(np.where(known[:, None], points, 0), range(1, count + 1))
     weights = np.exp(-0.5 * (distances / sigma_m) ** 2)

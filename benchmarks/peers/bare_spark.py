@@ -6,9 +6,10 @@ import sys
 import pandas as pd
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
+from pyspark.sql.types import LongType
 
 
-@pandas_udf("long")  # type: ignore[call-overload]
+@pandas_udf(LongType())
 def same(numbers: pd.Series) -> pd.Series:
     return numbers
 

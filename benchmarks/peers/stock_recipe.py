@@ -10,9 +10,10 @@ import pandas as pd
 from PIL import Image
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
+from pyspark.sql.types import ArrayType, IntegerType
 
 
-@pandas_udf("array<int>")  # type: ignore[call-overload]
+@pandas_udf(ArrayType(IntegerType()))
 def top_five(jpegs: pd.Series) -> pd.Series:
     import builtins
 

@@ -77,7 +77,7 @@ def _fetch(jars: list[Jar], folder: Path) -> None:
         work = Path(scratch)
         (work / "settings.xml").write_text(_ivy_settings(work))
         (work / "ivy.xml").write_text(_ivy_module(jars))
-        command = [
+        command: list[str | Path] = [
             find_java(),
             "-jar",
             ivy,
@@ -104,7 +104,8 @@ def _fetch(jars: list[Jar], folder: Path) -> None:
 def _ivy_settings(work: Path) -> str:
     mirror = os.environ.get("RIPEMAP_MAVEN")
     return f"""<ivysettings><settings defaultResolver="maven"/>
-        <caches defaultCacheDir={quoteattr(str(work))} artifactPattern="[artifact]-[revision].[ext]"/>
+        <caches defaultCacheDir={quoteattr(str(work))}
+            artifactPattern="[artifact]-[revision].[ext]"/>
         <resolvers><ibiblio name="maven" m2compatible="true" usepoms="false" checksums=""
             {f"root={quoteattr(mirror)}" if mirror else ""}/></resolvers></ivysettings>"""
 

@@ -57,8 +57,9 @@ class Pipeline:
         for partition, offset in wanted.items():
             if offset < first[partition]:
                 warn(
-                    f"Kafka has deleted offsets {offset} to {first[partition] - 1} of {self.topic.name}, "
-                    f"partition {partition}, which this atlas never read. Send those photos again."
+                    f"Kafka has deleted offsets {offset} to {first[partition] - 1} of "
+                    f"{self.topic.name}, partition {partition}, which this atlas never read. "
+                    "Send those photos again."
                 )
         return {p: max(offset, wanted.get(p, 0)) for p, offset in first.items()}
 

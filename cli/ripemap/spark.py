@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from pyspark import SparkConf, SparkContext
@@ -47,6 +47,11 @@ def _settings(scratch: Path, jars: Sequence[Path]) -> dict[str, str]:
         "spark.ui.retainedJobs": "10",
         "spark.ui.retainedStages": "10",
         "spark.executorEnv.OMP_NUM_THREADS": "1",
+        # Otherwise glibc hands each photo-sized buffer back, and the next one faults it in again.
+        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+        "spark.python.unix.domain.socket.enabled": "true",
+        "spark.python.unix.domain.socket.dir": "/tmp",
         "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     }
 
@@ -63,7 +68,7 @@ def local_spark(
     # Another Spark on this machine would not match pyspark.
     os.environ.pop("SPARK_HOME", None)
     conf = SparkConf(loadDefaults=False).setAll(list(_settings(scratch, jars).items()))
-    with log.open("wb") if log else open(os.dup(2), "wb") as output:
+    with log.open("wb") if log else nullcontext(sys.stderr) as output:
         try:
             gateway = launch_gateway(
                 conf, {"stdout": output, "stderr": output, "start_new_session": True}

@@ -42,7 +42,8 @@ def contents_lines(atlas: GeoPackage) -> list[str]:
     held = overview(atlas)
     lines = [
         f"{atlas.path} holds {counted(held['photos'], 'photo')} of "
-        f"{counted(len(held['flights']), 'flight')}, and {counted(held['detections'], 'detection')}."
+        f"{counted(len(held['flights']), 'flight')}, "
+        f"and {counted(held['detections'], 'detection')}."
     ]
     if held["trees"]:
         by_status = (f"{n:,} {status.replace('_', ' ')}" for status, n in held["trees"].items())

@@ -20,10 +20,14 @@ class Envelope(Record):
     orchard: Name | None = None
     flight: Name | None = None
     survey: Name | None = None
-    run: Name | None = Field(None, description="Ties the message to one sender's receipt")
-    pose: Pose = Field(Pose(), description="Fills in what the photo's tags lack")
-    focal_35mm: FocalLength | None = Field(None, description="Used if the tags give no lens")
-    problem: Name | None = Field(None, description="Why the sender could not send the bytes")
+    run: Name | None = Field(default=None, description="Ties the message to one sender's receipt")
+    pose: Pose = Field(default=Pose(), description="Fills in what the photo's tags lack")
+    focal_35mm: FocalLength | None = Field(
+        default=None, description="Used if the tags give no lens"
+    )
+    problem: Name | None = Field(
+        default=None, description="Why the sender could not send the bytes"
+    )
 
     def to_header(self) -> bytes:
         return self.model_dump_json(exclude_none=True).encode()

@@ -23,16 +23,17 @@ class Pose(Record):
 
     lon: Longitude | None = None
     lat: Latitude | None = None
-    altitude_m: Height | None = Field(None, description="Above sea level or the ellipsoid")
-    height_m: Height | None = Field(None, description="Above the take-off point")
-    yaw: Angle | None = Field(None, description="Clockwise from true north")
-    pitch: Angle | None = Field(None, description="0 is level, -90 straight down")
-    roll: Angle | None = Field(None, description="Positive with the right side down")
+    altitude_m: Height | None = Field(default=None, description="Above sea level or the ellipsoid")
+    height_m: Height | None = Field(default=None, description="Above the take-off point")
+    yaw: Angle | None = Field(default=None, description="Clockwise from true north")
+    pitch: Angle | None = Field(default=None, description="0 is level, -90 straight down")
+    roll: Angle | None = Field(default=None, description="Positive with the right side down")
     mount: Literal["gimbal", "fixed"] = Field(
-        "gimbal", description="A gimbal rolls about the line of sight, an airframe about its nose"
+        default="gimbal",
+        description="A gimbal rolls about the line of sight, an airframe about its nose",
     )
     sigma_m: Annotated[float, Field(gt=0, le=10_000)] | None = Field(
-        None, description="Standard deviation of the position along each horizontal axis"
+        default=None, description="Standard deviation of the position along each horizontal axis"
     )
     source: Literal["tags", "log", "rtk"] = "tags"
 
@@ -51,10 +52,12 @@ class Lens(Record):
 
     focal_x: float = Field(gt=0)
     focal_y: float = Field(gt=0)
-    offset_x: float = Field(0.0, description="Of the principal point from the middle")
+    offset_x: float = Field(default=0.0, description="Of the principal point from the middle")
     offset_y: float = 0.0
-    distortion: list[float] = Field([0.0] * 5, description="k1, k2, p1, p2, k3")
-    quarter_turns: int = Field(0, description="Clockwise, from the sensor to the upright picture")
+    distortion: list[float] = Field(default=[0.0] * 5, description="k1, k2, p1, p2, k3")
+    quarter_turns: int = Field(
+        default=0, description="Clockwise, from the sensor to the upright picture"
+    )
 
 
 class PhotoTags(Record):
@@ -65,7 +68,9 @@ class PhotoTags(Record):
     orientation: int = 1
     camera: str | None = None
     serial: str | None = None
-    taken_at: str | None = Field(None, description="ISO 8601; with an offset only if one is known")
+    taken_at: str | None = Field(
+        default=None, description="ISO 8601; with an offset only if one is known"
+    )
     pose: Pose = Pose()
     lens: Lens | None = None
 

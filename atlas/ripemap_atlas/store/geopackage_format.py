@@ -56,7 +56,8 @@ def _layer_script(name: str, layer: Layer) -> str:
     geom = f"geom {layer.geometry}," if layer.geometry else ""
     kind, srs = ("features", WGS84) if layer.geometry else ("attributes", 0)
     script = f"""
-        CREATE TABLE {name} (fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, {geom} {layer.columns});
+        CREATE TABLE {name} (
+            fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, {geom} {layer.columns});
         INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id)
             VALUES ('{name}', '{kind}', '{name}', {srs});"""
     if not layer.geometry:

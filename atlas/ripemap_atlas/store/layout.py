@@ -57,10 +57,12 @@ CREATE TABLE flights (
     first_at TEXT, first_s REAL, last_s REAL, changed_at REAL, PRIMARY KEY (orchard, flight));
 CREATE INDEX flights_in_time ON flights (orchard, drone, last_s);
 CREATE INDEX photos_of_flight ON photos (orchard, flight);
-CREATE TABLE findings (photo INTEGER, model TEXT, version TEXT, labels TEXT, PRIMARY KEY (photo, model));
+CREATE TABLE findings (
+    photo INTEGER, model TEXT, version TEXT, labels TEXT, PRIMARY KEY (photo, model));
 CREATE TABLE pending (ticket INTEGER PRIMARY KEY AUTOINCREMENT, photo INTEGER UNIQUE);
 CREATE TABLE tree_views (
-    photo INTEGER, orchard TEXT, survey TEXT, tree_id TEXT, PRIMARY KEY (photo, tree_id)) WITHOUT ROWID;
+    photo INTEGER, orchard TEXT, survey TEXT, tree_id TEXT,
+    PRIMARY KEY (photo, tree_id)) WITHOUT ROWID;
 CREATE INDEX views_of_tree ON tree_views (orchard, tree_id, survey);
 CREATE TABLE cell_views (
     photo INTEGER, orchard TEXT, survey TEXT, cell TEXT, share REAL, label TEXT,

@@ -1,4 +1,4 @@
-"""What became of each message. It is committed with the evidence, so it also says where to resume."""
+"""What became of each message. Committed with the evidence, it also says where to resume."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -40,7 +40,7 @@ def last_entry(atlas: GeoPackage) -> int:
 
 def receipt(atlas: GeoPackage, after_entry: int = 0, run: str | None = None) -> Receipt:
     sql = f"SELECT outcome, count(*) FROM ledger WHERE {OF_THIS_RUN} GROUP BY outcome"
-    counts = {outcome: count for outcome, count in atlas.rows(sql, after_entry, run)}
+    counts = dict(map(tuple, atlas.rows(sql, after_entry, run)))
     return Receipt(sent=sum(counts.values()), **counts)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
+from keras import KerasTensor as Tensor
 from keras import layers
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
@@ -16,7 +17,6 @@ from ripemap_vision.model_file import ModelCard, ModelFile
 
 SIDE_PX = 299
 BATCH_NORM_EPSILON = 1e-3
-Tensor = keras.KerasTensor
 
 
 class _Graph:

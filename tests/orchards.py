@@ -1,0 +1,49 @@
+"""Small orchards and evidence for the atlas's tests."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from ripemap_atlas.frame import LocalFrame
+from ripemap_atlas.orchard import Orchard
+from ripemap_schemas.envelope import Envelope
+from ripemap_schemas.evidence import Arrival, Evidence, Finding, Label
+from ripemap_schemas.photo import Lens, PhotoTags, Pose
+from tests.photos import LAT, LON
+
+FRAME = LocalFrame(LON, LAT)
+LABELS = Finding(model="m", version="1", labels=[Label(index=1, label="hay", score=0.5)])
+
+
+def grid_trees(rows, trees):
+    """Rows run north, 3.5 m apart, from the frame's origin; trees are 1 m apart."""
+    row, place = np.indices((rows, trees)).reshape(2, -1)
+    lon, lat = FRAME.to_degrees(np.column_stack([row * 3.5, place * 1.0])).T
+    ids = [f"{r + 1}-{p + 1}" for r, p in zip(row, place, strict=True)]
+    return pd.DataFrame(
+        {"tree_id": ids, "row": (row + 1).astype(str), "block": "A", "lon": lon, "lat": lat}
+    )
+
+
+def grid_orchard(rows, trees):
+    return Orchard(grid_trees(rows, trees))
+
+
+def posed(east=0.0, north=0.0, time="2026-09-14T10:00:00", **pose):
+    lon, lat = FRAME.to_degrees(np.array([[east, north]], float))[0]
+    pose = {"lon": lon, "lat": lat, "height_m": 12, "yaw": 0, "pitch": -90} | pose
+    lens = Lens(focal_x=3000, focal_y=3000)
+    return PhotoTags(width=4000, height=3000, taken_at=time, pose=Pose(**pose), lens=lens)
+
+
+def arrival(offset, name, tags, findings=(LABELS,), drone="d", reason=None, **envelope):
+    evidence = Evidence(
+        photo_id=hashlib.sha256(name.encode()).hexdigest(),
+        size_bytes=100,
+        envelope=Envelope(name=name, **envelope),
+        tags=tags,
+        findings=list(findings),
+        reason=reason,
+    )
+    return Arrival(topic="t", partition=0, offset=offset, drone=drone, evidence=evidence)

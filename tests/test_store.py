@@ -1,0 +1,130 @@
+import sqlite3
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import geopandas
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ripemap_atlas.deriving import Deriver
+from ripemap_atlas.store import ledger
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.maps import save_map
+from ripemap_atlas.store.recording import record
+from ripemap_schemas.errors import RipemapError
+from tests.commands import answers, table
+from tests.orchards import LABELS, arrival, grid_trees, posed
+from tests.photos import LAT, LON
+
+
+def store(atlas, *arrivals):
+    record(atlas, "source", arrivals)
+    Deriver(atlas).finish()
+    return tuple(ledger.receipt(atlas).model_dump().values())
+
+
+def test_a_replayed_batch_changes_nothing(atlas):
+    batch = [
+        arrival(0, "a", posed()),
+        arrival(1, "a", posed()),
+        arrival(2, "b", None, reason="bad"),
+    ]
+    assert store(atlas, *batch) == store(atlas, *batch) == (3, 1, 1, 1)
+    assert ledger.next_offsets(atlas, "source", [0, 1]) == {0: 3}
+
+
+def test_a_batch_that_fails_leaves_no_trace(atlas):
+    def breaks():
+        yield arrival(0, "a", posed())
+        raise OSError
+
+    with pytest.raises(OSError):
+        record(atlas, "source", breaks())
+    assert store(atlas) == (0, 0, 0, 0)
+    assert table(atlas.path, "photos") == []
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_better_pose_wins_in_either_order(atlas, order):
+    first, second = [posed(height_m=30), posed(height_m=20, source="rtk", sigma_m=0.02)][::order]
+    store(atlas, arrival(0, "a", first), arrival(1, "a", second))
+    assert [photo["height_m"] for photo in table(atlas.path, "photos")] == [20]
+
+
+def test_another_model_updates_the_photo(atlas):
+    other = LABELS.model_copy(update={"model": "other"})
+    assert store(atlas, arrival(0, "a", posed()), arrival(1, "a", posed(), [other])) == (2, 2, 0, 0)
+    assert {row["model"] for row in table(atlas.path, "detections")} == {"m", "other"}
+
+
+def test_a_reject_is_listed_once_and_goes_when_it_is_stored(atlas):
+    store(atlas, *(arrival(n, "a", None, reason="no position") for n in range(2)))
+    assert len(table(atlas.path, "rejects")) == 1
+    store(atlas, arrival(2, "a", posed()))
+    assert table(atlas.path, "rejects") == []
+
+
+TIMES = ["14T23:45", "14T23:54", "15T00:03", "15T00:12", "15T00:23", "15T00:24"]
+
+
+def flown(order):
+    with TemporaryDirectory() as folder, GeoPackage(Path(folder, "a.gpkg"), write=True) as atlas:
+        for offset, n in enumerate(order):
+            store(atlas, arrival(offset, str(n), posed(3 * n, time=f"2026-09-{TIMES[n]}:00")))
+        return answers(atlas.path)
+
+
+@settings(max_examples=12)
+@given(st.permutations(range(len(TIMES))))
+def test_flights_and_surveys_do_not_depend_on_the_order_of_arrival(order):
+    result = flown(order)
+    assert result == flown(range(len(TIMES)))
+    assert {(photo["flight"], photo["survey"]) for photo in result["photos"]} == {
+        ("d 2026-09-14T23:45:00", "2026-09-14"),
+        ("d 2026-09-15T00:23:00", "2026-09-15"),
+    }
+
+
+def test_a_later_map_applies_to_stored_evidence(atlas):
+    store(atlas, arrival(0, "a", posed(3.5, 4, source="rtk", sigma_m=0.02)))
+    assert table(atlas.path, "cells")
+    save_map(atlas, "orchard", grid_trees(3, 30))
+    store(atlas)
+    (label,) = table(atlas.path, "detections")
+    assert (label["tree_id"], label["row"], label["block"]) == ("2-5", "2", "A")
+    status = {tree["tree_id"]: tree["status"] for tree in table(atlas.path, "trees")}
+    assert (status["2-5"], status["2-30"]) == ("unclear", "not_seen")
+    assert table(atlas.path, "cells") == []
+
+
+@pytest.mark.filterwarnings("error")
+def test_gdal_reads_it_and_its_spatial_index(atlas):
+    store(
+        atlas,
+        arrival(0, "here", posed()),
+        arrival(1, "away", posed(900)),
+        arrival(2, "sky", posed(pitch=80)),
+    )
+    near = geopandas.read_file(atlas.path, layer="photos", bbox=(LON, LAT, LON + 1e-5, LAT + 1e-5))
+    assert (near.name.tolist(), near.crs.to_epsg()) == (["here"], 4326)
+    assert near.to_crs(32632).area[0] == pytest.approx(16 * 12, rel=0.01)
+    points = geopandas.read_file(atlas.path, layer="detections").geometry
+    assert (points[0].x, points[0].y, points[2]) == (pytest.approx(LON), pytest.approx(LAT), None)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("UPDATE ripemap SET format = 99", "newer Ripemap"),
+        ("DROP TABLE ripemap", "not a Ripemap atlas"),
+    ],
+)
+def test_other_files_are_refused_untouched(tmp_path, change, message):
+    path = tmp_path / "a.gpkg"
+    GeoPackage(path, write=True).close()
+    sqlite3.connect(path).executescript(change)
+    before = path.read_bytes()
+    with pytest.raises(RipemapError, match=message):
+        GeoPackage(path, write=True)
+    assert path.read_bytes() == before
