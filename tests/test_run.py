@@ -33,7 +33,10 @@ def card(tmp_path_factory):
     folder = write_flight(tmp_path_factory.mktemp("card"), GOOD)
     for name, (content, _) in BAD.items():
         (folder / name).write_bytes(content)
-    for name, size in (("DJI_0003.JPG", 64 * 2**20), ("over.jpg", 64 * 2**20 + 1)):
+    for name, size in [
+        *((f"DJI_000{n}.JPG", 64 * 2**20) for n in range(3, 9)),
+        ("over.jpg", 64 * 2**20 + 1),
+    ]:
         with (folder / name).open("ab") as padded:
             padded.truncate(size)
     return folder
@@ -77,7 +80,7 @@ def test_killed_at_any_stage_it_ends_with_the_same_atlas(card, undisturbed, tmp_
     kafka = tmp_path / "killed.gpkg.ripemap"
     for stage in (
         (kafka / "kafka.properties").exists,
-        lambda: any(log.stat().st_size for log in kafka.glob("kafka/ripemap.photos-*/*.log")),
+        lambda: any(log.stat().st_size for log in kafka.glob("kafka/ripemap.run.*/*.log")),
         lambda: table(atlas, "photos"),
     ):
         process = start(*command, mark=atlas)

@@ -42,6 +42,7 @@ def test_replay_waits_within_a_flight_but_not_between_flights(tmp_path, monkeypa
     [
         "007\thttp://h/a.jpg\nb c\thttp://h/b,1.jpg\n",
         "007 http://h/a.jpg\r\n\r\nb c http://h/b,1.jpg",
+        'http://h/a.jpg,007,cat\n"http://h/b,1.jpg",b c,dog\n',
         '\ufeffMy list\n\nURL;ID\nhttp://h/a.jpg;007\n;\n"http://h/b,1.jpg";b c\n',
     ],
 )

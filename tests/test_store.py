@@ -86,6 +86,18 @@ def test_flights_and_surveys_do_not_depend_on_the_order_of_arrival(order):
     }
 
 
+def test_a_flight_name_used_again_is_another_survey(atlas):
+    days = ["2026-06-01", "2026-09-14"]
+    store(
+        atlas,
+        *(
+            arrival(n, day, posed(time=f"{day}T10:00:00"), flight="north")
+            for n, day in enumerate(days)
+        ),
+    )
+    assert sorted(photo["survey"] for photo in table(atlas.path, "photos")) == days
+
+
 def test_a_later_map_applies_to_stored_evidence(atlas):
     store(atlas, arrival(0, "a", posed(3.5, 4, source="rtk", sigma_m=0.02)))
     assert table(atlas.path, "cells")

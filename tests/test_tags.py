@@ -132,6 +132,16 @@ def test_options_supply_only_what_is_missing():
     assert (pose.height_m, pose.yaw, pose.pitch) == (35, 70, None)
 
 
+def test_a_supplied_height_replaces_one_below_the_take_off_point():
+    downhill = DJI | {"drone-dji:RelativeAltitude": -5}
+    assert tags_of(Envelope(pose=Pose(height_m=20)), xmp=downhill).pose.height_m == 20
+
+
+def test_a_better_position_keeps_the_tagged_attitude():
+    pose = tags_of(Envelope(pose=Pose(lon=1, lat=2, source="rtk")), xmp=PIX4D).pose
+    assert (pose.lon, pose.pitch, pose.mount) == (1, -60, "fixed")
+
+
 def test_rtk_uncertainty():
     stds = {"drone-dji:RtkStdLon": 0.01, "drone-dji:RtkStdLat": 0.02}
     fixed = tags_of(xmp=DJI | stds | {"drone-dji:RtkFlag": 50}).pose

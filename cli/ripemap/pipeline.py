@@ -13,6 +13,7 @@ from ripemap.broker import Broker
 from ripemap.jars import jar_paths
 from ripemap.output import warn
 from ripemap.spark import local_spark
+from ripemap.workspace import scratch_in
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.geopackage import GeoPackage
@@ -102,8 +103,7 @@ class Pipeline:
 @contextmanager
 def running_pipeline(atlas: GeoPackage, workspace: Path, plan: Plan) -> Iterator[Pipeline]:
     connector = jar_paths("spark")
-    scratch = workspace / "scratch"
-    with ExitStack() as stack:
+    with scratch_in(workspace) as scratch, ExitStack() as stack:
         broker = None
         if plan.bootstrap:
             topic = stack.enter_context(closing(Topic(plan.bootstrap, plan.topic)))

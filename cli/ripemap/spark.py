@@ -1,5 +1,6 @@
 """A quiet, local Spark session that ends with its `with` block."""
 
+import logging
 import os
 import subprocess
 import sys
@@ -7,15 +8,20 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import gettempdir
 
+from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
 from ripemap.java import find_java
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.limits import MAX_PHOTO_BYTES
 
-HEAP_MB, HEAP_MB_PER_CORE = 512, 320
+# A ceiling that only the largest photos reach: a task holds up to a dozen copies of one.
+HEAP_MB, HEAP_MB_PER_CORE = 512, 14 * MAX_PHOTO_BYTES // 2**20
 
 
 def core_count() -> int:
@@ -35,8 +41,9 @@ def _settings(scratch: Path, jars: Sequence[Path]) -> dict[str, str]:
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
         # The JVM only moves bytes; its optimising compiler would take a core from the models.
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
-        "-XX:ReservedCodeCacheSize=128m -XX:-UsePerfData",
-        "spark.local.dir": str(scratch),
+        "-Xms384m -Xmn192m -XX:ReservedCodeCacheSize=128m -XX:-UsePerfData",
+        # Spark splits this on commas.
+        "spark.local.dir": gettempdir() if "," in str(scratch) else str(scratch),
         "spark.sql.warehouse.dir": str(scratch / "warehouse"),
         "spark.sql.execution.arrow.maxRecordsPerBatch": "1",
         "spark.sql.streaming.pollingDelay": "50ms",
@@ -62,6 +69,9 @@ def local_spark(
 ) -> Iterator[SparkSession]:
     """Spark writes to `log`, or to standard error if that is None."""
     find_java()
+    if log:
+        # py4j logs a traceback to the root logger for each call that is cut short.
+        logging.getLogger().addHandler(logging.NullHandler())
     # Workers would otherwise run whichever Python is first on PATH.
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -82,6 +92,8 @@ def local_spark(
         spark = SparkSession(context)
         try:
             yield spark
+        except (Py4JError, ConnectionError, PySparkException) as error:
+            raise RipemapError(f"Spark stopped; see {log or 'above'}") from error
         finally:
             with suppress(Exception):
                 spark.stop()

@@ -19,11 +19,18 @@ def held(folder: Path, user_name: Path) -> Iterator[Path]:
     except Timeout as error:
         raise RipemapError(f"{user_name} is in use by another Ripemap command") from error
     with lock:
-        shutil.rmtree(folder / "scratch", ignore_errors=True)
-        try:
-            yield folder.absolute()
-        finally:
-            shutil.rmtree(folder / "scratch", ignore_errors=True)
+        yield folder.absolute()
+
+
+@contextmanager
+def scratch_in(workspace: Path) -> Iterator[Path]:
+    """An empty folder. Unlike a temporary one, what a killed run left in it is cleared."""
+    scratch = workspace / "scratch"
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def workspace_of(atlas: Path) -> Path:

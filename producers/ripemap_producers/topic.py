@@ -12,6 +12,7 @@ from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.limits import MAX_MESSAGE_BYTES
 
 OWN_CLUSTER_PREFIX = "ripemap"
+RUN_TOPIC_PREFIX = "ripemap.run."
 PARTITIONS = 4
 CONNECT_TIMEOUT_MS = 10_000
 WEEK_MS = 7 * 24 * 3600 * 1000
@@ -80,10 +81,11 @@ class Topic:
         return {partition.partition: answer.offset for partition, answer in found.items()}
 
     def holds_nothing(self) -> bool:
-        """Whether this topic is empty, and the broker has no other."""
+        """Whether this topic is empty, and any others hold only copies that `run` made."""
         with kafka_errors(self.bootstrap):
-            others = [name for name in self._admin.list_topics() if not name.startswith("__")]
-        return others == [self.name] and self.first_offsets() == self.end_offsets()
+            others = set(self._admin.list_topics()) - {self.name}
+        spare = all(name.startswith(("__", RUN_TOPIC_PREFIX)) for name in others)
+        return spare and self.first_offsets() == self.end_offsets()
 
     def delete_before(self, offsets: Mapping[int, int]) -> None:
         with kafka_errors(self.bootstrap):

@@ -44,7 +44,13 @@ class Pose(Record):
 
     def filled_from(self, other: "Pose") -> "Pose":
         """This pose, with its missing values taken from `other`."""
-        return other.model_copy(update=self.model_dump(exclude_none=True))
+        known = self.model_dump(exclude_none=True)
+        if self.pitch is None and other.pitch is not None:
+            del known["mount"]
+        # Below the take-off point, a height says nothing of the ground.
+        if other.height_m is not None and known.get("height_m", 1) <= 0:
+            del known["height_m"]
+        return other.model_copy(update=known)
 
 
 class Lens(Record):

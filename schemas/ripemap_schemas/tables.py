@@ -58,9 +58,11 @@ def match_columns(header: Iterable[object], wanted: Columns) -> dict[str, int]:
 
 def read_table(path: Path, wanted: Columns, required: Collection[str]) -> Table:
     """Read a CSV or xlsx file. `wanted` maps each column to its usual names, without spaces."""
-    for rows in _readings(path):
+    for rows in readings(path):
         for start, header in enumerate(rows[:HEADER_SEARCH_ROWS], 1):
             found = match_columns(header, wanted)
+            if any("://" in cell for cell in header) and any(map(str.strip, header[1:])):
+                break  # The data has begun.
             if all(column in found for column in required):
                 return _table(path, rows, start, found)
     names = " and ".join(f"{column} (or {', '.join(wanted[column][1:4])})" for column in required)
@@ -97,7 +99,7 @@ def _read_bytes(path: Path) -> bytes:
         raise RipemapError(f"{path}: {error.strerror}") from error
 
 
-def _readings(path: Path) -> Iterable[list[list[str]]]:
+def readings(path: Path) -> Iterable[list[list[str]]]:
     """Each sheet of a workbook, or the text split by each separator."""
     try:
         if path.suffix.lower() == ".xlsx":
@@ -107,9 +109,16 @@ def _readings(path: Path) -> Iterable[list[list[str]]]:
                 yield [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
             return
         text = read_text(path)
-        for separator in sorted(",;\t|", key=text[:20_000].count, reverse=True):
-            yield list(
-                csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
-            )
+        likeliest, *others = sorted(",;\t|", key=text[:20_000].count, reverse=True)
+        for separator in (likeliest, *others):
+            lines = io.StringIO(text, None)
+            rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+            if (
+                separator == likeliest
+                and text.count('"') % 2
+                and any("\n" in "".join(r) for r in rows)
+            ):
+                raise RipemapError(f"{path}: a quotation mark is opened and never closed")
+            yield rows
     except (csv.Error, BadZipFile, KeyError) as error:
         raise RipemapError(f"{path}: not a readable table: {error}") from error

@@ -8,7 +8,6 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from ripemap_schemas.envelope import ENVELOPE_HEADER
-from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import Arrival
 
 PHOTOS_PER_CORE_PER_BATCH = 32
@@ -77,7 +76,7 @@ class PhotoQuery:
         if self._sink_error:
             raise self._sink_error
         if error := self._query.exception():
-            raise RipemapError(f"Spark stopped: {str(error).strip().splitlines()[0][:500]}")
+            raise error
 
     def offsets_done(self) -> dict[int, int]:
         """By partition, the first offset that no finished batch has covered."""

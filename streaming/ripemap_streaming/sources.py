@@ -19,15 +19,14 @@ from ripemap_schemas.files import (
     read_picture_file,
 )
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
-from ripemap_schemas.tables import NoHeaderError, read_table, read_text
+from ripemap_schemas.tables import NoHeaderError, read_table, read_text, readings
 
 INDEX_SUFFIXES = (".txt", ".tsv", ".csv", ".xlsx")
 INDEX_COLUMNS = {
     "id": ("id", "name", "imageid", "photoid", "key", "filename", "file"),
-    "url": ("url", "link", "imageurl", "photourl", "uri", "address"),
+    "url": ("url", "link", "imageurl", "photourl", "originalurl", "uri"),
 }
-ID_THEN_URL = re.compile(r"""(.*?)(https?://[^\s"]+)""", re.IGNORECASE)
-AROUND_AN_ID = " \t,;|\"'\N{NO-BREAK SPACE}"
+URL = re.compile(r"https?://", re.IGNORECASE)
 
 
 class Source(NamedTuple):
@@ -52,13 +51,30 @@ def _read_index(path: Path) -> list[Source]:
         cells = read_table(path, INDEX_COLUMNS, ["url"]).cells
         pairs = list(zip(cells.get("id", cells["url"]), cells["url"], strict=True))
     except NoHeaderError:
-        lines = [line for line in read_text(path).splitlines() if line.strip(AROUND_AN_ID)]
-        found = [(line, ID_THEN_URL.match(line)) for line in lines if not line.startswith("#")]
-        first = next((n for n, (_, match) in enumerate(found) if match), len(found))
-        pairs = [(m[1].strip(AROUND_AN_ID), m[2]) if m else (line, "") for line, m in found[first:]]
+        pairs = _pairs_without_header(path)
     if not pairs:
         raise RipemapError(f"{path}: lists no pictures; each line needs an id and an http(s) URL")
     return [Source(name or url, url) for name, url in pairs]
+
+
+def _pairs_without_header(path: Path) -> list[tuple[str, str]]:
+    """The first URL of each row, and the first other cell as its id."""
+    splits = list(readings(path))
+    if path.suffix.lower() != ".xlsx":
+        lines = read_text(path).splitlines()
+        splits.append([re.split(r"(?i)\s+(?=https?://)", line) for line in lines])
+    # The right separator leaves most URLs in a cell of their own, beside an id.
+    rows = max(
+        splits, key=lambda rows: sum(1 + (len(r) > 1) for r in rows[:200] if any(map(URL.match, r)))
+    )
+    pairs: list[tuple[str, str]] = []
+    for row in rows:
+        cells = [cell.strip() for cell in row if cell.strip()]
+        url = next(filter(URL.match, cells), "")
+        is_title = not pairs and not any("/" in cell for cell in cells)
+        if cells and not is_title and not cells[0].startswith("#"):
+            pairs.append((next((cell for cell in cells if cell != url), url), url))
+    return pairs
 
 
 def fetch(location: str, is_file: bool, timeout_s: float) -> bytes:

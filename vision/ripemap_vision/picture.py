@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 
 import cv2
@@ -16,6 +17,7 @@ from ripemap_schemas.raw_tags import RawTags
 from ripemap_schemas.tags import JPEG_START, check_pixel_count, read_orientation, read_tags
 
 Pixels = NDArray[np.uint8]
+MOST_STRAY_BYTES = 1024
 OTHER_FORMATS = ("PNG", "WEBP", "BMP", "GIF", "TIFF")
 # EXIF orientation to (swap the axes, then cv2.flip's code).
 UPRIGHT = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
@@ -81,6 +83,9 @@ class Picture:
         except ValueError as error:
             if "premature end" in str(error).lower():
                 raise BadPhotoError("cut off: the picture's data ends early") from error
+            stray = re.search(r"(\d+) extraneous bytes", str(error))
+            if "Corrupt" in str(error) and (not stray or int(stray[1]) > MOST_STRAY_BYTES):
+                raise BadPhotoError(f"damaged: {error}") from error
             # Many cameras bend the standard in ways that only Pillow lets pass.
             return None
 

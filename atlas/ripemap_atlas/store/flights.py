@@ -1,6 +1,7 @@
 """Group photos into flights and surveys, the same way in whatever order they arrive."""
 
 import time
+from sqlite3 import Row
 
 from ripemap_atlas.store import pending
 from ripemap_atlas.store.geopackage import GeoPackage
@@ -8,45 +9,39 @@ from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.photo import PhotoTags
 
 LONGEST_GAP_S = 600
+# A name that comes back on another day is another flight.
+LONGEST_NAMED_GAP_S = 8 * 3600
 UNDATED = "undated"
+IS_FLIGHT = "orchard = ?1 AND survey = ?2 AND flight = ?3"
+FlightKey = tuple[str, str, str]
 
 
 def join_flight(
     atlas: GeoPackage, orchard: str, drone: str, tags: PhotoTags, envelope: Envelope
 ) -> tuple[str, str]:
     """The photo's flight and survey. A photo that bridges two flights makes them one."""
-    if envelope.flight:
-        joined = atlas.rows(
-            "SELECT * FROM flights WHERE orchard = ? AND flight = ?", orchard, envelope.flight
-        )
-    else:
-        joined = atlas.rows(
-            f"""SELECT * FROM flights WHERE orchard = ?1 AND drone = ?2 AND named_flight IS NULL
-            AND named_survey IS ?3 AND (?4 IS NULL AND last_s IS NULL
-                OR last_s >= ?4 - {LONGEST_GAP_S} AND first_s <= ?4 + {LONGEST_GAP_S})""",
-            *(orchard, drone, envelope.survey, tags.clock_s),
-        )
+    gap_s = LONGEST_NAMED_GAP_S if envelope.flight else LONGEST_GAP_S
+    joined = atlas.rows(
+        """SELECT * FROM flights WHERE orchard = ?1 AND named_flight IS ?2 AND named_survey IS ?3
+        AND (?2 IS NOT NULL OR drone = ?4)
+        AND (?5 IS NULL AND last_s IS NULL OR last_s >= ?5 - ?6 AND first_s <= ?5 + ?6)""",
+        *(orchard, envelope.flight, envelope.survey, drone, tags.clock_s, gap_s),
+    )
     starts = [(tags.clock_s, tags.taken_at), *((row["first_s"], row["first_at"]) for row in joined)]
     first_s, first_at = min((start for start in starts if start[1]), default=(None, None))
     ends = [tags.clock_s, *(row["last_s"] for row in joined)]
     survey = envelope.survey or (first_at or UNDATED)[:10]
-    flight = envelope.flight or " ".join(
-        filter(None, (drone, (first_at or UNDATED)[:19], envelope.survey))
-    )
+    flight = envelope.flight or f"{drone} {(first_at or UNDATED)[:19]}"
     for row in joined:
-        if (row["flight"], row["survey"]) != (flight, survey):
-            atlas.execute(
-                "DELETE FROM flights WHERE orchard = ? AND flight = ?", orchard, row["flight"]
-            )
+        if (old := key_of(row)) != (orchard, survey, flight):
+            atlas.execute(f"DELETE FROM flights WHERE {IS_FLIGHT}", *old)
             if row["survey"] != survey:
-                pending.mark(atlas, "orchard = ? AND flight = ?", orchard, row["flight"])
-            atlas.execute(
-                "UPDATE photos SET flight = ?, survey = ? WHERE orchard = ? AND flight = ?",
-                *(flight, survey, orchard, row["flight"]),
-            )
+                pending.mark(atlas, IS_FLIGHT, *old)
+            renaming = f"UPDATE photos SET survey = ?4, flight = ?5 WHERE {IS_FLIGHT}"
+            atlas.execute(renaming, *old, survey, flight)
     atlas.upsert(
         "flights",
-        ("orchard", "flight"),
+        ("orchard", "survey", "flight"),
         orchard=orchard,
         flight=flight,
         drone=drone,
@@ -61,12 +56,12 @@ def join_flight(
     return flight, survey
 
 
-def mark_changed(atlas: GeoPackage, orchard: str, flight: str) -> None:
+def key_of(row: Row) -> FlightKey:
+    return row["orchard"], row["survey"], row["flight"]
+
+
+def mark_changed(atlas: GeoPackage, key: FlightKey) -> None:
     """Note that a flight has new evidence, or forget it if its last photo has moved away."""
-    where = "WHERE orchard = ?1 AND flight = ?2"
-    atlas.execute(f"UPDATE flights SET changed_at = ?3 {where}", orchard, flight, time.time())
-    atlas.execute(
-        f"DELETE FROM flights {where} AND NOT EXISTS (SELECT 1 FROM photos {where})",
-        orchard,
-        flight,
-    )
+    atlas.execute(f"UPDATE flights SET changed_at = ?4 WHERE {IS_FLIGHT}", *key, time.time())
+    if not atlas.value(f"SELECT 1 FROM photos WHERE {IS_FLIGHT} LIMIT 1", *key):
+        atlas.execute(f"DELETE FROM flights WHERE {IS_FLIGHT}", *key)

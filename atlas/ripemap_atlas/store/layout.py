@@ -54,9 +54,10 @@ CREATE TABLE ledger (
     outcome TEXT, name TEXT, reason TEXT, UNIQUE (source, "partition", "offset"));
 CREATE TABLE flights (
     orchard TEXT, flight TEXT, drone TEXT, survey TEXT, named_flight TEXT, named_survey TEXT,
-    first_at TEXT, first_s REAL, last_s REAL, changed_at REAL, PRIMARY KEY (orchard, flight));
-CREATE INDEX flights_in_time ON flights (orchard, drone, last_s);
-CREATE INDEX photos_of_flight ON photos (orchard, flight);
+    first_at TEXT, first_s REAL, last_s REAL, changed_at REAL,
+    PRIMARY KEY (orchard, survey, flight));
+CREATE INDEX flights_in_time ON flights (orchard, last_s);
+CREATE INDEX photos_of_flight ON photos (orchard, survey, flight);
 CREATE TABLE findings (
     photo INTEGER, model TEXT, version TEXT, labels TEXT, PRIMARY KEY (photo, model));
 CREATE TABLE pending (ticket INTEGER PRIMARY KEY AUTOINCREMENT, photo INTEGER UNIQUE);

@@ -16,7 +16,7 @@ def overview(atlas: GeoPackage) -> dict[str, Any]:
             "flights": _dicts(
                 atlas,
                 """SELECT orchard, survey, flight, drone, count(*) AS photos FROM photos
-                GROUP BY orchard, flight ORDER BY orchard, survey, flight""",
+                GROUP BY orchard, survey, flight ORDER BY 1, 2, 3""",
             ),
             "rejects": _dicts(
                 atlas,

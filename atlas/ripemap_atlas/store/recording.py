@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from pathlib import PurePath
 from sqlite3 import Row
 
 from ripemap_atlas.store import flights, ledger, pending
@@ -26,8 +27,8 @@ def record(atlas: GeoPackage, source: str, arrivals: Iterable[Arrival]) -> None:
 
 def _reject_key(arrival: Arrival) -> str:
     evidence = arrival.evidence
-    # Only its place in Kafka tells one nameless, empty message from another.
-    name = (evidence.envelope.name or "") if evidence.size_bytes else arrival.name
+    # A file is the same one by whatever path. Only the whole name tells empty ones apart.
+    name = PurePath(evidence.envelope.name or "").name if evidence.size_bytes else arrival.name
     return f"{evidence.photo_id} {name}"
 
 
@@ -75,10 +76,14 @@ def _store(atlas: GeoPackage, arrival: Arrival, tags: PhotoTags) -> ledger.Outco
     new_findings = [_store_finding(atlas, photo["fid"], finding) for finding in evidence.findings]
     if not (moved or better or any(new_findings)):
         return "duplicates"
-    atlas.execute("DELETE FROM rejects WHERE reject_key = ?", f"{evidence.photo_id} {arrival.name}")
+    atlas.execute(
+        "DELETE FROM rejects WHERE reject_key = ? OR name = ? AND drone = 'unknown'",
+        _reject_key(arrival) if envelope.name else None,
+        arrival.name,
+    )
     pending.mark(atlas, "fid = ?", photo["fid"])
     for row in filter(None, (old, photo)):
-        flights.mark_changed(atlas, row["orchard"], row["flight"])
+        flights.mark_changed(atlas, flights.key_of(row))
     return "stored"
 
 

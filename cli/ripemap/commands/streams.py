@@ -70,6 +70,7 @@ def run(
     from ripemap_atlas.store import ledger
     from ripemap_atlas.store.overview import atlas_id
     from ripemap_producers.folder import list_photos, replay
+    from ripemap_producers.topic import RUN_TOPIC_PREFIX
     from ripemap_streaming.examining import Settings
 
     run_id = secrets.token_hex(8)
@@ -80,8 +81,8 @@ def run(
     paths = model_files(models or BUILT_IN_MODELS, weights)
     with _own_atlas(atlas, orchard_map, orchard_name) as (store, workspace):
         before = ledger.last_entry(store)
-        # On a shared Kafka, a shared topic would bring other people's photos.
-        topic = topic or (f"ripemap.run.{atlas_id(store)}" if bootstrap else DEFAULT_TOPIC)
+        # A shared topic would bring in photos that were meant for another atlas.
+        topic = topic or RUN_TOPIC_PREFIX + atlas_id(store)
         plan = Plan(paths, Settings(), topic, bootstrap, verbose=verbose, private=True)
         try:
             with running_pipeline(store, workspace, plan) as pipeline, progress_bars() as bars:
