@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.14.0
 
-.PHONY: install test lint lock
+.PHONY: install demo test lint lock
 
 install: .venv/installed
 
@@ -12,6 +12,9 @@ install: .venv/installed
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--requirements requirements.lock --editable .
 	touch $@
+
+demo: install
+	$(BIN)/ripemap demo
 
 test: install
 	$(BIN)/pytest

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ripemap.spark import core_count
+from ripemap.cores import core_count
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 BRIGHTON = DATA / "flights" / "brighton_beach"

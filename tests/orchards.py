@@ -5,8 +5,11 @@ import hashlib
 import numpy as np
 import pandas as pd
 
+from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.orchard import Orchard
+from ripemap_atlas.store import ledger
+from ripemap_atlas.store.recording import record
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.evidence import Arrival, Evidence, Finding, Label
 from ripemap_schemas.photo import Lens, PhotoTags, Pose
@@ -22,7 +25,17 @@ def grid_trees(rows, trees):
     lon, lat = FRAME.to_degrees(np.column_stack([row * 3.5, place * 1.0])).T
     ids = [f"{r + 1}-{p + 1}" for r, p in zip(row, place, strict=True)]
     return pd.DataFrame(
-        {"tree_id": ids, "row": (row + 1).astype(str), "block": "A", "lon": lon, "lat": lat}
+        {
+            "tree_id": ids,
+            "row": (row + 1).astype(str),
+            "block": "A",
+            "lon": lon,
+            "lat": lat,
+            "position": place + 1,
+            "variety": "Gala",
+            "height_m": None,
+            "width_m": None,
+        }
     )
 
 
@@ -35,6 +48,13 @@ def posed(east=0.0, north=0.0, time="2026-09-14T10:00:00", **pose):
     pose = {"lon": lon, "lat": lat, "height_m": 12, "yaw": 0, "pitch": -90} | pose
     lens = Lens(focal_x=3000, focal_y=3000)
     return PhotoTags(width=4000, height=3000, taken_at=time, pose=Pose(**pose), lens=lens)
+
+
+def store(atlas, *arrivals):
+    """Record and derive. Returns the receipt so far."""
+    record(atlas, "source", arrivals)
+    Deriver(atlas).finish()
+    return tuple(ledger.receipt(atlas).model_dump().values())
 
 
 def arrival(offset, name, tags, findings=(LABELS,), drone="d", reason=None, **envelope):

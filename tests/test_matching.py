@@ -9,7 +9,7 @@ ORCHARD = grid_orchard(rows=4, trees=30)
 
 def named(offset, sigma_m):
     point = ORCHARD.xy[[45]] + offset
-    return match_points(ORCHARD, point, sigma_m).named(ORCHARD).iloc[0].tolist()
+    return [column[0] for column in match_points(ORCHARD, point, sigma_m).named(ORCHARD).values()]
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_halfway_between_two_trees_is_in_doubt():
 
 
 def test_no_points():
-    assert match_points(ORCHARD, np.empty((0, 2)), 1).named(ORCHARD).empty
+    assert match_points(ORCHARD, np.empty((0, 2)), 1).named(ORCHARD)["tree_id"] == []

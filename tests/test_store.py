@@ -7,21 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.maps import save_map
 from ripemap_atlas.store.recording import record
 from ripemap_schemas.errors import RipemapError
 from tests.commands import answers, table
-from tests.orchards import LABELS, arrival, grid_trees, posed
+from tests.orchards import LABELS, arrival, grid_trees, posed, store
 from tests.photos import LAT, LON
-
-
-def store(atlas, *arrivals):
-    record(atlas, "source", arrivals)
-    Deriver(atlas).finish()
-    return tuple(ledger.receipt(atlas).model_dump().values())
 
 
 def test_a_replayed_batch_changes_nothing(atlas):

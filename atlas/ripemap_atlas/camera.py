@@ -67,11 +67,15 @@ class Camera:
         steep = (-rays[:, 2] > LEAST_DEPRESSION * np.linalg.norm(rays, axis=1)) & (drop > 0)
         return self.position + rays * (drop / np.where(steep, -rays[:, 2], np.nan))[:, None]
 
-    def sigma_at(self, points: Floats) -> Floats:
-        """The standard deviation, in metres, of ground points placed by this camera."""
+    def sigma_at(self, points: Floats, on_ground: bool = True) -> Floats:
+        """The standard deviation, in metres, of points on level ground or else on a canopy."""
         offsets = points - self.position
-        slant_squared = (offsets**2).sum(axis=1)
-        return np.hypot(self.sigma_m, np.radians(self.sigma_deg) * slant_squared / -offsets[:, 2])
+        slant = np.linalg.norm(offsets, axis=1)
+        # Turning a ray moves its point further, the flatter the ray is.
+        stretch = np.minimum(slant / np.maximum(-offsets[:, 2], 1e-9), 1 / LEAST_DEPRESSION)
+        return np.hypot(
+            self.sigma_m, np.radians(self.sigma_deg) * slant * (stretch if on_ground else 1)
+        )
 
     def footprint(self, level_m: float = 0.0) -> Floats:
         """The outline of the ground in view, cut off short of the horizon; empty if none is."""

@@ -1,9 +1,9 @@
 """Which tree, row and block a point belongs to, and how sure that is."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ripemap_atlas.arrays import Floats, Indices
 from ripemap_atlas.orchard import Orchard
@@ -21,7 +21,7 @@ class Matches(NamedTuple):
     confidence: Floats
     row_confidence: Floats
 
-    def named(self, orchard: Orchard) -> pd.DataFrame:
+    def named(self, orchard: Orchard) -> dict[str, Sequence]:
         """`tree_id`, `row`, `block` and `confidence`. Doubt falls back to the row, then block."""
         inside = self.tree >= 0
         sure = {
@@ -30,9 +30,12 @@ class Matches(NamedTuple):
             "block": inside,
         }
         names = {
-            c: np.where(ok, orchard.trees[c].to_numpy()[self.tree], None) for c, ok in sure.items()
+            column: np.where(
+                known, orchard.trees[column].to_numpy()[self.tree], np.array(None)
+            ).tolist()
+            for column, known in sure.items()
         }
-        return pd.DataFrame({**names, "confidence": self.confidence.round(4)})
+        return {**names, "confidence": self.confidence.round(4).tolist()}
 
 
 def match_points(orchard: Orchard, points: Floats, sigma_m: float) -> Matches:

@@ -9,9 +9,22 @@ from scipy.spatial import cKDTree
 
 from ripemap_atlas.arrays import Floats, Indices
 from ripemap_atlas.frame import LocalFrame
+from ripemap_atlas.rows import row_directions
 
-MAP_COLUMNS = ["tree_id", "row", "block", "lon", "lat"]
+MAP_COLUMNS = [
+    "tree_id",
+    "row",
+    "block",
+    "position",
+    "variety",
+    "height_m",
+    "width_m",
+    "lon",
+    "lat",
+]
 NEAR_M = 1000.0
+DEFAULT_HEIGHT_M = 3.0
+SAMPLE_TREES = 2000
 
 
 class Orchard:
@@ -22,23 +35,46 @@ class Orchard:
         lon_lat = trees[["lon", "lat"]].to_numpy(float)
         self.frame = LocalFrame.around(lon_lat)
         self.xy = self.frame.to_metres(lon_lat)
-        self.row_of: Indices = self._groups(["block", "row"])
+        self.row_of = groups_of(self.trees, ["block", "row"])
 
     def __len__(self) -> int:
         return len(self.xy)
-
-    def _groups(self, columns: list[str]) -> Indices:
-        return self.trees.groupby(columns, dropna=False, sort=False).ngroup().to_numpy()
 
     @cached_property
     def index(self) -> cKDTree:
         return cKDTree(self.xy)
 
     @cached_property
+    def along(self) -> Floats:
+        """For each tree, a unit vector along its row."""
+        return row_directions(self.xy, self.row_of)
+
+    @cached_property
     def spacing_m(self) -> float:
         """The usual distance from a tree to its nearest neighbour."""
-        distances = self.index.query(self.xy[:: 1 + len(self) // 2000], k=2)[0][:, 1]
+        distances = self.index.query(self.xy[:: 1 + len(self) // SAMPLE_TREES], k=2)[0][:, 1]
         return float(np.clip(np.median(distances), 0.2, 10))
+
+    @cached_property
+    def row_spacing_m(self) -> float:
+        sample = np.arange(0, len(self), 1 + len(self) // SAMPLE_TREES)
+        distances, trees = self.index.query(self.xy[sample], range(1, min(len(self), 40) + 1))
+        distances[self.row_of[trees] == self.row_of[sample, None]] = np.inf
+        return float(np.clip(np.median(distances.min(axis=1)), 0.5, 12))
+
+    @cached_property
+    def height_m(self) -> Floats:
+        return np.nan_to_num(self.trees.height_m.to_numpy(float), nan=DEFAULT_HEIGHT_M)
+
+    @cached_property
+    def tallest_m(self) -> float:
+        return float(self.height_m.max())
+
+    @cached_property
+    def radius_m(self) -> Floats:
+        """Unless the map says otherwise, canopies just overlap along the row and leave an alley."""
+        usual = min(1.15 * self.spacing_m, 0.7 * self.row_spacing_m, 5.0)
+        return np.nan_to_num(self.trees.width_m.to_numpy(float), nan=usual) / 2
 
     def is_near(self, lon_lat: Floats) -> bool:
         """Whether any of some positions is close enough to a tree to show it."""
@@ -47,8 +83,16 @@ class Orchard:
         return bool(len(points)) and bool(self.index.query(points)[0].min() < NEAR_M)
 
     def trees_within(self, outline: Floats) -> Indices:
-        """The trees whose trunks stand inside a polygon, given by its (N, 2) corners."""
+        """The trees whose trunks stand inside the convex hull of (N, 2) points."""
+        if len(outline) < 3:
+            return np.empty(0, np.intp)
         centre = outline.mean(axis=0)
         reach = np.linalg.norm(outline - centre, axis=1).max()
         trees = np.array(self.index.query_ball_point(centre, reach, return_sorted=True), np.intp)
-        return trees[shapely.contains_xy(shapely.Polygon(outline), *self.xy[trees].T)]
+        return trees[
+            shapely.contains_xy(shapely.MultiPoint(outline).convex_hull, *self.xy[trees].T)
+        ]
+
+
+def groups_of(trees: pd.DataFrame, columns: list[str]) -> Indices:
+    return trees.groupby(columns, dropna=False, sort=False).ngroup().to_numpy()

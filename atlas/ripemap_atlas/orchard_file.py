@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from ripemap_atlas.orchard import MAP_COLUMNS, Orchard, groups_of
+from ripemap_atlas.rows import find_rows, positions_in_rows
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.tables import match_columns
 
@@ -11,6 +13,8 @@ USUAL_NAMES = {
     "tree_id": ("treeid", "tree", "id", "name"),
     "row": ("row", "rowid"),
     "block": ("block", "blockid"),
+    "variety": ("variety", "cultivar"),
+    "position": ("position",),
 }
 
 
@@ -31,4 +35,10 @@ def read_orchard_map(path: Path) -> pd.DataFrame:
         trees[column] = points.iloc[:, index].astype(str)
     if (repeated := trees.tree_id[trees.tree_id.duplicated()]).size:
         raise RipemapError(f"{path}: more than one tree has the id {repeated.iloc[0]!r}")
-    return trees
+    trees = trees.reindex(columns=MAP_COLUMNS).astype({"variety": object})
+    xy = Orchard(trees).xy
+    if trees.row.isna().all():
+        trees["row"] = (find_rows(xy) + 1).astype(str)
+    if trees.position.isna().all():
+        trees["position"] = positions_in_rows(xy, groups_of(trees, ["block", "row"]))
+    return trees.astype({"position": int})

@@ -1,21 +1,24 @@
 """From one photo's evidence to where it lies and what it shows there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 import shapely
 
 from ripemap_atlas.arrays import Floats
-from ripemap_atlas.camera import camera_of, unaimed_sigma_m
+from ripemap_atlas.camera import Camera, camera_of, unaimed_sigma_m
 from ripemap_atlas.cells import cell_of, cells_under
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.matching import match_points
 from ripemap_atlas.orchard import Orchard
-from ripemap_schemas.evidence import Finding
+from ripemap_atlas.resolution import FRUIT_LEVEL_M
+from ripemap_atlas.sighting import locate_fruit, sight_trees
+from ripemap_atlas.varieties import Varieties
+from ripemap_schemas.evidence import FRUIT_KEYS, FRUIT_MODEL_NAME, Finding
 from ripemap_schemas.photo import PhotoTags
 
-Columns = dict[str, list]
+Columns = dict[str, Sequence]
 
 
 @dataclass(frozen=True)
@@ -28,49 +31,143 @@ class StoredPhoto:
     tags: PhotoTags
     findings: list[Finding]
 
+    @property
+    def lon_lat(self) -> Floats:
+        return np.array([[self.tags.pose.lon, self.tags.pose.lat]], float)
+
+    @property
+    def counted(self) -> Finding | None:
+        """What trees are counted by: a grower's own detector before the built-in one."""
+        searched = [finding for finding in self.findings if finding.fruit is not None]
+        return min(searched, key=lambda f: (f.model == FRUIT_MODEL_NAME, f.model), default=None)
+
 
 @dataclass
 class Placement:
     """Each table is a dictionary of columns, for the store to add the photo's keys to."""
 
     photo: StoredPhoto
-    footprint: shapely.Polygon | None
-    sigma_m: float
+    footprint: shapely.Polygon | None = None
+    sigma_m: float = 0.0
     detections: list[Columns] = field(default_factory=list)
     tree_views: Columns = field(default_factory=dict)
     cell_views: Columns = field(default_factory=dict)
 
 
-def place_photo(photo: StoredPhoto, orchard: Orchard | None) -> Placement:
-    pose = photo.tags.pose
-    lon_lat = np.array([[pose.lon, pose.lat]], float)
-    frame = orchard.frame if orchard and orchard.is_near(lon_lat) else LocalFrame(*lon_lat[0])
-    mapped = orchard if orchard and frame is orchard.frame else None
-    camera = camera_of(photo.tags, frame)
-    if camera is None:
-        middle, sigma_m = frame.to_metres(lon_lat), unaimed_sigma_m(pose)
-        outline = shapely.get_coordinates(shapely.Point(middle[0]).buffer(sigma_m, 4))
-    else:
-        point = camera.on_ground(np.divide([camera.size], 2))
-        middle, outline = point[:, :2], camera.footprint()[:, :2]
-        sigma_m = float(np.nan_to_num(camera.sigma_at(point)[0], nan=unaimed_sigma_m(pose)))
-    footprint = _polygon(frame.to_outline(outline))
-    placement = Placement(photo, footprint, round(sigma_m, 2))
-    placement.detections.append(_label_rows(photo, middle, sigma_m, frame, mapped))
-    if mapped and camera and footprint:
-        trees = mapped.trees_within(outline)
-        placement.tree_views = {"tree_id": mapped.trees.tree_id.to_numpy()[trees].tolist()}
-    elif not orchard and footprint:
-        cells, shares = (
-            cells_under(footprint, lon_lat[0]) if camera else (cell_of(lon_lat), np.zeros(1))
-        )
+def fruit_of(finding: Finding | None) -> Floats:
+    """Rows of (x, y, radius, score, ripeness)."""
+    return np.frombuffer((finding and finding.fruit) or b"", "<f4").reshape(-1, 5).astype(float)
+
+
+class Placer:
+    """Places the photos of one orchard. Away from the map, or without one, they fill grid cells."""
+
+    def __init__(self, orchard: Orchard | None, varieties: Varieties) -> None:
+        self.orchard, self.varieties = orchard, varieties
+        if orchard:
+            names = orchard.trees.variety.fillna("")
+            levels = {name: varieties.rule(name).ripe_at for name in names.unique()}
+            self._ripe_at = names.map(levels).to_numpy(float)
+
+    def place(self, photo: StoredPhoto) -> Placement:
+        orchard = self.orchard if self.orchard and self.orchard.is_near(photo.lon_lat) else None
+        frame = orchard.frame if orchard else LocalFrame(*photo.lon_lat[0])
+        camera = camera_of(photo.tags, frame)
+        placement = Placement(photo)
+        _place_outline_and_labels(placement, camera, frame, orchard)
+        if camera and orchard:
+            self._place_on_trees(placement, camera, orchard)
+        elif not orchard:
+            self._place_in_cells(placement, camera, frame)
+        return placement
+
+    def _place_on_trees(self, placement: Placement, camera: Camera, orchard: Orchard) -> None:
+        photo = placement.photo
+        searched: list[Finding | None] = [f for f in photo.findings if f.fruit is not None]
+        for finding in searched or [None]:
+            fruit = fruit_of(finding)
+            points, matches = locate_fruit(orchard, camera, fruit[:, :2])
+            if finding:
+                rows = _fruit_rows(
+                    finding,
+                    orchard.frame.to_degrees(points),
+                    camera.sigma_at(points, on_ground=False),
+                )
+                placement.detections.append(rows | matches.named(orchard))
+            if finding is photo.counted:
+                ripe = fruit[:, 4] >= self._ripe_at[matches.tree]
+                seen = sight_trees(
+                    orchard,
+                    camera,
+                    finding.fruit_mm if finding else None,
+                    points,
+                    matches.tree,
+                    ripe,
+                )
+        placement.tree_views = {
+            "tree_id": orchard.trees.tree_id.to_numpy()[seen.trees].tolist(),
+            "view": [None if view is None else view.astype("<f4").tobytes() for view in seen.views],
+            "confidence": seen.confidence.tolist(),
+            "row_confidence": seen.row_confidence.tolist(),
+        }
+
+    def _place_in_cells(
+        self, placement: Placement, camera: Camera | None, frame: LocalFrame
+    ) -> None:
+        photo = placement.photo
+        if placement.footprint is None:
+            return
+        if camera is None:
+            cells, shares = cell_of(photo.lon_lat), np.zeros(1)
+        else:
+            cells, shares = cells_under(placement.footprint, photo.lon_lat[0])
         labels = [finding.labels[0].label for finding in photo.findings if finding.labels]
         placement.cell_views = {
             "cell": [f"{column}/{band}" for column, band in cells.tolist()],
             "share": shares.tolist(),
             "label": [labels[0] if labels else None] * len(cells),
         }
-    return placement
+        for finding in photo.findings:
+            if camera is None or finding.fruit is None:
+                continue
+            fruit = fruit_of(finding)
+            points = camera.on_ground(fruit[:, :2], min(FRUIT_LEVEL_M, camera.position[2] / 2))
+            lon_lat = frame.to_degrees(points)
+            placement.detections.append(_fruit_rows(finding, lon_lat, camera.sigma_at(points)))
+            if finding is photo.counted:
+                inside = (cell_of(np.nan_to_num(lon_lat))[:, None] == cells).all(axis=2)
+                ripe = fruit[:, 4] >= (self.varieties.rule(None).ripe_at or np.inf)
+                placement.cell_views |= {
+                    "fruit": inside.sum(axis=0).tolist(),
+                    "ripe": inside[ripe].sum(axis=0).tolist(),
+                }
+
+
+def _place_outline_and_labels(
+    placement: Placement, camera: Camera | None, frame: LocalFrame, orchard: Orchard | None
+) -> None:
+    """A label is about the whole picture, so it lies where the picture's middle does."""
+    photo = placement.photo
+    sigma_m = unaimed_sigma_m(photo.tags.pose)
+    if camera is None:
+        middle = frame.to_metres(photo.lon_lat)
+        outline = shapely.get_coordinates(shapely.Point(middle[0]).buffer(sigma_m, 4))
+    else:
+        middle, outline = camera.on_ground(np.divide([camera.size], 2)), camera.footprint()
+        sigma_m = float(np.nan_to_num(camera.sigma_at(middle)[0], nan=sigma_m))
+    placement.footprint, placement.sigma_m = _polygon(frame.to_outline(outline)), round(sigma_m, 2)
+    labels = [(finding.model, label) for finding in photo.findings for label in finding.labels]
+    points = np.repeat(middle[:, :2], len(labels), axis=0)
+    rows: Columns = {
+        "model": [model for model, _ in labels],
+        "label": [label.label for _, label in labels],
+        "score": [round(label.score, 5) for _, label in labels],
+        "lon_lat": frame.to_degrees(points).tolist(),
+        "sigma_m": [placement.sigma_m] * len(labels),
+    }
+    placement.detections.append(
+        rows | (match_points(orchard, points, sigma_m).named(orchard) if orchard else {})
+    )
 
 
 def _polygon(outline: Floats) -> shapely.Polygon | None:
@@ -81,18 +178,11 @@ def _polygon(outline: Floats) -> shapely.Polygon | None:
     return polygon if polygon.area else None
 
 
-def _label_rows(
-    photo: StoredPhoto, middle: Floats, sigma_m: float, frame: LocalFrame, orchard: Orchard | None
-) -> Columns:
-    """A label is about the whole picture, so it lies where the picture's middle does."""
-    labels = [(finding.model, label) for finding in photo.findings for label in finding.labels]
-    points = np.repeat(middle, len(labels), axis=0)
-    matches = match_points(orchard, points, sigma_m).named(orchard) if orchard else pd.DataFrame()
+def _fruit_rows(finding: Finding, lon_lat: Floats, sigma_m: Floats) -> Columns:
     return {
-        "model": [model for model, _ in labels],
-        "label": [label.label for _, label in labels],
-        "score": [round(label.score, 5) for _, label in labels],
-        "lon_lat": frame.to_degrees(points).tolist(),
-        "sigma_m": [round(sigma_m, 2)] * len(labels),
-        **matches.to_dict("list"),
+        "model": [finding.model] * len(lon_lat),
+        "label": ["fruit"] * len(lon_lat),
+        "lon_lat": lon_lat.tolist(),
+        "sigma_m": sigma_m.round(2).tolist(),
+        **dict(zip(FRUIT_KEYS, fruit_of(finding).round(3).T.tolist(), strict=True)),
     }

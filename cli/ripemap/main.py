@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from ripemap.commands import atlas, kafka, photos, pictures, streams
+from ripemap.commands import atlas, harvest, kafka, photos, pictures, simulation, streams, training
 from ripemap.output import warn
 from ripemap_schemas.errors import RipemapError
 
@@ -18,16 +18,23 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
+    simulation.demo,
     streams.run,
+    harvest.picklist,
+    harvest.calibrate,
+    harvest.varieties,
     atlas.status,
     photos.inspect,
     photos.locate,
     pictures.label,
+    pictures.detect,
+    simulation.simulate,
     kafka.broker,
     kafka.send,
     streams.stream,
 ):
     app.command()(command)
+app.add_typer(training.app, name="train")
 
 
 def main() -> None:

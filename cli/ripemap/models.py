@@ -11,14 +11,17 @@ from ripemap.cache import cache_folder
 from ripemap.children import Child
 from ripemap.output import console
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.evidence import FRUIT_MODEL_NAME
 from ripemap_vision import pretrained
-from ripemap_vision.model_file import FORMAT, read_card
+from ripemap_vision.model_file import FORMAT, FRUIT_MODEL, read_card
 
 INCEPTION = "inception-v3"
 REFUSED = 3
 
 
 def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
+    """Both built-in models, if there are no names."""
+    names = names or (INCEPTION, FRUIT_MODEL_NAME)
     paths = [_model_file(name, weights) for name in dict.fromkeys(names)]
     called = [read_card(path).name for path in paths]
     if len(set(called)) < len(paths) or len({path.name for path in paths}) < len(paths):
@@ -26,11 +29,20 @@ def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
     return paths
 
 
+def model_of_kind(name: str, kind: str, weights: Path | None = None) -> Path:
+    path = _model_file(name, weights)
+    if (found := read_card(path).kind) != kind:
+        raise RipemapError(f"--model {name}: is a {found}, and this command needs a {kind}")
+    return path
+
+
 def _model_file(name: str, weights: Path | None) -> Path:
     if name == INCEPTION:
         return _inception(weights)
+    if name == FRUIT_MODEL_NAME:
+        return FRUIT_MODEL
     if not Path(name).is_file():
-        raise RipemapError(f"--model {name}: neither {INCEPTION} nor a model file")
+        raise RipemapError(f"--model {name}: not {INCEPTION}, {FRUIT_MODEL_NAME} or a model file")
     return Path(name)
 
 

@@ -1,12 +1,16 @@
 """Results go to standard output; progress and messages go to standard error."""
 
+import csv
 import json
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from ripemap_schemas.tables import as_cell
 
 # No markup, so that a file called "[red].jpg" stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -33,6 +37,12 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [list(header), *(["-" if cell is None else str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     say(*("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def say_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerows(
+        [header, *(map(as_cell, row) for row in rows)]
+    )
 
 
 def counted(number: int, noun: str) -> str:

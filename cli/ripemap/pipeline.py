@@ -13,12 +13,13 @@ from ripemap.broker import Broker
 from ripemap.jars import jar_paths
 from ripemap.output import warn
 from ripemap.spark import local_spark
-from ripemap.workspace import scratch_in
+from ripemap.workspace import scratch_in, workspace_of
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.overview import atlas_id
 from ripemap_atlas.store.recording import record
-from ripemap_producers.topic import Topic
+from ripemap_producers.topic import RUN_TOPIC_PREFIX, Topic
 from ripemap_schemas.evidence import Arrival
 from ripemap_streaming.examining import Settings
 from ripemap_streaming.query import PhotoQuery, batch_photos, read_photos
@@ -31,12 +32,13 @@ TICK_S = 0.1
 class Plan:
     models: Sequence[Path]
     settings: Settings
-    topic: str
-    bootstrap: str | None
+    topic: str | None = None
+    """None for one of the atlas's own, which no photo meant for another atlas can reach."""
+    bootstrap: str | None = None
     port: int | None = None
     verbose: bool = False
-    private: bool = False
-    """No one else is told the embedded broker's address."""
+    shared: bool = False
+    """Others are told the embedded broker's address."""
 
 
 class Pipeline:
@@ -101,12 +103,14 @@ class Pipeline:
 
 
 @contextmanager
-def running_pipeline(atlas: GeoPackage, workspace: Path, plan: Plan) -> Iterator[Pipeline]:
+def running_pipeline(atlas: GeoPackage, plan: Plan) -> Iterator[Pipeline]:
+    workspace = workspace_of(atlas.path)
+    topic_name = plan.topic or RUN_TOPIC_PREFIX + atlas_id(atlas)
     connector = jar_paths("spark")
     with scratch_in(workspace) as scratch, ExitStack() as stack:
         broker = None
         if plan.bootstrap:
-            topic = stack.enter_context(closing(Topic(plan.bootstrap, plan.topic)))
+            topic = stack.enter_context(closing(Topic(plan.bootstrap, topic_name)))
         else:
             jar_paths("broker")
         sink = stack.enter_context(GeoPackage(atlas.path, write=True))
@@ -119,11 +123,11 @@ def running_pipeline(atlas: GeoPackage, workspace: Path, plan: Plan) -> Iterator
             if not plan.bootstrap:
                 broker = stack.enter_context(Broker(workspace, plan.port))
                 broker.wait_until_ready()
-                topic = stack.enter_context(closing(Topic(broker.bootstrap, plan.topic)))
+                topic = stack.enter_context(closing(Topic(broker.bootstrap, topic_name)))
             pipeline = Pipeline(atlas, sink, topic, broker)
             spark = session.result()
         stack.callback(pipeline.start(spark, plan, scratch / "checkpoint").stop)
         yield pipeline
         pipeline.finish()
-        if broker and plan.private:
+        if broker and not plan.shared:
             broker.discard_data = topic.holds_nothing()

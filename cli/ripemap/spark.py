@@ -16,16 +16,13 @@ from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
+from ripemap.cores import core_count
 from ripemap.java import find_java
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
 
 # A ceiling that only the largest photos reach: a task holds up to a dozen copies of one.
 HEAP_MB, HEAP_MB_PER_CORE = 512, 14 * MAX_PHOTO_BYTES // 2**20
-
-
-def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _settings(scratch: Path, jars: Sequence[Path]) -> dict[str, str]:

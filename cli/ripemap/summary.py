@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from ripemap.output import counted, say, say_json, warn
 from ripemap_atlas.store import ledger
+from ripemap_atlas.store.advice import advice
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.overview import advice, overview
+from ripemap_atlas.store.overview import overview
 from ripemap_schemas.evidence import Receipt
 
 REJECTS_LISTED = 20

@@ -23,10 +23,10 @@ class PhotoFile(NamedTuple):
 
 
 def list_photos(paths: Iterable[Path]) -> list[PhotoFile]:
-    return sorted(_describe(path) for path in find_pictures(paths))
+    return sorted(describe_photo(path) for path in find_pictures(paths))
 
 
-def _describe(path: Path) -> PhotoFile:
+def describe_photo(path: Path) -> PhotoFile:
     try:
         tags = read_file_tags(path)
     except BadPhotoError:

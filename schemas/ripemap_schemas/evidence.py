@@ -2,8 +2,14 @@
 
 import hashlib
 
+from pydantic import Field
+
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.photo import PhotoTags, Record
+
+FRUIT_MODEL_NAME = "fruit"
+FRUIT_KEYS = ("x", "y", "r", "score", "ripeness")
+DEFAULT_FRUIT_MM = 70.0
 
 
 def photo_id_of(original: bytes) -> str:
@@ -22,6 +28,14 @@ class Finding(Record):
     model: str
     version: str
     labels: list[Label] = []
+    fruit_mm: float | None = None
+    fruit_px: float | None = None
+    highest_m: float | None = Field(default=None, description="From which fruit would be resolved")
+    fruit: bytes | None = Field(
+        default=None,
+        description="Little-endian float32 rows of x, y, radius, score and ripeness, in the "
+        "original's pixels. None if the photo was not searched.",
+    )
 
 
 class Evidence(Record):

@@ -46,6 +46,12 @@ class Table(NamedTuple):
         return float(plain)
 
 
+def as_cell(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
+
+
 def match_columns(header: Iterable[object], wanted: Columns) -> dict[str, int]:
     """Where each wanted column stands, by the first of its usual names that the header has."""
     names = [re.sub(r"[\W_]+", "", str(name).casefold()) for name in header]

@@ -6,14 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ripemap_atlas.resolution import resolution_of
 from ripemap_schemas.envelope import Envelope, parse_envelope
 from ripemap_schemas.errors import BadPhotoError
-from ripemap_schemas.evidence import Evidence, Finding, photo_id_of
+from ripemap_schemas.evidence import DEFAULT_FRUIT_MM, Evidence, Finding, photo_id_of
 from ripemap_schemas.files import TOO_LARGE
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
-from ripemap_schemas.photo import NO_POSITION, Record
+from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
 from ripemap_schemas.tags import read_tags
+from ripemap_schemas.yolo import BOX_PER_FRUIT
 from ripemap_vision.classifier import Classifier
+from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import read_model
 from ripemap_vision.picture import Picture, to_jpeg
 
@@ -23,12 +26,15 @@ THUMBNAIL_PX = 320
 class Settings(Record):
     needs_pose: bool = True
     thumbnails: bool = False
+    fruit_mm: float = DEFAULT_FRUIT_MM
 
 
 class Examiner:
     def __init__(self, models: Sequence[Path], settings: Settings) -> None:
         self._settings = settings
-        self._classifiers = [Classifier(read_model(path)) for path in models]
+        files = [read_model(path) for path in models]
+        self._detectors = [Detector(file) for file in files if file.card.kind == "detector"]
+        self._classifiers = [Classifier(file) for file in files if file.card.kind == "classifier"]
 
     def examine(self, data: bytes | None, header: bytes | None) -> Evidence:
         """Never raises for a bad photo: that would stop the query, and again at each restart."""
@@ -53,15 +59,35 @@ class Examiner:
             if tags and (tags.pose.lon is None or tags.pose.lat is None):
                 raise BadPhotoError(NO_POSITION)
             picture = Picture(data, tags)
-            findings = [
+            # Detectors go first, because the finest decode serves all the rest.
+            findings = [self._search(model, picture, tags) for model in self._detectors if tags]
+            findings += [
                 Finding(model=model.card.name, version=model.version, labels=model.label(picture))
                 for model in self._classifiers
             ]
+            # Even a photo that no model looked at must prove that it is whole.
+            picture.decode(1 / 8)
             preview = None
             if self._settings.thumbnails:
                 scale = min(1, THUMBNAIL_PX / max(picture.width, picture.height))
                 preview = to_jpeg(picture.scaled(scale), 75)
         return {"tags": tags, "findings": findings, "preview": preview}
+
+    def _search(self, detector: Detector, picture: Picture, tags: PhotoTags) -> Finding:
+        fruit_mm = self._settings.fruit_mm
+        known: dict[str, Any] = {
+            "model": detector.card.name,
+            "version": detector.version,
+            "fruit_mm": fruit_mm,
+        }
+        scale = resolution_of(tags, fruit_mm)
+        if scale:
+            known |= {"fruit_px": scale.fruit_px, "highest_m": scale.highest_m}
+        if scale and scale.resolves_fruit:
+            known["fruit"] = (
+                detector.find(picture, scale.fruit_px * BOX_PER_FRUIT).astype("<f4").tobytes()
+            )
+        return Finding(**known)
 
 
 @contextmanager

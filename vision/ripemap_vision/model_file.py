@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 from ai_edge_litert.interpreter import Interpreter
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from ripemap_schemas.errors import RipemapError, first_problem
 from ripemap_schemas.photo import Record
 
 FORMAT = 1
 CARD, GRAPH = "card.json", "model.tflite"
+FRUIT_MODEL = Path(__file__).parent / "models" / "fruit.ripemap"
 MAX_MEMBER_BYTES = 2**30
 
 
@@ -22,6 +23,9 @@ class ModelCard(Record):
     kind: Literal["classifier", "detector"]
     name: str
     labels: list[str]
+    threshold: float = Field(default=0.5, gt=0, lt=1, description="A detector's lowest score")
+    scores: dict[str, dict[str, float]] = Field(default={}, description="On each validation set")
+    credit: str = ""
 
 
 class ModelFile(NamedTuple):

@@ -45,6 +45,13 @@ class Picture:
         self._orientation = read_orientation(RawTags(image))
         self.width, self.height = image.size[::-1] if self._orientation > 4 else image.size
 
+    @classmethod
+    def of_pixels(cls, pixels: Pixels) -> "Picture":
+        picture = cls.__new__(cls)
+        picture._data, picture._halvings = b"", [pixels]
+        picture.height, picture.width = pixels.shape[:2]
+        return picture
+
     def decode(self, scale: float) -> None:
         """Make sure that the pixels are there at `scale` or finer. Ask for the finest first."""
         # libjpeg's fast paths are its halvings.

@@ -1,5 +1,6 @@
-"""Write what was derived: footprints, detections, and the figures of trees and cells."""
+"""Write what was derived: footprints, detections, and views, and the figures of cells."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.geopackage_format import geometry_blob, point_blobs
 from ripemap_atlas.store.layout import DETECTIONS_PER_PHOTO
 
+LEAST_CELL_SHARE = 0.25
 Place = tuple[str, str, str]
 """Orchard, survey, and the id of a tree or cell."""
 
@@ -63,6 +65,10 @@ def update_cells(atlas: GeoPackage, places: Iterable[Place]) -> None:
             atlas.execute(f"DELETE FROM cells {where}", orchard, survey, cell)
             continue
         labels = Counter(view["label"] for view in views if view["label"])
+        searched = [view for view in views if view["fruit"] is not None]
+        share, fruit, ripe = (
+            math.fsum(view[key] for view in searched) for key in ("share", "fruit", "ripe")
+        )
         atlas.upsert(
             "cells",
             ("orchard", "survey", "cell"),
@@ -71,16 +77,7 @@ def update_cells(atlas: GeoPackage, places: Iterable[Place]) -> None:
             cell=cell,
             geom=geometry_blob(cell_outlines(np.array([cell.split("/")], np.intp))[0]),
             views=len(views),
+            fruit=round(fruit / share, 1) if share >= LEAST_CELL_SHARE else None,
+            ripe_share=round(ripe / fruit, 3) if fruit else None,
             label=max(sorted(labels), key=labels.__getitem__, default=None),
         )
-
-
-def update_trees(atlas: GeoPackage, places: Iterable[Place]) -> None:
-    atlas.execute_many(
-        """UPDATE trees SET (views, seen_at, status) = (
-            SELECT count(*), max(taken_at), iif(count(*), 'unclear', 'not_seen')
-            FROM tree_views JOIN photos ON photos.fid = photo
-            WHERE tree_views.orchard = ?1 AND tree_views.survey = ?2 AND tree_id = ?3)
-        WHERE orchard = ?1 AND tree_id = ?3""",
-        sorted(places),
-    )

@@ -25,19 +25,20 @@ LAYERS = {
     "detections": Layer(
         "POINT",
         """photo_id TEXT, model TEXT, label TEXT, score REAL, ripeness REAL, tree_id TEXT,
-        "row" TEXT, block TEXT, confidence REAL, sigma_m REAL""",
+        "row" TEXT, block TEXT, confidence REAL, sigma_m REAL, x REAL, y REAL, r REAL""",
         spatial_index=False,  # It would cost more than finding the fruit.
     ),
     "trees": Layer(
         "POINT",
         """orchard TEXT, tree_id TEXT, "row" TEXT, block TEXT, status TEXT DEFAULT 'not_seen',
         fruit REAL, ripe_share REAL, views INTEGER DEFAULT 0, confidence REAL, seen_at TEXT,
-        survey TEXT, lon REAL, lat REAL, UNIQUE (orchard, tree_id)""",
+        survey TEXT, note TEXT, sides INTEGER, position INTEGER, variety TEXT, height_m REAL,
+        width_m REAL, lon REAL, lat REAL, UNIQUE (orchard, tree_id)""",
     ),
     "cells": Layer(
         "POLYGON",
-        """orchard TEXT, survey TEXT, cell TEXT, views INTEGER, label TEXT,
-        UNIQUE (orchard, survey, cell)""",
+        """orchard TEXT, survey TEXT, cell TEXT, views INTEGER, label TEXT, fruit REAL,
+        ripe_share REAL, UNIQUE (orchard, survey, cell)""",
     ),
     "rejects": Layer(
         None,
@@ -48,7 +49,8 @@ LAYERS = {
 
 INNER_TABLES = """
 CREATE TABLE ripemap (format INTEGER NOT NULL, atlas_id TEXT NOT NULL);
-CREATE TABLE orchards (orchard TEXT PRIMARY KEY, map_digest TEXT);
+CREATE TABLE orchards (orchard TEXT PRIMARY KEY, map_digest TEXT, varieties TEXT);
+CREATE TABLE holds (orchard TEXT, block TEXT, reason TEXT, UNIQUE (orchard, block));
 CREATE TABLE ledger (
     entry INTEGER PRIMARY KEY, source TEXT, "partition" INTEGER, "offset" INTEGER, run TEXT,
     outcome TEXT, name TEXT, reason TEXT, UNIQUE (source, "partition", "offset"));
@@ -59,14 +61,29 @@ CREATE TABLE flights (
 CREATE INDEX flights_in_time ON flights (orchard, last_s);
 CREATE INDEX photos_of_flight ON photos (orchard, survey, flight);
 CREATE TABLE findings (
-    photo INTEGER, model TEXT, version TEXT, labels TEXT, PRIMARY KEY (photo, model));
+    photo INTEGER, model TEXT, version TEXT, labels TEXT, fruit_mm REAL, fruit_px REAL,
+    highest_m REAL, fruit BLOB, PRIMARY KEY (photo, model));
 CREATE TABLE pending (ticket INTEGER PRIMARY KEY AUTOINCREMENT, photo INTEGER UNIQUE);
 CREATE TABLE tree_views (
-    photo INTEGER, orchard TEXT, survey TEXT, tree_id TEXT,
-    PRIMARY KEY (photo, tree_id)) WITHOUT ROWID;
+    photo INTEGER, orchard TEXT, survey TEXT, tree_id TEXT, view BLOB, confidence REAL,
+    row_confidence REAL, PRIMARY KEY (photo, tree_id)) WITHOUT ROWID;
 CREATE INDEX views_of_tree ON tree_views (orchard, tree_id, survey);
+CREATE TABLE tree_surveys (
+    orchard TEXT, tree_id TEXT, survey TEXT, status TEXT, note TEXT, fruit REAL, ripe_share REAL,
+    sides INTEGER, views INTEGER, confidence REAL, sure_of TEXT, seen_at TEXT, seen_s REAL,
+    PRIMARY KEY (orchard, tree_id, survey)) WITHOUT ROWID;
+-- As the grower is told it: no figures for a tree in doubt, and none ready in a held block.
+CREATE VIEW tree_history AS SELECT
+    found.orchard, found.tree_id, found.survey, found.sides, found.views, found.confidence,
+    found.seen_at, found.seen_s,
+    iif(found.status = 'ready' AND reason NOT NULL, 'nearly', found.status) AS status,
+    iif(found.status = 'ready' AND reason NOT NULL, 'held back: ' || reason, found.note) AS note,
+    iif(sure_of = 'tree', found.fruit, NULL) AS fruit,
+    iif(sure_of = 'tree', found.ripe_share, NULL) AS ripe_share
+FROM tree_surveys AS found JOIN trees USING (orchard, tree_id)
+LEFT JOIN holds ON holds.orchard = trees.orchard AND holds.block IS trees.block;
 CREATE TABLE cell_views (
-    photo INTEGER, orchard TEXT, survey TEXT, cell TEXT, share REAL, label TEXT,
-    PRIMARY KEY (photo, cell)) WITHOUT ROWID;
+    photo INTEGER, orchard TEXT, survey TEXT, cell TEXT, share REAL, label TEXT, fruit INTEGER,
+    ripe INTEGER, PRIMARY KEY (photo, cell)) WITHOUT ROWID;
 CREATE INDEX views_of_cell ON cell_views (orchard, survey, cell);
 """

@@ -1,4 +1,4 @@
-"""An orchard's map, as the atlas keeps it."""
+"""An orchard's map and variety rules, as the atlas keeps them."""
 
 import hashlib
 
@@ -8,6 +8,7 @@ from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
 from ripemap_atlas.store import pending
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.geopackage_format import point_blobs
+from ripemap_atlas.varieties import Varieties
 
 
 def save_map(atlas: GeoPackage, orchard: str, trees: pd.DataFrame) -> None:
@@ -15,14 +16,25 @@ def save_map(atlas: GeoPackage, orchard: str, trees: pd.DataFrame) -> None:
     trees = trees[MAP_COLUMNS]
     digest = hashlib.sha256(pd.util.hash_pandas_object(trees, index=False).to_numpy()).hexdigest()
     with atlas.writing():
-        if atlas.value("SELECT map_digest FROM orchards WHERE orchard = ?", orchard) == digest:
+        if not _change(atlas, orchard, "map_digest", digest):
             return
-        atlas.upsert("orchards", ("orchard",), orchard=orchard, map_digest=digest)
-        for table in ("trees", "tree_views"):
+        for table in ("trees", "tree_views", "tree_surveys"):
             atlas.execute(f"DELETE FROM {table} WHERE orchard = ?", orchard)
         columns = {**trees.to_dict("list"), "geom": point_blobs(trees[["lon", "lat"]])}
         atlas.insert("trees", columns, orchard=orchard)
-        pending.mark(atlas, "orchard = ?", orchard)
+
+
+def save_varieties(atlas: GeoPackage, orchard: str, varieties: Varieties) -> None:
+    with atlas.writing():
+        _change(atlas, orchard, "varieties", varieties.model_dump_json())
+
+
+def _change(atlas: GeoPackage, orchard: str, column: str, value: str) -> bool:
+    if atlas.value(f"SELECT {column} FROM orchards WHERE orchard = ?", orchard) == value:
+        return False
+    atlas.upsert("orchards", ("orchard",), orchard=orchard, **{column: value})
+    pending.mark(atlas, "orchard = ?", orchard)
+    return True
 
 
 def load_map(atlas: GeoPackage, orchard: str) -> Orchard | None:

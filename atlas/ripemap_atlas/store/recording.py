@@ -73,7 +73,10 @@ def _store(atlas: GeoPackage, arrival: Arrival, tags: PhotoTags) -> ledger.Outco
             tags=tags.model_dump_json(),
         )
     (photo,) = atlas.rows(by_id, evidence.photo_id)
-    new_findings = [_store_finding(atlas, photo["fid"], finding) for finding in evidence.findings]
+    worse = tags is not evidence.tags
+    new_findings = [
+        _store_finding(atlas, photo["fid"], found, better, worse) for found in evidence.findings
+    ]
     if not (moved or better or any(new_findings)):
         return "duplicates"
     atlas.execute(
@@ -98,9 +101,13 @@ def _is_readdressed(old: Row, arrival: Arrival) -> bool:
     return any(name not in (None, old[column]) for column, name in named.items())
 
 
-def _store_finding(atlas: GeoPackage, photo: int, finding: Finding) -> bool:
-    known = "SELECT version FROM findings WHERE photo = ? AND model = ?"
-    if atlas.value(known, photo, finding.model) == finding.version:
+def _store_finding(
+    atlas: GeoPackage, photo: int, finding: Finding, better: bool, worse: bool
+) -> bool:
+    """The pose gives a detector its scale, so a better or worse pose makes its finding so too."""
+    sql = "SELECT version, fruit_mm FROM findings WHERE photo = ? AND model = ?"
+    known = [tuple(row) for row in atlas.rows(sql, photo, finding.model)]
+    if known and not better and (worse or known == [(finding.version, finding.fruit_mm)]):
         return False
     values = finding.model_dump()
     values["labels"] = json.dumps(values["labels"])

@@ -14,14 +14,17 @@ IF_MISSING = "for photos whose tags lack it."
 Photos = Annotated[list[Path], Argument(help="JPEG files, or folders of them.")]
 Atlas = Annotated[Path, Option(help="The atlas, a .gpkg file.")]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
-Verbose = Annotated[bool, Option("--verbose", help="Show Spark's own messages.")]
+Verbose = Annotated[bool, Option("--verbose", help="Show Spark's and TensorFlow's own messages.")]
 OrchardMap = Annotated[
     Path | None, Option("--orchard", help="The orchard map. The atlas keeps it.")
 ]
 OrchardName = Annotated[str | None, Option(help="Tells orchards in one atlas apart.")]
 Models = Annotated[
-    list[str] | None, Option("--model", help="inception-v3 or a model file. May be repeated.")
+    list[str] | None,
+    Option("--model", help="inception-v3, fruit or a model file; by default the first two."),
 ]
+Varieties = Annotated[Path | None, Option(help="Ripeness rules; see `ripemap varieties`.")]
+FruitMm = Annotated[float, Option(min=5, max=500, help="The expected diameter of a fruit.")]
 Weights = Annotated[
     Path | None,
     Option(envvar="RIPEMAP_WEIGHTS", help="A folder of pre-trained weights, to use offline."),

@@ -8,11 +8,20 @@ import typer
 from ripemap.commands import options as opt
 from ripemap.output import say, say_json, say_table, warn
 from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.files import find_pictures, name_of
+from ripemap_schemas.evidence import DEFAULT_FRUIT_MM, photo_id_of
+from ripemap_schemas.files import find_pictures, name_of, read_picture_file
 from ripemap_schemas.photo import NO_POSITION, PhotoTags
 from ripemap_schemas.tags import read_file_tags
 
-SHOWN = {"lon": ".7f", "lat": ".7f", "height_m": ".1f", "yaw": ".1f", "pitch": ".1f", "roll": ".1f"}
+SHOWN = {
+    "lon": ".7f",
+    "lat": ".7f",
+    "height_m": ".1f",
+    "yaw": ".1f",
+    "pitch": ".1f",
+    "roll": ".1f",
+    "fruit_px": ".0f",
+}
 
 
 def inspect(
@@ -21,14 +30,17 @@ def inspect(
     yaw: opt.Yaw = None,
     pitch: opt.Pitch = None,
     focal: opt.Focal = None,
+    fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
     as_json: opt.Json = False,
 ) -> None:
-    """Show each photo's pose as Ripemap reads it."""
+    """Show each photo's pose as Ripemap reads it, and whether its scale resolves fruit."""
     envelope = opt.envelope_of(height, yaw, pitch, focal)
     rows = []
     for path in find_pictures(photos):
         try:
-            rows.append({"name": name_of(path), **_describe(read_file_tags(path, envelope))})
+            rows.append(
+                {"name": name_of(path), **_describe(read_file_tags(path, envelope), fruit_mm)}
+            )
             if as_json:
                 say_json(rows[-1])
         except BadPhotoError as error:
@@ -41,15 +53,21 @@ def inspect(
         say_table(["name", *SHOWN, "taken_at", "note"], map(_cells, rows))
 
 
-def _describe(tags: PhotoTags) -> dict[str, Any]:
+def _describe(tags: PhotoTags, fruit_mm: float) -> dict[str, Any]:
     from ripemap_atlas.camera import missing_for_camera
+    from ripemap_atlas.resolution import resolution_of
 
     missing = missing_for_camera(tags)
-    note = f"needs {', '.join(missing)}" if missing else ""
+    note = f"needs {', '.join(missing)}" if missing else "shows no ground"
+    if scale := resolution_of(tags, fruit_mm):
+        too_high = f"too high for fruit; fly at {int(scale.highest_m)} m or lower"
+        note = "resolves fruit" if scale.resolves_fruit else too_high
     return {
         **tags.pose.model_dump(),
         **tags.model_dump(include={"taken_at", "width", "height", "orientation", "camera"}),
         "focal_px": round(tags.lens.focal_x, 1) if tags.lens else None,
+        "fruit_px": round(scale.fruit_px, 1) if scale else None,
+        "resolves_fruit": scale.resolves_fruit if scale else None,
         "note": NO_POSITION if tags.pose.lon is None else note,
     }
 
@@ -91,8 +109,6 @@ def locate(
 def _stored_tags(atlas: Path, photo: Path, own: PhotoTags) -> PhotoTags:
     from ripemap_atlas.store.geopackage import GeoPackage
     from ripemap_atlas.store.pending import find_photo
-    from ripemap_schemas.evidence import photo_id_of
-    from ripemap_schemas.files import read_picture_file
 
     with GeoPackage(atlas) as store:
         stored = find_photo(store, photo_id_of(read_picture_file(photo)))

@@ -9,7 +9,8 @@ import typer
 from ripemap.commands import options as opt
 from ripemap.output import progress_bars, say, say_json
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.evidence import Evidence
+from ripemap_schemas.evidence import FRUIT_KEYS, FRUIT_MODEL_NAME, Evidence
+from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, name_of
 
 
 def label(
@@ -33,7 +34,7 @@ def label(
     find_java()
     from ripemap.cache import cache_folder
     from ripemap.label_page import write_label_page
-    from ripemap.models import model_files
+    from ripemap.models import model_of_kind
     from ripemap.spark import local_spark
     from ripemap_streaming.batch import examine_sources
     from ripemap_streaming.examining import Settings
@@ -42,7 +43,7 @@ def label(
 
     if html and not html.parent.is_dir():
         raise RipemapError(f"{html.parent}: no such folder")
-    sources, paths = list_sources(images), model_files([model], weights)
+    sources, paths = list_sources(images), [model_of_kind(model, "classifier", weights)]
     log = None if verbose else cache_folder("logs") / "label.log"
     shown, usable = [], False
     with (
@@ -71,3 +72,37 @@ def _say_labels(name: str, evidence: Evidence, as_json: bool) -> None:
         say_json({"name": name, "error": evidence.reason})
     else:
         say_json({"name": name, "labels": [label.model_dump() for label in labels]})
+
+
+def detect(
+    images: Annotated[list[Path], typer.Argument(help="Pictures, or folders of them.")],
+    fruit_px: Annotated[
+        float | None,
+        typer.Option(min=1, max=10_000, help="The expected width of a fruit; by default 28."),
+    ] = None,
+    model: Annotated[str, typer.Option(help="fruit or a model file.")] = FRUIT_MODEL_NAME,
+    as_json: opt.Json = False,
+) -> None:
+    """Find the fruit in any pictures, each with its ripeness from 0 to 1."""
+    from ripemap.detecting import detect_files
+    from ripemap.models import model_of_kind
+
+    paths, usable = find_pictures(images, PICTURE_SUFFIXES), False
+    for path, found in zip(
+        paths, detect_files(paths, model_of_kind(model, "detector"), fruit_px), strict=True
+    ):
+        name = name_of(path)
+        if isinstance(found, str):
+            say_json({"name": name, "error": found}) if as_json else say(f"{name}: {found}")
+            continue
+        usable = True
+        if as_json:
+            fruit = [dict(zip(FRUIT_KEYS, row, strict=True)) for row in found.round(3).tolist()]
+            say_json({"name": name, "fruit": fruit})
+        else:
+            say(
+                f"{name}: {len(found):,} fruit"
+                + (f", mean ripeness {found[:, 4].mean():.2f}" if len(found) else "")
+            )
+    if not usable:
+        raise RipemapError("no picture was usable")

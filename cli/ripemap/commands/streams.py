@@ -1,49 +1,28 @@
 """Commands that stream photos into an atlas."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from contextlib import suppress
+from typing import Annotated
 
 import typer
 
 from ripemap.commands import options as opt
+from ripemap.java import find_java
 from ripemap.output import progress_bars, warn
-from ripemap_schemas.envelope import DEFAULT_ORCHARD, DEFAULT_TOPIC
+from ripemap_schemas.envelope import DEFAULT_TOPIC
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.evidence import DEFAULT_FRUIT_MM
 
-if TYPE_CHECKING:
-    from ripemap_atlas.store.geopackage import GeoPackage
-
-BUILT_IN_MODELS = ["inception-v3"]
-BATCHES_SENT_AHEAD = 3
 INTERRUPTED = 130
-
-
-@contextmanager
-def _own_atlas(
-    path: Path, orchard_map: Path | None, orchard_name: str | None
-) -> Iterator[tuple["GeoPackage", Path]]:
-    """The atlas, with the map in it, and its workspace, both for this process alone."""
-    from ripemap.workspace import held, workspace_of
-    from ripemap_atlas.orchard_file import read_orchard_map
-    from ripemap_atlas.store.geopackage import GeoPackage, check_name
-    from ripemap_atlas.store.maps import save_map
-
-    check_name(path)
-    trees = read_orchard_map(orchard_map) if orchard_map else None
-    with held(workspace_of(path), path) as workspace, GeoPackage(path, write=True) as atlas:
-        if trees is not None:
-            save_map(atlas, orchard_name or DEFAULT_ORCHARD, trees)
-        yield atlas, workspace
 
 
 def run(
     photos: opt.Photos,
     atlas: opt.Atlas,
     orchard_map: opt.OrchardMap = None,
+    varieties: opt.Varieties = None,
     models: opt.Models = None,
+    fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
     height: opt.Height = None,
     yaw: opt.Yaw = None,
     pitch: opt.Pitch = None,
@@ -60,17 +39,13 @@ def run(
     as_json: opt.Json = False,
 ) -> None:
     """Send photos through Kafka and Spark into an atlas, and end when all are stored."""
-    from ripemap.java import find_java
-
     find_java()
+    from ripemap.flying import fly, own_atlas
     from ripemap.models import model_files
-    from ripemap.pipeline import Plan, running_pipeline
-    from ripemap.sending import Sender
+    from ripemap.pipeline import Plan
     from ripemap.summary import report_run
     from ripemap_atlas.store import ledger
-    from ripemap_atlas.store.overview import atlas_id
     from ripemap_producers.folder import list_photos, replay
-    from ripemap_producers.topic import RUN_TOPIC_PREFIX
     from ripemap_streaming.examining import Settings
 
     run_id = secrets.token_hex(8)
@@ -78,27 +53,12 @@ def run(
         height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey, run=run_id
     )
     files = list_photos(photos)
-    paths = model_files(models or BUILT_IN_MODELS, weights)
-    with _own_atlas(atlas, orchard_map, orchard_name) as (store, workspace):
+    settings = Settings(fruit_mm=fruit_mm)
+    plan = Plan(model_files(models or (), weights), settings, topic, bootstrap, verbose=verbose)
+    with own_atlas(atlas, orchard_name, orchard_map, varieties) as store:
         before = ledger.last_entry(store)
-        # A shared topic would bring in photos that were meant for another atlas.
-        topic = topic or RUN_TOPIC_PREFIX + atlas_id(store)
-        plan = Plan(paths, Settings(), topic, bootstrap, verbose=verbose, private=True)
         try:
-            with running_pipeline(store, workspace, plan) as pipeline, progress_bars() as bars:
-                sent_bar, stored_bar = (
-                    bars.add_task(t, total=len(files)) for t in ("Sent", "Stored")
-                )
-                sender = Sender(replay(files, envelope, drone, speed), pipeline.topic)
-                end = None
-                while end is None or not pipeline.has_reached(end):
-                    done = ledger.receipt(store, before, run_id).sent
-                    sender.allow(done + BATCHES_SENT_AHEAD * pipeline.batch_photos)
-                    bars.update(sent_bar, completed=sender.sent)
-                    bars.update(stored_bar, completed=done)
-                    pipeline.tick()
-                    if end is None and sender.is_done():
-                        end = pipeline.topic.end_offsets()
+            fly(store, plan, replay(files, envelope, drone, speed), len(files))
         except KeyboardInterrupt:
             report_run(store, before, run_id, as_json)
             warn("Stopped early. The same command finishes the job.")
@@ -117,7 +77,9 @@ def stream(
     port: opt.Port = None,
     orchard_map: opt.OrchardMap = None,
     orchard_name: opt.OrchardName = None,
+    varieties: opt.Varieties = None,
     models: opt.Models = None,
+    fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
     drain: Annotated[
         bool, typer.Option("--drain", help="End once what waits now is stored.")
     ] = False,
@@ -126,21 +88,21 @@ def stream(
     as_json: opt.Json = False,
 ) -> None:
     """Store photos from Kafka in an atlas as they arrive, until Ctrl-C."""
-    from ripemap.java import find_java
-
     find_java()
+    from ripemap.flying import own_atlas
     from ripemap.models import model_files
     from ripemap.pipeline import Plan, running_pipeline
     from ripemap.summary import report_run
     from ripemap_atlas.store import ledger
     from ripemap_streaming.examining import Settings
 
+    settings = Settings(fruit_mm=fruit_mm)
     plan = Plan(
-        model_files(models or BUILT_IN_MODELS, weights), Settings(), topic, bootstrap, port, verbose
+        model_files(models or (), weights), settings, topic, bootstrap, port, verbose, shared=True
     )
-    with _own_atlas(atlas, orchard_map, orchard_name) as (store, workspace):
+    with own_atlas(atlas, orchard_name, orchard_map, varieties) as store:
         before = ledger.last_entry(store)
-        with running_pipeline(store, workspace, plan) as pipeline, suppress(KeyboardInterrupt):
+        with running_pipeline(store, plan) as pipeline, suppress(KeyboardInterrupt):
             warn(f"Waiting for photos: ripemap send PHOTOS --bootstrap {pipeline.topic.bootstrap}")
             end = pipeline.topic.end_offsets()
             with progress_bars() as bars:

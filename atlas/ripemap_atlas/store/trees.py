@@ -1,0 +1,48 @@
+"""Each tree's figures by survey, and the `trees` layer that shows the latest."""
+
+from collections.abc import Iterable
+
+from ripemap_atlas.fusing import fuse
+from ripemap_atlas.store.answers import Place
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.varieties import Varieties
+
+OF_PLACE = "orchard = ? AND survey = ? AND tree_id = ?"
+SHOW_LATEST = """
+UPDATE trees SET (status, note, fruit, ripe_share, sides, views, confidence, seen_at, survey) = (
+    SELECT status, note, fruit, ripe_share, sides, views, confidence, seen_at, survey
+    FROM tree_history AS history
+    WHERE history.orchard = trees.orchard AND history.tree_id = trees.tree_id
+    ORDER BY seen_s DESC, survey DESC LIMIT 1)
+"""
+SHOW_UNSEEN = "UPDATE trees SET status = 'not_seen', views = 0 WHERE status IS NULL AND"
+
+
+def update_trees(
+    atlas: GeoPackage, places: Iterable[Place], varieties: dict[str, Varieties]
+) -> None:
+    """`varieties` is by orchard."""
+    places = sorted(places)
+    for orchard, survey, tree_id in places:
+        rows = atlas.rows(
+            """SELECT view, confidence, row_confidence, taken_at, clock_s
+            FROM tree_views AS views JOIN photos ON photos.fid = photo
+            WHERE views.orchard = ? AND views.survey = ? AND tree_id = ? ORDER BY photo_id""",
+            *(orchard, survey, tree_id),
+        )
+        if not rows:
+            atlas.execute(f"DELETE FROM tree_surveys WHERE {OF_PLACE}", orchard, survey, tree_id)
+            continue
+        variety = atlas.value(
+            "SELECT variety FROM trees WHERE orchard = ? AND tree_id = ?", orchard, tree_id
+        )
+        figures = fuse([dict(row) for row in rows], varieties[orchard].rule(variety))
+        key = {"orchard": orchard, "tree_id": tree_id, "survey": survey}
+        atlas.upsert("tree_surveys", list(key), **key, **figures._asdict())
+    trees = sorted({(orchard, tree_id) for orchard, _, tree_id in places})
+    for change in (f"{SHOW_LATEST} WHERE", SHOW_UNSEEN):
+        atlas.execute_many(f"{change} orchard = ? AND tree_id = ?", trees)
+
+
+def show_latest(atlas: GeoPackage, orchard: str) -> None:
+    atlas.execute(f"{SHOW_LATEST} WHERE orchard = ? AND survey NOT NULL", orchard)

@@ -1,0 +1,60 @@
+"""The shipped detector and the ripeness measure, on real pictures that it was not trained on."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+from benchmarks.harness import BRIGHTON, DATA
+from ripemap_schemas.yolo import labelled_pictures
+from ripemap_vision.detector import WORKING_FRUIT_PX, Detector
+from ripemap_vision.model_file import FRUIT_MODEL, read_model
+from ripemap_vision.picture import Picture
+from ripemap_vision.training.boxes import BoxedPicture, load_split, score_detector
+
+APPLES = ("apple_developing", "apple_ripening")
+SMALL_PX = 12
+NEGATIVES_TRAINED_ON = 9
+
+
+def shrunk(picture: BoxedPicture) -> BoxedPicture:
+    scale = SMALL_PX / picture.usual_fruit_px
+    return BoxedPicture(
+        Picture.of_pixels(picture.pixels).scaled(scale), picture.boxes * scale, SMALL_PX
+    )
+
+
+def ripeness_by_tree(detector: Detector, name: str) -> list[float]:
+    found = defaultdict(list)
+    for path, _ in labelled_pictures(DATA / "fruit" / name, "val"):
+        found[path.name.split("_")[2]] += detector.find(Picture(path.read_bytes()))[:, 4].tolist()
+    return [float(np.mean(values)) for values in found.values() if values]
+
+
+def main() -> None:
+    detector = Detector(read_model(FRUIT_MODEL))
+    sets = {name: load_split(DATA / "fruit" / name, "val", print) for name in (*APPLES, "pear")}
+    sets["all apples"] = sets[APPLES[0]] + sets[APPLES[1]]
+    sets[f"all apples at {SMALL_PX} px"] = [shrunk(picture) for picture in sets["all apples"]]
+    for name, pictures in sets.items():
+        print(name, score_detector(detector, pictures))
+    for name in ("all apples", "pear"):
+        unsized = [replace(picture, usual_fruit_px=0) for picture in sets[name]]
+        print(f"{name}, with no width given", score_detector(detector, unsized))
+    bare = [Picture(p.read_bytes()) for p in sorted(BRIGHTON.glob("*.JPG"))[NEGATIVES_TRAINED_ON:]]
+    false_fruit = sum(len(detector.find(picture, WORKING_FRUIT_PX[0])) for picture in bare)
+    print(
+        "False fruit per megapixel: "
+        f"{false_fruit / sum(p.width * p.height / 1e6 for p in bare):.2f}"
+    )
+    developing, ripening = (ripeness_by_tree(detector, name) for name in APPLES)
+    area = mannwhitneyu(ripening, developing).statistic / len(ripening) / len(developing)
+    print(
+        f"Ripeness AUC, {len(ripening)} ripening against {len(developing)} developing trees: "
+        f"{area:.3f}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,149 @@
+"""Commands that fly a simulated swarm."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from pydantic import ValidationError
+from typer import Option
+
+from ripemap.commands import options as opt
+from ripemap.java import find_java
+from ripemap.output import counted, progress_bars, say, say_json, warn
+from ripemap_schemas.errors import RipemapError, first_problem
+from ripemap_simulator.scenario import ORDINARY_ERRORS, Errors, Scenario
+
+USUAL = Scenario()
+DEMO_MARK = ".made-by-ripemap-demo"
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same orchard and photos.")]
+
+
+def simulate(
+    out: Annotated[Path, typer.Argument(help="A new folder for the photos, map and truth.")],
+    seed: Seed = USUAL.seed,
+    rows: int = USUAL.rows,
+    trees: Annotated[int, Option(help="In each row.")] = USUAL.trees_per_row,
+    row_spacing: Annotated[float, Option(help="Metres.")] = USUAL.row_spacing_m,
+    tree_spacing: Annotated[float, Option(help="Metres.")] = USUAL.tree_spacing_m,
+    gaps: Annotated[float, Option(help="The share of trees that are missing.")] = USUAL.gap_share,
+    slope: Annotated[float, Option(help="Rise over run, along the rows.")] = USUAL.slope,
+    lon: float = USUAL.lon,
+    lat: float = USUAL.lat,
+    drones: int = USUAL.drones,
+    view: Annotated[
+        Literal["oblique", "down"], Option(help="At 45 degrees, or straight down.")
+    ] = USUAL.view,
+    height: Annotated[float, Option(help="Of the flight, in metres.")] = USUAL.height_m,
+    overlap: Annotated[float, Option(help="Of photos along a line.")] = USUAL.overlap,
+    width: Annotated[int, Option(help="Of the photos, in pixels.")] = USUAL.width_px,
+    blur: Annotated[float, Option(help="Its standard deviation, in pixels.")] = USUAL.blur_px,
+    ordinary: Annotated[
+        bool, Option("--ordinary", help="Tags as wrong as those of a drone without RTK.")
+    ] = False,
+    gps_offset: Annotated[float | None, Option(help="Metres.")] = None,
+    gps_drift: Annotated[float | None, Option(help="Metres.")] = None,
+    yaw_error: Annotated[float | None, Option(help="Degrees.")] = None,
+    height_error: Annotated[float | None, Option(help="Metres.")] = None,
+    textures: Annotated[
+        Path | None, Option(help="YOLO data sets to cut leaves and fruit from.")
+    ] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Write a simulated flight: its JPEGs, orchard.geojson and the truth."""
+    from ripemap_simulator.flight import MAP_FILE, Flight
+
+    given = {
+        "gps_offset_m": gps_offset,
+        "gps_drift_m": gps_drift,
+        "yaw_deg": yaw_error,
+        "height_m": height_error,
+    }
+    errors = (ORDINARY_ERRORS if ordinary else USUAL.errors).model_dump()
+    try:
+        scenario = Scenario(
+            seed=seed,
+            rows=rows,
+            trees_per_row=trees,
+            row_spacing_m=row_spacing,
+            tree_spacing_m=tree_spacing,
+            gap_share=gaps,
+            slope=slope,
+            lon=lon,
+            lat=lat,
+            drones=drones,
+            view=view,
+            height_m=height,
+            overlap=overlap,
+            width_px=width,
+            blur_px=blur,
+            errors=Errors(
+                **errors | {name: size for name, size in given.items() if size is not None}
+            ),
+            textures=textures,
+        )
+    except ValidationError as error:
+        raise RipemapError(first_problem(error)) from error
+    flight = Flight(scenario, out)
+    with progress_bars() as bars:
+        written = len(list(bars.track(flight.photos(), len(flight), description="Drawn")))
+    if as_json:
+        say_json({"photos": written, "orchard": str(out / MAP_FILE)})
+    else:
+        say(
+            f"Wrote {counted(written, 'photo')}. Next: ripemap run {out} --orchard "
+            f"{out / MAP_FILE} --atlas sim.gpkg"
+        )
+
+
+def demo(
+    out: Annotated[Path, Option(help="Its folder. An earlier demo there is replaced.")] = Path(
+        "demo"
+    ),
+    seed: Seed = USUAL.seed,
+    weights: opt.Weights = None,
+    verbose: opt.Verbose = False,
+    as_json: opt.Json = False,
+) -> None:
+    """Fly a simulated swarm through the real pipeline, and print the pick list."""
+    find_java()
+    from ripemap.commands.harvest import picklist
+    from ripemap.flying import fly, own_atlas
+    from ripemap.models import model_files
+    from ripemap.pipeline import Plan
+    from ripemap.summary import report_run
+    from ripemap_producers.folder import describe_photo, replay
+    from ripemap_schemas.envelope import Envelope
+    from ripemap_simulator.flight import MAP_FILE, Flight
+    from ripemap_streaming.examining import Settings
+
+    plan = Plan(model_files((), weights), Settings(), verbose=verbose)
+    atlas, flown = out / "demo.gpkg", out / "flight"
+    _clear_demo(out, atlas, flown)
+    flight = Flight(Scenario(seed=seed), flown)
+    warn(f"Flying {USUAL.drones} simulated drones over a simulated orchard.")
+    with own_atlas(atlas, None, flown / MAP_FILE, None) as store:
+        fly(
+            store,
+            plan,
+            replay(map(describe_photo, flight.photos()), Envelope(), None, None),
+            len(flight),
+        )
+        report_run(store, 0, None, as_json)
+    if not as_json:
+        say("")
+        picklist(atlas)
+
+
+def _clear_demo(folder: Path, atlas: Path, flight: Path) -> None:
+    from ripemap.workspace import held, workspace_of
+
+    if not (folder / DEMO_MARK).exists() and (atlas.exists() or flight.exists()):
+        raise RipemapError(
+            f"{folder}: holds files that the demo did not make; choose another --out"
+        )
+    with held(workspace_of(atlas), atlas):
+        (folder / DEMO_MARK).touch()
+        shutil.rmtree(flight, ignore_errors=True)
+        for suffix in ("", "-wal", "-shm"):
+            atlas.with_name(atlas.name + suffix).unlink(missing_ok=True)

@@ -1,0 +1,103 @@
+"""Leaves and fruit cut from real labelled pictures."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.yolo import BOX_PER_FRUIT, find_data_sets, labelled_pictures
+from ripemap_simulator.drawn import LEAF_CLUMP_M, Sprite, Wardrobe
+from ripemap_simulator.orchard import FRUIT_RADIUS_M, Floats, Fruit
+
+MOST_PICTURES = 250
+FRUIT_MARGIN = 1.45
+CLUMP_TRIES = 6
+
+
+def textured_wardrobe(folder: Path, fruit: Fruit, random: np.random.Generator) -> Wardrobe:
+    """Ripe fruit comes from the reddest data set in `folder`, and unripe from the next.
+
+    So the truth is what the sets are known to hold, and no measure of a single fruit's colour.
+    With one set only, its redder half is called ripe. Validation pictures come first.
+    """
+    cuttings = [cut for path in find_data_sets(folder) if (cut := _cut_up(path, random))[0]]
+    cuttings.sort(key=lambda cut: -np.mean([_redness(sprite) for sprite in cut[0]]))
+    leaves = [clump for _, clumps in cuttings[:2] for clump in clumps]
+    if not leaves or len(cuttings[0][0]) < 2:
+        raise RipemapError(f"{folder}: holds no YOLO data set with boxed fruit among leaves")
+    if len(cuttings) > 1:
+        sprites, ripe = cuttings[0][0] + cuttings[1][0], len(cuttings[0][0])
+    else:
+        sprites, ripe = sorted(cuttings[0][0], key=_redness, reverse=True), len(cuttings[0][0]) // 2
+    worn = random.integers(np.where(fruit.ripe, 0, ripe), np.where(fruit.ripe, ripe, len(sprites)))
+    return Wardrobe(leaves, sprites, worn, FRUIT_MARGIN * BOX_PER_FRUIT)
+
+
+def _cut_up(data_set: Path, random: np.random.Generator) -> tuple[list[Sprite], list[Sprite]]:
+    fruit: list[Sprite] = []
+    clumps: list[Sprite] = []
+    listed = labelled_pictures(data_set, "val") or labelled_pictures(data_set, "train")
+    for path, shares in [entry for entry in listed if entry[1]][:MOST_PICTURES]:
+        try:
+            pixels = np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGB"))
+        except OSError as error:
+            raise RipemapError(f"{path}: not a readable picture ({error})") from error
+        boxes = np.array(shares) * (pixels.shape[1::-1] * 2)
+        radii = boxes[:, 2:].sum(axis=1) / 4
+        for n, box in enumerate(boxes):
+            others = np.delete(np.column_stack([boxes[:, :2], 0.5 * radii]), n, axis=0)
+            if (
+                sprite := _cut(pixels, box[:2], radii[n] * FRUIT_MARGIN, others, 0.03, random)
+            ) is not None:
+                fruit.append(sprite)
+        reach = np.median(radii) / BOX_PER_FRUIT * LEAF_CLUMP_M / (2 * FRUIT_RADIUS_M)
+        for centre in random.uniform(0, pixels.shape[1::-1], (CLUMP_TRIES, 2)):
+            sprite = _cut(
+                pixels, centre, reach, np.column_stack([boxes[:, :2], radii]), 0.12, random
+            )
+            if sprite is not None and _is_plain_foliage(sprite):
+                clumps.append(sprite)
+    return fruit, clumps
+
+
+def _cut(
+    pixels: NDArray[np.uint8],
+    centre: Floats,
+    reach: float,
+    avoided: Floats,
+    ragged: float,
+    random: np.random.Generator,
+) -> Sprite | None:
+    """A ragged disc; None if it leaves the picture or touches an avoided (x, y, radius)."""
+    half = round(reach)
+    left, top = np.round(centre).astype(int) - half
+    square = pixels[max(top, 0) : top + 2 * half, max(left, 0) : left + 2 * half]
+    touches = np.linalg.norm(avoided[:, :2] - centre, axis=1) < reach + avoided[:, 2]
+    if half < 4 or square.shape[:2] != (2 * half, 2 * half) or touches.any():
+        return None
+    rim = (
+        half
+        * (1 - np.abs(random.normal(0, ragged * 1.5, 40)))
+        * np.exp(2j * np.pi * np.arange(40) / 40)
+    )
+    mask = np.zeros(square.shape[:2], np.uint8)
+    cv2.fillPoly(mask, [(half + np.column_stack([rim.real, rim.imag])).astype(np.int32)], (255,))
+    return np.dstack([square, mask])
+
+
+def _is_plain_foliage(sprite: Sprite) -> bool:
+    """No sky, and none of the red fruit that the labels leave out on trees behind."""
+    red, green, blue = sprite[sprite[..., 3] > 0][:, :3].T.astype(float)
+    return bool(
+        (blue > 0.95 * green + 5).mean() + (blue > 230).mean() < 0.06
+        and (red > 1.3 * green + 15).mean() < 0.002
+    )
+
+
+def _redness(sprite: Sprite) -> float:
+    edge = len(sprite) * 3 // 8
+    red, green = sprite[edge:-edge, edge:-edge, :2].mean(axis=(0, 1))
+    return (red - green) / (red + green + 1)

@@ -1,0 +1,92 @@
+"""The orchard's map, which the pipeline may see, and the truth, which it may not."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ripemap_simulator.dji import GROUND_ALTITUDE_M, to_lon_lat
+from ripemap_simulator.orchard import BLOCKS, Orchard
+from ripemap_simulator.render import Sightings
+from ripemap_simulator.scenario import Scenario
+
+# A fruit is visible if some photo shows at least this share of it.
+VISIBLE_SHARE = 0.5
+READY_SHARE, NEARLY_SHARE = 0.6, 0.3
+
+
+def tree_table(scenario: Scenario, orchard: Orchard) -> pd.DataFrame:
+    trees = orchard.trees
+    lon, lat = to_lon_lat(scenario, orchard.bearing_deg, trees.foot).T
+    return pd.DataFrame(
+        {
+            "tree_id": [
+                f"{r + 1:02}-{p + 1:03}" for r, p in zip(trees.row, trees.position, strict=True)
+            ],
+            "row": (trees.row + 1).astype(str),
+            "position": trees.position + 1,
+            "block": [BLOCKS[block][0] for block in trees.block],
+            "variety": [
+                "bicolour" if scenario.textures else BLOCKS[block][1] for block in trees.block
+            ],
+            "lon": lon,
+            "lat": lat,
+        }
+    )
+
+
+def write_map(path: Path, scenario: Scenario, orchard: Orchard) -> None:
+    features = []
+    for tree, foot in zip(
+        tree_table(scenario, orchard).to_dict("records"), orchard.trees.foot, strict=True
+    ):
+        point = [
+            tree.pop("lon"),
+            tree.pop("lat"),
+            *([GROUND_ALTITUDE_M + foot[2]] * bool(scenario.slope)),
+        ]
+        geometry = {"type": "Point", "coordinates": point}
+        features.append({"type": "Feature", "properties": tree, "geometry": geometry})
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+def write_truth(
+    folder: Path, scenario: Scenario, orchard: Orchard, photos: Mapping[str, Sightings]
+) -> None:
+    trees, fruit = tree_table(scenario, orchard), orchard.fruit
+    sightings = pd.concat(
+        pd.DataFrame(
+            {
+                "photo": name,
+                "fruit_id": s.fruit,
+                "x": s.pixels[:, 0],
+                "y": s.pixels[:, 1],
+                "r": s.radius_px,
+                "shown": s.shown,
+            }
+        )
+        for name, s in photos.items()
+    )
+    visible = np.isin(
+        np.arange(len(fruit.tree)), sightings.fruit_id[sightings.shown >= VISIBLE_SHARE]
+    )
+    lon, lat = to_lon_lat(scenario, orchard.bearing_deg, fruit.centre).T
+    each = pd.DataFrame({"tree_id": trees.tree_id.to_numpy()[fruit.tree], "lon": lon, "lat": lat})
+    each = each.assign(height_m=fruit.centre[:, 2].round(3), ripe=fruit.ripe, visible=visible)
+    crop, shown, ripe = (
+        np.bincount(fruit.tree, w, len(trees)).astype(int) for w in (None, visible, fruit.ripe)
+    )
+    share = ripe / np.maximum(crop, 1)
+    status = np.select(
+        [crop == 0, share >= READY_SHARE, share >= NEARLY_SHARE],
+        ["no_fruit", "ready", "nearly"],
+        "not_ready",
+    )
+    trees = trees.assign(fruit=crop, visible_fruit=shown, ripe_share=share.round(3), status=status)
+    folder.mkdir(exist_ok=True)
+    trees.to_csv(folder / "trees.csv", index=False)
+    each.to_csv(folder / "fruit.csv", index_label="fruit_id")
+    sightings.round(2).to_csv(folder / "sightings.csv", index=False)
+    (folder / "scenario.json").write_text(scenario.model_dump_json(indent=1))

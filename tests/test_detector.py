@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.yolo import read_boxes
+from ripemap_simulator.render import Scene
+from ripemap_simulator.scenario import Scenario
+from ripemap_simulator.swarm import fly
+from ripemap_vision.detector import Detector
+from ripemap_vision.model_file import FRUIT_MODEL, read_model
+from ripemap_vision.picture import Picture
+from ripemap_vision.ripeness import ripeness_of
+from ripemap_vision.training.boxes import count_hits, load_split, score_detector
+from tests.commands import json_lines, ripemap
+
+NATIVE_PX = 22
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector(read_model(FRUIT_MODEL))
+
+
+@pytest.fixture(scope="module")
+def canopy():
+    """Part of a simulated photo, and the boxes of the fruit that shows well in it."""
+    scenario = Scenario(seed=5, rows=2, trees_per_row=12)
+    pixels, seen = Scene(scenario).photograph(fly(scenario)[1])
+    corner = np.array([1300, 500])
+    boxes = np.column_stack([seen.pixels - corner, 2 * seen.radius_px, 2 * seen.radius_px])
+    inside = ((boxes[:, :2] > 0) & (boxes[:, :2] < 1200)).all(axis=1)
+    return pixels[500:1700, 1300:2500].copy(), boxes[inside & (seen.shown > 0.7)]
+
+
+def test_it_finds_drawn_apples(detector, canopy):
+    pixels, boxes = canopy
+    assert (
+        count_hits(detector.find(Picture.of_pixels(pixels), NATIVE_PX), boxes)
+        > 0.85 * len(boxes)
+        > 50
+    )
+
+
+def test_strips_neither_drop_nor_double_fruit(detector, canopy):
+    picture = Picture.of_pixels(canopy[0])
+    whole = detector.find(picture, NATIVE_PX)
+    pieced = Detector(read_model(FRUIT_MODEL), strip_pixels=200_000).find(picture, NATIVE_PX)
+    assert np.array(sorted(pieced.tolist())) == pytest.approx(np.array(sorted(whole.tolist())))
+
+
+@pytest.mark.parametrize(
+    ("sets", "least"), [(("apple_ripening", "apple_developing"), 0.84), (("pear",), 0.78)]
+)
+def test_f1_on_trees_that_it_never_saw(data, detector, sets, least):
+    pictures = [p for name in sets for p in load_split(data / "fruit" / name, "val", pytest.fail)]
+    assert score_detector(detector, pictures)["f1"] >= least
+
+
+def apple_among_leaves(skin, covered=0.0, gains=1.0):
+    pixels = np.random.default_rng(0).normal((100, 120, 60), 6, (80, 80, 3))
+    y, x = np.indices((80, 80)) - 40
+    pixels[(x**2 + y**2 < 144) & (x > 14 * covered - 7 - 9 * (not covered))] = skin
+    return ripeness_of(
+        np.clip(pixels * gains, 0, 255).astype(np.uint8), np.array([[40, 40, 13.0]])
+    )[0]
+
+
+def test_ripeness_rises_from_green_through_yellow_to_red():
+    green, yellow, red = map(apple_among_leaves, [(140, 175, 70), (200, 180, 70), (170, 40, 45)])
+    assert 0 <= green < 0.15 < 0.35 < yellow < 0.55 < 0.85 < red <= 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"gains": 0.45}, {"gains": (1.15, 1, 0.85)}, {"gains": (0.85, 1, 1.2)}, {"covered": 0.5}],
+)
+def test_ripeness_is_steady_under_light_and_leaves(change):
+    assert apple_among_leaves((180, 130, 70), **change) == pytest.approx(
+        apple_among_leaves((180, 130, 70)), abs=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("0 120 80 30 30", "outside its picture"), ("0 .5 .5", "expected")]
+)
+def test_bad_boxes_name_their_line(tmp_path, line, cause):
+    (tmp_path / "a.txt").write_text(f"0 .5 .5 .1 .1\n\n{line}\n")
+    with pytest.raises(RipemapError, match=rf"a\.txt, line 3: .*{cause}"):
+        read_boxes(tmp_path / "a.txt")
+
+
+def test_a_trained_detector_finds_its_fruit(canopy, tmp_path):
+    pixels, boxes = canopy
+    for folder in ("images", "labels"):
+        (tmp_path / "set" / folder / "train").mkdir(parents=True)
+    Image.fromarray(pixels).save(tmp_path / "set/images/train/a.jpg")
+    (tmp_path / "set/images/train/broken.jpg").write_bytes(b"no")
+    np.savetxt(
+        tmp_path / "set/labels/train/a.txt", np.column_stack([np.zeros(len(boxes)), boxes / 1200])
+    )
+    _, errors = ripemap(
+        "train", "detector", "set", "--out", "mine.ripemap", "--steps", 150, cwd=tmp_path
+    )
+    assert errors.splitlines()[-1] == "Skipped set/images/train/broken.jpg: not a picture"
+    good, bad = json_lines(
+        "detect", "set", "--model", "mine.ripemap", "--fruit-px", 20, cwd=tmp_path
+    )
+    centres = np.array([(fruit["x"], fruit["y"]) for fruit in good["fruit"]])
+    assert count_hits(centres, boxes) > 0.5 * max(len(boxes), len(centres))
+    assert bad["error"] == "not a picture"

@@ -1,0 +1,111 @@
+"""Find fruit in a picture of any size."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import cKDTree
+
+from ripemap_schemas.limits import MAX_PHOTO_PIXELS
+from ripemap_vision.fruit_grid import (
+    CELL_PX,
+    COARSEST_STRIDE_PX,
+    decode_fruit,
+    encode_pixels,
+    find_peaks,
+)
+from ripemap_vision.model_file import ModelFile
+from ripemap_vision.picture import Picture, Pixels
+from ripemap_vision.ripeness import ripeness_of
+
+# The model is best on fruit of these widths, so pictures are scaled to give them.
+WORKING_FRUIT_PX = (21.0, 24.5)
+MOST_ENLARGEMENT = 2.0
+USUAL_FRUIT_PX = 28.0
+STRIP_PIXELS = 12_000_000
+# No output depends on pixels further away, so strips that overlap by this much agree exactly.
+REACH_PX = 128
+SAME_FRUIT_RADII = 0.6
+MOST_FRUIT = 200_000
+Fruit = NDArray[np.float64]
+
+
+class Detector:
+    def __init__(self, model: ModelFile, strip_pixels: int = STRIP_PIXELS) -> None:
+        self.card, self.version = model.card, model.version
+        self._strip_pixels = strip_pixels
+        self._interpreter = model.interpreter()
+        self._input = self._interpreter.get_input_details()[0]["index"]
+        outputs = self._interpreter.get_output_details()
+        self._heat, self._shape = sorted(outputs, key=lambda output: output["shape"][-1])
+        self._prepared: tuple[int, ...] = ()
+
+    def find(self, picture: Picture, fruit_px: float | None = None) -> Fruit:
+        """Rows of (x, y, radius, score, ripeness) in the original's pixels, best first.
+
+        `fruit_px` is the expected width of a fruit's box.
+        """
+        pixels = picture.scaled(_scale_for(picture, fruit_px or USUAL_FRUIT_PX))
+        height, width = pixels.shape[:2]
+        fruit = np.concatenate([self._find_in_rows(pixels, *rows) for rows in self._strips(pixels)])
+        fruit[:, :2] = np.clip(fruit[:, :2], 0, (width, height))
+        fruit = _without_repeats(fruit[np.argsort(-fruit[:, 3], kind="stable")[:MOST_FRUIT]])
+        to_original = (picture.width / width, picture.height / height, picture.width / width, 1)
+        return np.column_stack([fruit * to_original, ripeness_of(pixels, fruit)])
+
+    def _strips(self, pixels: Pixels) -> list[tuple[int, int]]:
+        height, width = pixels.shape[:2]
+        count = -(-height * width // self._strip_pixels)
+        rows = _padded(max(-(-height // count), REACH_PX))
+        return [(top, min(top + rows, height)) for top in range(0, height, rows)]
+
+    def _find_in_rows(self, pixels: Pixels, top: int, bottom: int) -> Fruit:
+        start = max(0, top - REACH_PX)
+        self._run(pixels[start : bottom + REACH_PX])
+        logits = _real(self._interpreter.get_tensor(self._heat["index"])[0, ..., 0], self._heat)
+        rows, columns = find_peaks(logits, self.card.threshold)
+        corner_y = rows * CELL_PX + start
+        own = (corner_y >= top) & (corner_y < bottom) & (columns * CELL_PX < pixels.shape[1])
+        rows, columns = rows[own], columns[own]
+        shapes = _real(
+            self._interpreter.get_tensor(self._shape["index"])[0, rows, columns], self._shape
+        )
+        fruit = decode_fruit(rows, columns, logits[rows, columns], shapes)
+        fruit[:, 1] += start
+        return fruit
+
+    def _run(self, pixels: Pixels) -> None:
+        extra_rows, extra_columns = (_padded(side) - side for side in pixels.shape[:2])
+        padded = cv2.copyMakeBorder(
+            pixels, 0, extra_rows, 0, extra_columns, cv2.BORDER_CONSTANT, value=(128, 128, 128)
+        )
+        pairs = encode_pixels(padded[None])
+        if pairs.shape != self._prepared:
+            self._interpreter.resize_tensor_input(self._input, pairs.shape)
+            self._interpreter.allocate_tensors()
+            self._prepared = pairs.shape
+        self._interpreter.set_tensor(self._input, pairs)
+        self._interpreter.invoke()
+
+
+def _scale_for(picture: Picture, fruit_px: float) -> float:
+    most = min(MOST_ENLARGEMENT, (MAX_PHOTO_PIXELS / picture.width / picture.height) ** 0.5)
+    return min(float(np.clip(fruit_px, *WORKING_FRUIT_PX)) / fruit_px, most)
+
+
+def _padded(side: int) -> int:
+    return -(-side // COARSEST_STRIDE_PX) * COARSEST_STRIDE_PX
+
+
+def _real(levels: NDArray[np.int8], output: dict) -> NDArray[np.float32]:
+    step, zero = output["quantization"]
+    return (levels.astype(np.float32) - np.float32(zero)) * np.float32(step)
+
+
+def _without_repeats(fruit: Fruit) -> Fruit:
+    """Drop each fruit whose centre lies well within one listed before it."""
+    if len(fruit) < 2:
+        return fruit
+    reach = SAME_FRUIT_RADII * fruit[:, 2]
+    first, second = cKDTree(fruit[:, :2]).query_pairs(reach.max(), output_type="ndarray").T
+    close = np.linalg.norm(fruit[first, :2] - fruit[second, :2], axis=1) < reach[first]
+    return np.delete(fruit, second[close], axis=0)

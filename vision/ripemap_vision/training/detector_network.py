@@ -1,0 +1,129 @@
+"""The fruit detector's Keras graph: a slimmed MobileNetV4 under a centre heat map."""
+
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+from numpy.typing import NDArray
+
+Weights = Mapping[str, NDArray[np.float32]]
+Channels = NDArray[np.intp]
+
+STEM_CHANNELS = 16
+# (layer, stride, channels kept). Most of the cost is in these few full-size layers.
+EARLY_LAYERS = (
+    ("blocks.0.0", 2, 24),
+    ("blocks.0.1", 1, 24),
+    ("blocks.1.0", 2, 48),
+    ("blocks.1.1", 1, 48),
+)
+BLOCKS = 5
+BLOCK_CHANNELS = 64
+EXPANDED_CHANNELS = 128
+NECK_CHANNELS = 48
+BATCH_NORM = ("weight", "bias", "running_mean", "running_var")
+
+
+def build_detector(weights: Weights) -> keras.Model:
+    """Map `fruit_grid.encode_pixels` to grids of centre logits and of (dx, dy, log radius)."""
+    pairs = keras.Input((None, None, 6))
+    backbone = _Backbone(weights)
+    kept = backbone.strongest("conv_stem", STEM_CHANNELS)
+    x = backbone.stem(pairs, kept)
+    for name, stride, width in EARLY_LAYERS:
+        outputs = backbone.strongest(name, width)
+        x, kept = backbone.conv(x, name, kept, outputs, stride), outputs
+    fine = x
+    trunk = backbone.strongest("blocks.2.0.pw_proj", BLOCK_CHANNELS)
+    for index in range(BLOCKS):
+        block, first = f"blocks.2.{index}", index == 0
+        y = backbone.conv(x, f"{block}.dw_start", None, kept, relu=False) if first else x
+        wide = backbone.strongest(f"{block}.dw_mid", EXPANDED_CHANNELS)
+        y = backbone.conv(y, f"{block}.pw_exp", kept, wide)
+        y = backbone.conv(y, f"{block}.dw_mid", None, wide, stride=2 if first else 1)
+        y = backbone.conv(y, f"{block}.pw_proj", wide, trunk, relu=False)
+        x, kept = (y if first else layers.Add()([x, y])), trunk
+    context = _double_size(_pointwise(x, 4 * NECK_CHANNELS))
+    x = layers.ReLU()(layers.Add()([context, _pointwise(fine, NECK_CHANNELS)]))
+    x = layers.DepthwiseConv2D(5, padding="same", use_bias=False)(x)
+    x = layers.ReLU()(_pointwise(x, NECK_CHANNELS))
+    # Nearly every cell is background, so the heat map starts out saying so.
+    heat = layers.Conv2D(4, 1, bias_initializer=keras.initializers.Constant(-4.0))(x)
+    shape = layers.Conv2D(4 * 3, 1, kernel_initializer="zeros")(x)
+    return keras.Model(pairs, {"heat": _double_size(heat), "shape": _double_size(shape)})
+
+
+class _Backbone:
+    """Builds layers from a subset of the channels of timm's pre-trained ones."""
+
+    def __init__(self, weights: Weights) -> None:
+        self._weights = weights
+
+    def _kernel_and_norm(self, name: str) -> tuple[NDArray[np.float32], list[NDArray[np.float32]]]:
+        conv, norm = (name, "bn1") if name == "conv_stem" else (f"{name}.conv", f"{name}.bn")
+        if f"{norm}.weight" not in self._weights:
+            norm += "1"
+        return self._weights[f"{conv}.weight"], [self._weights[f"{norm}.{p}"] for p in BATCH_NORM]
+
+    def strongest(self, name: str, count: int) -> Channels:
+        _, (gain, *_) = self._kernel_and_norm(name)
+        return np.sort(np.argsort(-np.abs(gain))[:count])
+
+    def stem(self, pairs: keras.KerasTensor, outputs: Channels) -> keras.KerasTensor:
+        """The first 3 x 3 convolution, on pixel pairs: int8 kernels pad 3 channels to 8."""
+        kernel, norm = self._kernel_and_norm("conv_stem")
+        kernel = np.pad(kernel[outputs].transpose(2, 3, 1, 0), ((0, 0), (0, 1), (0, 0), (0, 0)))
+        conv = layers.Conv2D(len(outputs), (3, 2), (2, 1), "same", use_bias=False)
+        kernel = kernel.reshape(3, 2, 6, len(outputs))
+        return layers.ReLU()(_loaded(pairs, conv, kernel, [values[outputs] for values in norm]))
+
+    def conv(
+        self,
+        x: keras.KerasTensor,
+        name: str,
+        inputs: Channels | None,
+        outputs: Channels,
+        stride: int = 1,
+        relu: bool = True,
+    ) -> keras.KerasTensor:
+        """A convolution and its batch norm; depthwise where `inputs` is None."""
+        kernel, norm = self._kernel_and_norm(name)
+        size, kernel = kernel.shape[-1], kernel[outputs]
+        if inputs is None:
+            conv = layers.DepthwiseConv2D(size, stride, "same", use_bias=False)
+            kernel = kernel.transpose(2, 3, 0, 1)
+        else:
+            conv = layers.Conv2D(len(outputs), size, stride, "same", use_bias=False)
+            kernel = kernel[:, inputs].transpose(2, 3, 1, 0)
+        x = _loaded(x, conv, kernel, [values[outputs] for values in norm])
+        return layers.ReLU()(x) if relu else x
+
+
+def _loaded(
+    x: keras.KerasTensor,
+    conv: layers.Layer,
+    kernel: NDArray[np.float32],
+    norm: list[NDArray[np.float32]],
+) -> keras.KerasTensor:
+    batch_norm = _batch_norm()
+    x = batch_norm(conv(x))
+    conv.set_weights([kernel])
+    batch_norm.set_weights(norm)
+    return x
+
+
+def _batch_norm() -> layers.BatchNormalization:
+    return layers.BatchNormalization(momentum=0.97, epsilon=1e-5)
+
+
+def _pointwise(x: keras.KerasTensor, channels: int) -> keras.KerasTensor:
+    return _batch_norm()(layers.Conv2D(channels, 1, use_bias=False)(x))
+
+
+def _double_size(x: keras.KerasTensor) -> keras.KerasTensor:
+    # Unlike a resize, this bakes no picture size into the LiteRT graph.
+    return layers.Lambda(
+        lambda cells: tf.nn.depth_to_space(cells, 2), (None, None, x.shape[-1] // 4)
+    )(x)
