@@ -12,12 +12,12 @@ from ripemap.cores import core_count
 from ripemap.models import INCEPTION, model_files
 from ripemap_streaming.examining import Examiner, Settings
 
-LABELS_ALONE = ("--model", INCEPTION)
+LABELS_ALONE = ("--model", INCEPTION, "--no-align")
 
 
 @cache
 def _examiner() -> Examiner:
-    return Examiner(model_files([INCEPTION], None), Settings())
+    return Examiner(model_files([INCEPTION], None), Settings(align=False))
 
 
 def _examine(path: Path) -> None:

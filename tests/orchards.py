@@ -35,6 +35,7 @@ def grid_trees(rows, trees):
             "variety": "Gala",
             "height_m": None,
             "width_m": None,
+            "ground_m": None,
         }
     )
 

@@ -4,20 +4,45 @@ World axes are east, north and up, in metres. Camera axes are right, down and fo
 count from the top left corner of the upright picture.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from ripemap_atlas.arrays import Floats
+from ripemap_atlas.arrays import Flags, Floats
 from ripemap_atlas.frame import LocalFrame
-from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
+from ripemap_atlas.terrain import LEVEL, Terrain
+from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose, Record
 
 # Flatter than this, a degree of pitch moves the ground point by a third of its distance.
 LEAST_DEPRESSION = np.sin(np.radians(3))
+TAKE_OFF_SLACK_M = 3.0
 UNAIMED_SIGMA_M = 50.0
 UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-7)
 LEVEL_FACING_NORTH = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+class Correction(Record):
+    """What alignment adds to a photo's tags."""
+
+    shift_m: list[float]
+    """East, north and up."""
+    turn: list[float]
+    """A rotation vector about the same axes, in radians."""
+    sigma_m: float
+    sigma_deg: float
+    tree_sure: float | None = None
+    """The chance that the photo lies on the right trees of the map; None if it was not laid on it.
+    """
+    row_sure: float | None = None
+    tied_to: int = 0
+
+    def moved(self) -> tuple[float, float]:
+        """Metres over the ground, and degrees clockwise."""
+        return round(float(np.linalg.norm(self.shift_m[:2])), 2), round(
+            -float(np.degrees(self.turn[2])), 1
+        )
 
 
 @dataclass(frozen=True)
@@ -29,6 +54,33 @@ class Camera:
     size: tuple[int, int]
     sigma_m: float
     sigma_deg: float
+    terrain: Terrain = LEVEL
+
+    def corrected(self, correction: Correction) -> "Camera":
+        return replace(
+            self,
+            position=self.position + correction.shift_m,
+            rotation=cv2.Rodrigues(np.array(correction.turn))[0] @ self.rotation,
+            sigma_m=correction.sigma_m,
+            sigma_deg=correction.sigma_deg,
+        )
+
+    @cached_property
+    def ground_m(self) -> float:
+        return float(self.terrain.height(self.position[None, :2])[0])
+
+    @property
+    def height_m(self) -> float:
+        return float(self.position[2]) - self.ground_m
+
+    @property
+    def range_m(self) -> float:
+        """Roughly how far away the middle of the picture is."""
+        return max(self.height_m, 1.0) / max(-float(self.rotation[2, 2]), 0.3)
+
+    def shows(self, points: Floats) -> Flags:
+        pixels = self.project(points)
+        return np.asarray(((pixels >= 0) & (pixels <= self.size)).all(axis=1))
 
     def rays(self, pixels: Floats) -> Floats:
         """(N, 2) pixels to (N, 3) world directions, of length 1 along the line of sight."""
@@ -61,11 +113,11 @@ class Camera:
         return sensor @ _turn(lens.quarter_turns).T + np.divide(self.size, 2)
 
     def on_ground(self, pixels: Floats, level_m: float = 0.0) -> Floats:
-        """Where pixels' rays meet level ground, as (N, 3); NaN for a ray that misses it."""
+        """Where pixels' rays are `level_m` over the ground, as (N, 3); NaN if they never are."""
         rays = self.rays(pixels)
-        drop = self.position[2] - level_m
-        steep = (-rays[:, 2] > LEAST_DEPRESSION * np.linalg.norm(rays, axis=1)) & (drop > 0)
-        return self.position + rays * (drop / np.where(steep, -rays[:, 2], np.nan))[:, None]
+        steep = -rays[:, 2] > LEAST_DEPRESSION * np.linalg.norm(rays, axis=1)
+        lengths = np.where(steep, self.terrain.reach(self.position, rays, level_m), np.nan)
+        return self.position + rays * lengths[:, None]
 
     def sigma_at(self, points: Floats, on_ground: bool = True) -> Floats:
         """The standard deviation, in metres, of points on level ground or else on a canopy."""
@@ -94,7 +146,7 @@ class Camera:
         return outline[np.isfinite(outline[:, 0])]
 
 
-def camera_of(tags: PhotoTags, frame: LocalFrame) -> Camera | None:
+def camera_of(tags: PhotoTags, frame: LocalFrame, terrain: Terrain = LEVEL) -> Camera | None:
     """The camera by its tags, or None if they lack a position, heading, pitch, height or lens.
 
     >>> pose = Pose(lon=5, lat=50, height_m=10, yaw=90, pitch=-45)
@@ -114,14 +166,26 @@ def camera_of(tags: PhotoTags, frame: LocalFrame) -> Camera | None:
         attitude = heading @ _about(0, pose.pitch) @ roll
     else:
         attitude = heading @ _about(0, pose.pitch + 90) @ roll @ _about(0, -90)
+    xy = frame.to_metres(np.array([[pose.lon, pose.lat]]))
     return Camera(
-        position=np.append(frame.to_metres(np.array([[pose.lon, pose.lat]])), pose.height_m),
+        position=np.append(xy, pose.height_m + _take_off_m(pose, xy, terrain)),
+        terrain=terrain,
         rotation=attitude @ LEVEL_FACING_NORTH,
         lens=tags.lens,
         size=(tags.width, tags.height),
         sigma_m=pose.sigma_m or ORDINARY_GPS_SIGMA_M,
         sigma_deg=_attitude_sigma_deg(pose),
     )
+
+
+def _take_off_m(pose: Pose, xy: Floats, terrain: Terrain) -> float:
+    """By the altitude tag if that puts it among the map's heights; they may not share a datum."""
+    if terrain.is_level:
+        return 0.0
+    by_tags = (pose.altitude_m or np.nan) - (pose.height_m or 0)
+    if terrain.lowest_m - TAKE_OFF_SLACK_M < by_tags < terrain.highest_m + TAKE_OFF_SLACK_M:
+        return by_tags
+    return terrain.middle_m
 
 
 def missing_for_camera(tags: PhotoTags) -> list[str]:

@@ -1,16 +1,26 @@
 """Turn recorded evidence into answers. One `Deriver` at a time works on an atlas."""
 
+import time
+
 from ripemap_atlas.placing import Placer
-from ripemap_atlas.store import answers, maps, pending, surveys, trees
+from ripemap_atlas.store import answers, flights, maps, pending, surveys, trees
+from ripemap_atlas.store.alignments import align_flight
 from ripemap_atlas.store.geopackage import GeoPackage
 
 PHOTOS_PER_STEP = 64
+QUIET_S = 60.0
+LIVE_WINDOW_PHOTOS = 40
+# Provisional alignment is done again at the end, so it gets only this share of the time.
+LIVE_TIME_SHARE = 0.05
+FIRST_LIVE_WAIT_S = 10.0
 
 
 class Deriver:
-    def __init__(self, atlas: GeoPackage) -> None:
-        self._atlas = atlas
+    def __init__(self, atlas: GeoPackage, align: bool = True) -> None:
+        self._atlas, self._align = atlas, align
         self._placers: dict[str, Placer] = {}
+        self._next_live_at = time.monotonic() + FIRST_LIVE_WAIT_S
+        self._aligned_live: dict[flights.FlightKey, float] = {}
 
     def _placer(self, orchard: str) -> Placer:
         if orchard not in self._placers:
@@ -19,7 +29,15 @@ class Deriver:
         return self._placers[orchard]
 
     def step(self) -> bool:
-        """Place some of the photos that wait. Returns whether there were any."""
+        """Do the next piece of work. Returns whether there was any."""
+        return self._settle(time.time() - QUIET_S) or self._align_live() or self._place()
+
+    def finish(self) -> None:
+        """Bring every answer up to date with the evidence."""
+        while self._settle(float("inf")) or self._place():
+            pass
+
+    def _place(self) -> bool:
         tickets, photos = pending.waiting_photos(self._atlas, PHOTOS_PER_STEP)
         if not photos:
             return False
@@ -32,7 +50,31 @@ class Deriver:
             pending.clear(self._atlas, tickets)
         return True
 
-    def finish(self) -> None:
-        """Bring every answer up to date with the evidence."""
-        while self.step():
-            pass
+    def _settle(self, quiet_since: float) -> bool:
+        """Solve afresh one flight that has gone quiet."""
+        for key, changed_at in flights.unsettled(self._atlas) if self._align else ():
+            if changed_at <= quiet_since:
+                align_flight(self._atlas, key, self._placer(key[0]).orchard)
+                flights.mark_settled(self._atlas, key, changed_at)
+                self._aligned_live.pop(key, None)
+                return True
+        return False
+
+    def _align_live(self) -> bool:
+        """Align the latest photos of the flight that has waited longest for it."""
+        started = time.monotonic()
+        if not self._align or started < self._next_live_at:
+            return False
+        behind = [
+            (self._aligned_live.get(key, 0), key, at) for key, at in flights.unsettled(self._atlas)
+        ]
+        _, key, changed_at = min(
+            (each for each in behind if each[0] != each[2]), default=(0, None, 0)
+        )
+        if key is None:
+            return False
+        align_flight(self._atlas, key, self._placer(key[0]).orchard, LIVE_WINDOW_PHOTOS)
+        self._aligned_live[key] = changed_at
+        self._place()
+        self._next_live_at = started + (time.monotonic() - started) / LIVE_TIME_SHARE
+        return True

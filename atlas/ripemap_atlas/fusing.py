@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ripemap_atlas.distinct import POINT_COLUMNS, POINT_TYPE, Glimpse, count_distinct
 from ripemap_atlas.matching import SURE_ENOUGH
 from ripemap_atlas.status import COLOUR_CANNOT_TELL, NOT_COUNTED, status_of
 from ripemap_atlas.varieties import Rule
@@ -12,6 +13,8 @@ from ripemap_atlas.views import SHOWN, VIEW_SHAPE, combine
 
 # A view this much less sure than a tree's best one would only blur its count.
 LEAST_RELATIVE_CONFIDENCE = 0.5
+# Slightly wrong poses would make one fruit several, so the count by patches holds the other in.
+DISTINCT_BOUNDS = (0.7, 1.5)
 
 
 class TreeFigures(NamedTuple):
@@ -29,6 +32,10 @@ class TreeFigures(NamedTuple):
     sure_of: str | None = None
 
 
+def _points(blob: bytes) -> np.ndarray:
+    return np.frombuffer(blob, POINT_TYPE).reshape(-1, POINT_COLUMNS).astype(np.float32)
+
+
 def fuse(rows: Sequence[Mapping[str, Any]], rule: Rule) -> TreeFigures:
     """`rows` are of `tree_views`, each with its photo's `taken_at` and `clock_s`, in a fixed
     order.
@@ -42,6 +49,11 @@ def fuse(rows: Sequence[Mapping[str, Any]], rule: Rule) -> TreeFigures:
     count = combine(views.astype(float)) if fine else None
     if count is None:
         return figures
+    distinct = count_distinct([Glimpse(row["flight"], _points(row["points"])) for row in fine])
+    if distinct is not None:
+        count = count._replace(
+            fruit=float(np.clip(distinct, *np.multiply(count.fruit, DISTINCT_BOUNDS)))
+        )
     sureness = [(row["confidence"], row["row_confidence"]) for row in fine]
     tree, row = np.average(sureness, 0, views[:, SHOWN].sum(axis=1)).tolist()
     sure_of = "tree" if tree > SURE_ENOUGH else "row" if row > SURE_ENOUGH else "block"

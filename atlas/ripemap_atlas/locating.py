@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ripemap_atlas.camera import camera_of, unaimed_sigma_m
+from ripemap_atlas.camera import Correction, unaimed_sigma_m
 from ripemap_atlas.frame import LocalFrame
+from ripemap_atlas.placing import Setting
 from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.photo import NO_POSITION, PhotoTags
 
@@ -18,18 +19,24 @@ class Location(NamedTuple):
     sigma_m: float | None = None
 
 
-def locate(tags: PhotoTags, x: float, y: float) -> Location:
+def locate(
+    tags: PhotoTags,
+    x: float,
+    y: float,
+    setting: Setting | None = None,
+    correction: Correction | None = None,
+) -> Location:
     pose = tags.pose
     if pose.lon is None or pose.lat is None:
         raise BadPhotoError(NO_POSITION)
     if not (0 <= x <= tags.width and 0 <= y <= tags.height):
         raise BadPhotoError(f"({x:g}, {y:g}) is outside its {tags.width} x {tags.height} pixels")
-    frame = LocalFrame(pose.lon, pose.lat)
-    camera = camera_of(tags, frame)
+    setting = setting or Setting(LocalFrame(pose.lon, pose.lat), None)
+    camera = setting.camera(tags, correction)
     if camera is None:
         return Location(pose.lon, pose.lat, unaimed_sigma_m(pose))
     point = camera.on_ground(np.array([[x, y]]))
     if np.isnan(point).any():
         return Location()
-    lon, lat = frame.to_degrees(point)[0].tolist()
+    lon, lat = setting.frame.to_degrees(point)[0].tolist()
     return Location(lon, lat, round(float(camera.sigma_at(point)[0]), 2))

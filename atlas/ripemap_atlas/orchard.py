@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 from ripemap_atlas.arrays import Floats, Indices
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.rows import row_directions
+from ripemap_atlas.terrain import LEVEL, Terrain
 
 MAP_COLUMNS = [
     "tree_id",
@@ -19,11 +20,13 @@ MAP_COLUMNS = [
     "variety",
     "height_m",
     "width_m",
+    "ground_m",
     "lon",
     "lat",
 ]
 NEAR_M = 1000.0
 DEFAULT_HEIGHT_M = 3.0
+LEVEL_WITHIN_M = 0.3
 SAMPLE_TREES = 2000
 
 
@@ -45,6 +48,20 @@ class Orchard:
         return cKDTree(self.xy)
 
     @cached_property
+    def block_of(self) -> Indices:
+        return groups_of(self.trees, ["block"])
+
+    @cached_property
+    def terrain(self) -> Terrain:
+        known = np.column_stack([self.xy, self.trees.ground_m.to_numpy(float)])
+        known = known[np.isfinite(known[:, 2])]
+        return Terrain(known) if len(known) and np.ptp(known[:, 2]) > LEVEL_WITHIN_M else LEVEL
+
+    @cached_property
+    def ground_m(self) -> Floats:
+        return self.terrain.height(self.xy)
+
+    @cached_property
     def along(self) -> Floats:
         """For each tree, a unit vector along its row."""
         return row_directions(self.xy, self.row_of)
@@ -56,11 +73,19 @@ class Orchard:
         return float(np.clip(np.median(distances), 0.2, 10))
 
     @cached_property
+    def tree_spacing_m(self) -> float:
+        return self._usual_distance(in_row=True)
+
+    @cached_property
     def row_spacing_m(self) -> float:
+        return self._usual_distance(in_row=False)
+
+    def _usual_distance(self, in_row: bool) -> float:
         sample = np.arange(0, len(self), 1 + len(self) // SAMPLE_TREES)
         distances, trees = self.index.query(self.xy[sample], range(1, min(len(self), 40) + 1))
-        distances[self.row_of[trees] == self.row_of[sample, None]] = np.inf
-        return float(np.clip(np.median(distances.min(axis=1)), 0.5, 12))
+        distances[(self.row_of[trees] == self.row_of[sample, None]) != in_row] = np.inf
+        distances[:, 0] = np.inf
+        return float(np.clip(np.median(distances.min(axis=1)), 0.2, 12))
 
     @cached_property
     def height_m(self) -> Floats:
@@ -75,6 +100,10 @@ class Orchard:
         """Unless the map says otherwise, canopies just overlap along the row and leave an alley."""
         usual = min(1.15 * self.spacing_m, 0.7 * self.row_spacing_m, 5.0)
         return np.nan_to_num(self.trees.width_m.to_numpy(float), nan=usual) / 2
+
+    @cached_property
+    def usual_radius_m(self) -> float:
+        return float(np.median(self.radius_m))
 
     def is_near(self, lon_lat: Floats) -> bool:
         """Whether any of some positions is close enough to a tree to show it."""

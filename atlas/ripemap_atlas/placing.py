@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from ripemap_atlas.arrays import Floats
-from ripemap_atlas.camera import Camera, camera_of, unaimed_sigma_m
+from ripemap_atlas.camera import Camera, Correction, camera_of, unaimed_sigma_m
 from ripemap_atlas.cells import cell_of, cells_under
+from ripemap_atlas.distinct import POINT_TYPE
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.matching import match_points
 from ripemap_atlas.orchard import Orchard
 from ripemap_atlas.resolution import FRUIT_LEVEL_M
-from ripemap_atlas.sighting import locate_fruit, sight_trees
+from ripemap_atlas.sighting import Viewpoint, locate_fruit, sight_trees
+from ripemap_atlas.terrain import LEVEL
 from ripemap_atlas.varieties import Varieties
 from ripemap_schemas.evidence import FRUIT_KEYS, FRUIT_MODEL_NAME, Finding
 from ripemap_schemas.photo import PhotoTags
@@ -30,6 +33,8 @@ class StoredPhoto:
     survey: str
     tags: PhotoTags
     findings: list[Finding]
+    correction: Correction | None = None
+    depths: bytes | None = None
 
     @property
     def lon_lat(self) -> Floats:
@@ -59,6 +64,37 @@ def fruit_of(finding: Finding | None) -> Floats:
     return np.frombuffer((finding and finding.fruit) or b"", "<f4").reshape(-1, 5).astype(float)
 
 
+def depths_of(photo: StoredPhoto, finding: Finding | None) -> Floats:
+    """How far away alignment found each fruit to be; NaN where it did not."""
+    depths, count = np.frombuffer(photo.depths or b"", "<f4").astype(float), len(fruit_of(finding))
+    return depths if finding is photo.counted and len(depths) == count else np.full(count, np.nan)
+
+
+def fruit_in_the_open(photo: StoredPhoto, finding: Finding | None, camera: Camera) -> Floats:
+    """With no canopies to meet: at its measured depth, or else where fruit usually hangs."""
+    pixels = fruit_of(finding)[:, :2]
+    measured = camera.position + depths_of(photo, finding)[:, None] * camera.rays(pixels)
+    usual = camera.on_ground(pixels, min(FRUIT_LEVEL_M, camera.height_m / 2))
+    return np.where(np.isnan(measured), usual, measured)
+
+
+class Setting(NamedTuple):
+    """The frame in which a photo is placed, and the map if the photo is near it."""
+
+    frame: LocalFrame
+    orchard: Orchard | None
+
+    def camera(self, tags: PhotoTags, correction: Correction | None = None) -> Camera | None:
+        camera = camera_of(tags, self.frame, self.orchard.terrain if self.orchard else LEVEL)
+        return camera.corrected(correction) if camera and correction else camera
+
+
+def setting_of(photo: StoredPhoto, orchard: Orchard | None) -> Setting:
+    if orchard and orchard.is_near(photo.lon_lat):
+        return Setting(orchard.frame, orchard)
+    return Setting(LocalFrame(*photo.lon_lat[0]), None)
+
+
 class Placer:
     """Places the photos of one orchard. Away from the map, or without one, they fill grid cells."""
 
@@ -70,9 +106,8 @@ class Placer:
             self._ripe_at = names.map(levels).to_numpy(float)
 
     def place(self, photo: StoredPhoto) -> Placement:
-        orchard = self.orchard if self.orchard and self.orchard.is_near(photo.lon_lat) else None
-        frame = orchard.frame if orchard else LocalFrame(*photo.lon_lat[0])
-        camera = camera_of(photo.tags, frame)
+        frame, orchard = setting = setting_of(photo, self.orchard)
+        camera = setting.camera(photo.tags, photo.correction)
         placement = Placement(photo)
         _place_outline_and_labels(placement, camera, frame, orchard)
         if camera and orchard:
@@ -83,10 +118,12 @@ class Placer:
 
     def _place_on_trees(self, placement: Placement, camera: Camera, orchard: Orchard) -> None:
         photo = placement.photo
+        view = Viewpoint(camera, photo.correction)
         searched: list[Finding | None] = [f for f in photo.findings if f.fruit is not None]
         for finding in searched or [None]:
             fruit = fruit_of(finding)
-            points, matches = locate_fruit(orchard, camera, fruit[:, :2])
+            depths = depths_of(photo, finding)
+            points, matches = locate_fruit(orchard, view, fruit, depths)
             if finding:
                 rows = _fruit_rows(
                     finding,
@@ -98,15 +135,17 @@ class Placer:
                 ripe = fruit[:, 4] >= self._ripe_at[matches.tree]
                 seen = sight_trees(
                     orchard,
-                    camera,
+                    view,
                     finding.fruit_mm if finding else None,
                     points,
                     matches.tree,
                     ripe,
+                    np.isfinite(depths),
                 )
         placement.tree_views = {
             "tree_id": orchard.trees.tree_id.to_numpy()[seen.trees].tolist(),
             "view": [None if view is None else view.astype("<f4").tobytes() for view in seen.views],
+            "points": [points.astype(POINT_TYPE).tobytes() for points in seen.points],
             "confidence": seen.confidence.tolist(),
             "row_confidence": seen.row_confidence.tolist(),
         }
@@ -131,7 +170,7 @@ class Placer:
             if camera is None or finding.fruit is None:
                 continue
             fruit = fruit_of(finding)
-            points = camera.on_ground(fruit[:, :2], min(FRUIT_LEVEL_M, camera.position[2] / 2))
+            points = fruit_in_the_open(photo, finding, camera)
             lon_lat = frame.to_degrees(points)
             placement.detections.append(_fruit_rows(finding, lon_lat, camera.sigma_at(points)))
             if finding is photo.counted:

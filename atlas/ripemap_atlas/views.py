@@ -21,6 +21,8 @@ FACING, SHOWN, FRUIT, RIPE = range(4)
 VIEW_SHAPE = (4, PATCHES)
 LEAST_SHOWN_SHARE = 0.35
 LEAST_FACING = 0.08
+# Where fruit shows, as a share of the canopy's radius.
+SURFACE = 0.85
 LEAST_COVERAGE = 0.4
 SIDE_FACING = 0.2
 
@@ -41,7 +43,7 @@ def view_trees(
     along, across = orchard.along[trees, None], _across(orchard, trees)[:, None]
     level = _SPOTS[:, :1] * across + _SPOTS[:, 1:2] * along
     unit = np.dstack([level, np.broadcast_to(_SPOTS[:, 2], level.shape[:2])])
-    points = centres[:, None] + 0.85 * unit * axes[:, None]
+    points = centres[:, None] + SURFACE * unit * axes[:, None]
     normals, rays = unit / axes[:, None], points - camera.position
     facing = (
         -(normals * rays).sum(axis=2)
@@ -49,8 +51,7 @@ def view_trees(
         / np.linalg.norm(rays, axis=2)
     )
     facing = np.maximum(facing, 0)
-    pixels = camera.project(points.reshape(-1, 3)).reshape(*facing.shape, 2)
-    shown = (facing > 0) & ((pixels >= 0) & (pixels <= camera.size)).all(axis=2)
+    shown = (facing > 0) & camera.shows(points.reshape(-1, 3)).reshape(facing.shape)
     shown[shown] = cast(orchard, camera.position, rays[shown]).tree == trees[np.nonzero(shown)[0]]
     views = np.zeros((len(trees), *VIEW_SHAPE))
     for row, values in ((FACING, facing), (SHOWN, facing * shown)):
@@ -58,7 +59,12 @@ def view_trees(
 
     own = np.isin(tree_of, trees)
     slot = np.searchsorted(trees, tree_of[own])
+    # A fruit belongs to the patch through which it was seen, however deep it hangs.
     offset = (fruit[own] - centres[slot]) / axes[slot]
+    heading = (fruit[own] - camera.position) / axes[slot]
+    heading /= np.linalg.norm(heading, axis=1, keepdims=True)
+    offset -= (offset * heading).sum(axis=1, keepdims=True) * heading
+    offset -= np.sqrt(np.maximum(SURFACE**2 - (offset**2).sum(axis=1, keepdims=True), 0)) * heading
     side = (offset[:, :2] * across[slot, 0]).sum(axis=1) < 0
     patch = BANDS * side + np.digitize(offset[:, 2], (-0.3, 0.3))
     np.add.at(views[:, FRUIT], (slot, patch), 1)

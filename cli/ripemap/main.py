@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from ripemap.commands import atlas, harvest, kafka, photos, pictures, simulation, streams, training
+from ripemap.commands import (
+    atlas,
+    harvest,
+    kafka,
+    mapping,
+    photos,
+    pictures,
+    planning,
+    simulation,
+    streams,
+    training,
+)
 from ripemap.output import warn
 from ripemap_schemas.errors import RipemapError
 
@@ -24,6 +35,10 @@ for command in (
     harvest.calibrate,
     harvest.varieties,
     atlas.status,
+    planning.plan,
+    mapping.rows,
+    mapping.align,
+    mapping.match,
     photos.inspect,
     photos.locate,
     pictures.label,
@@ -34,6 +49,7 @@ for command in (
     streams.stream,
 ):
     app.command()(command)
+app.command("map")(mapping.map_)
 app.add_typer(training.app, name="train")
 
 

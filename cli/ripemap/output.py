@@ -29,8 +29,9 @@ def warn(text: object) -> None:
     console.print(printable(text))
 
 
-def say_json(record: Mapping[str, Any]) -> None:
-    print(json.dumps(record, allow_nan=False), flush=True)
+def say_json(*records: Mapping[str, Any]) -> None:
+    sys.stdout.writelines(f"{json.dumps(record)}\n" for record in records)
+    sys.stdout.flush()
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -45,10 +45,10 @@ class Pipeline:
     """Spark's thread records evidence; the caller's derives answers, in `tick`."""
 
     def __init__(
-        self, atlas: GeoPackage, sink: GeoPackage, topic: Topic, broker: Broker | None
+        self, atlas: GeoPackage, sink: GeoPackage, topic: Topic, broker: Broker | None, align: bool
     ) -> None:
         self.atlas, self.topic, self._sink, self._broker = atlas, topic, sink, broker
-        self.deriver = Deriver(atlas)
+        self.deriver = Deriver(atlas, align)
         self._recorded = threading.Event()
         self._start = self._resume_offsets()
         self._freed: dict[int, int] = {}
@@ -124,7 +124,7 @@ def running_pipeline(atlas: GeoPackage, plan: Plan) -> Iterator[Pipeline]:
                 broker = stack.enter_context(Broker(workspace, plan.port))
                 broker.wait_until_ready()
                 topic = stack.enter_context(closing(Topic(broker.bootstrap, topic_name)))
-            pipeline = Pipeline(atlas, sink, topic, broker)
+            pipeline = Pipeline(atlas, sink, topic, broker, plan.settings.align)
             spark = session.result()
         stack.callback(pipeline.start(spark, plan, scratch / "checkpoint").stop)
         yield pipeline

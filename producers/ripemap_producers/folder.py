@@ -20,6 +20,7 @@ class PhotoFile(NamedTuple):
     """Infinite for a photo without a time, which then goes last."""
     path: Path
     drone: str
+    lon_lat: tuple[float, float] | None = None
 
 
 def list_photos(paths: Iterable[Path]) -> list[PhotoFile]:
@@ -32,7 +33,9 @@ def describe_photo(path: Path) -> PhotoFile:
     except BadPhotoError:
         # It is sent all the same, so that the atlas lists it with its reason.
         return PhotoFile(math.inf, path, "unknown")
-    return PhotoFile(math.inf if tags.clock_s is None else tags.clock_s, path, tags.drone)
+    lon, lat = tags.pose.lon, tags.pose.lat
+    lon_lat = None if lon is None or lat is None else (lon, lat)
+    return PhotoFile(math.inf if tags.clock_s is None else tags.clock_s, path, tags.drone, lon_lat)
 
 
 def replay(

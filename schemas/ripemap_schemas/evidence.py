@@ -1,6 +1,7 @@
 """What the query's UDF hands to the sink, and the receipt that comes of it."""
 
 import hashlib
+from typing import Literal
 
 from pydantic import Field
 
@@ -10,6 +11,8 @@ from ripemap_schemas.photo import PhotoTags, Record
 FRUIT_MODEL_NAME = "fruit"
 FRUIT_KEYS = ("x", "y", "r", "score", "ripeness")
 DEFAULT_FRUIT_MM = 70.0
+FEATURE_LAYOUT = [("xy", "<f4", 2), ("descriptor", "u1", 32)]
+Flaw = Literal["blurred", "too dark", "too bright"]
 
 
 def photo_id_of(original: bytes) -> str:
@@ -31,6 +34,7 @@ class Finding(Record):
     fruit_mm: float | None = None
     fruit_px: float | None = None
     highest_m: float | None = Field(default=None, description="From which fruit would be resolved")
+    flaw: Flaw | None = None
     fruit: bytes | None = Field(
         default=None,
         description="Little-endian float32 rows of x, y, radius, score and ripeness, in the "
@@ -46,6 +50,7 @@ class Evidence(Record):
     envelope: Envelope
     tags: PhotoTags | None = None
     findings: list[Finding] = []
+    features: bytes | None = Field(default=None, description="Records of FEATURE_LAYOUT")
     preview: bytes | None = None
     reason: str | None = None
 

@@ -12,6 +12,7 @@ from ripemap_schemas.errors import RipemapError
 
 MAX_TABLE_BYTES = 512 * 2**20
 HEADER_SEARCH_ROWS = 30
+PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 Columns = Mapping[str, Sequence[str]]
 
 
@@ -24,6 +25,7 @@ class Table(NamedTuple):
     lines: list[int]
     cells: dict[str, list[str]]
     """Stripped text, for each wanted column that the file has."""
+    unit: str = "line"
 
     def numbers(self, column: str, grouped: bool = False) -> list[float | None]:
         """A column's numbers, None where empty. `grouped`: "1,200" might mean 1200."""
@@ -34,14 +36,16 @@ class Table(NamedTuple):
         ]
 
     def _number(self, text: str, column: str, line: int, grouped: bool) -> float:
-        place = f"{self.path}, line {line}: {column} is {text!r}"
+        if not grouped and PLAIN_NUMBER.fullmatch(text):
+            return float(text)
+        place = f"{self.path}, {self.unit} {line}: {column} is {text!r}"
         plain = re.sub(r"[\s']", "", text).replace("\N{MINUS SIGN}", "-").removesuffix("°")
         if grouped and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", plain):
             raise RipemapError(f"{place}, which can be read two ways; leave the separator out")
         if "," in plain and "." in plain:
             plain = plain.replace(min(",.", key=plain.rindex), "")
         plain = plain.replace(",", ".")
-        if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", plain):
+        if not PLAIN_NUMBER.fullmatch(plain):
             raise RipemapError(f"{place}, which is not a number")
         return float(plain)
 

@@ -17,8 +17,10 @@ from ripemap_schemas.tags import read_tags
 from ripemap_schemas.yolo import BOX_PER_FRUIT
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
+from ripemap_vision.features import find_features
 from ripemap_vision.model_file import read_model
 from ripemap_vision.picture import Picture, to_jpeg
+from ripemap_vision.quality import flaw_of
 
 THUMBNAIL_PX = 320
 
@@ -26,6 +28,7 @@ THUMBNAIL_PX = 320
 class Settings(Record):
     needs_pose: bool = True
     thumbnails: bool = False
+    align: bool = True
     fruit_mm: float = DEFAULT_FRUIT_MM
 
 
@@ -61,6 +64,7 @@ class Examiner:
             picture = Picture(data, tags)
             # Detectors go first, because the finest decode serves all the rest.
             findings = [self._search(model, picture, tags) for model in self._detectors if tags]
+            features = find_features(picture) if tags and self._settings.align else None
             findings += [
                 Finding(model=model.card.name, version=model.version, labels=model.label(picture))
                 for model in self._classifiers
@@ -71,7 +75,7 @@ class Examiner:
             if self._settings.thumbnails:
                 scale = min(1, THUMBNAIL_PX / max(picture.width, picture.height))
                 preview = to_jpeg(picture.scaled(scale), 75)
-        return {"tags": tags, "findings": findings, "preview": preview}
+        return {"tags": tags, "findings": findings, "features": features, "preview": preview}
 
     def _search(self, detector: Detector, picture: Picture, tags: PhotoTags) -> Finding:
         fruit_mm = self._settings.fruit_mm
@@ -84,9 +88,10 @@ class Examiner:
         if scale:
             known |= {"fruit_px": scale.fruit_px, "highest_m": scale.highest_m}
         if scale and scale.resolves_fruit:
-            known["fruit"] = (
-                detector.find(picture, scale.fruit_px * BOX_PER_FRUIT).astype("<f4").tobytes()
-            )
+            fruit = detector.find(picture, scale.fruit_px * BOX_PER_FRUIT)
+            # A spoilt photo must not pass for one of trees with little fruit.
+            known["flaw"] = flaw_of(picture, scale.fruit_px)
+            known["fruit"] = None if known["flaw"] else fruit.astype("<f4").tobytes()
         return Finding(**known)
 
 

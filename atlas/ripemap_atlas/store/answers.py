@@ -28,9 +28,10 @@ def replace_placements(atlas: GeoPackage, placements: Iterable[Placement]) -> To
     touched = Touched(set(), set())
     for placement in placements:
         photo = placement.photo
+        moved = photo.correction.moved() if photo.correction else (None, None)
         atlas.execute(
-            "UPDATE photos SET geom = ?, sigma_m = ? WHERE fid = ?",
-            *(geometry_blob(placement.footprint), placement.sigma_m, photo.fid),
+            "UPDATE photos SET geom = ?, sigma_m = ?, shifted_m = ?, turned_deg = ? WHERE fid = ?",
+            *(geometry_blob(placement.footprint), placement.sigma_m, *moved, photo.fid),
         )
         _replace_detections(atlas, placement)
         for table, key, views, places in (

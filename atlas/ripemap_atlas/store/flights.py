@@ -65,3 +65,35 @@ def mark_changed(atlas: GeoPackage, key: FlightKey) -> None:
     atlas.execute(f"UPDATE flights SET changed_at = ?4 WHERE {IS_FLIGHT}", *key, time.time())
     if not atlas.value(f"SELECT 1 FROM photos WHERE {IS_FLIGHT} LIMIT 1", *key):
         atlas.execute(f"DELETE FROM flights WHERE {IS_FLIGHT}", *key)
+
+
+def unsettled(atlas: GeoPackage) -> list[tuple[FlightKey, float]]:
+    """The flights that have changed since they were last solved, and when they did."""
+    rows = atlas.rows("SELECT * FROM flights WHERE changed_at NOT NULL ORDER BY changed_at")
+    return [(key_of(row), row["changed_at"]) for row in rows]
+
+
+def mark_settled(atlas: GeoPackage, key: FlightKey, changed_at: float) -> None:
+    """Unless the flight has changed again meanwhile."""
+    with atlas.writing():
+        atlas.execute(
+            f"UPDATE flights SET changed_at = NULL WHERE {IS_FLIGHT} AND changed_at = ?4",
+            *key,
+            changed_at,
+        )
+
+
+def unsettle(atlas: GeoPackage, orchard: str) -> None:
+    """Forget an orchard's corrections, and have its flights solved again at once."""
+    atlas.execute(
+        "DELETE FROM alignments WHERE photo IN (SELECT fid FROM photos WHERE orchard = ?)", orchard
+    )
+    atlas.execute("UPDATE flights SET changed_at = 1 WHERE orchard = ?", orchard)
+    pending.mark(atlas, "orchard = ?", orchard)
+
+
+def positions(atlas: GeoPackage, orchard: str) -> list[tuple[float, float]]:
+    return [
+        (lon, lat)
+        for lon, lat in atlas.rows("SELECT lon, lat FROM photos WHERE orchard = ?", orchard)
+    ]

@@ -20,7 +20,8 @@ LAYERS = {
         "POLYGON",
         """photo_id TEXT NOT NULL UNIQUE, name TEXT, orchard TEXT, drone TEXT, flight TEXT,
         survey TEXT, taken_at TEXT, clock_s REAL, lon REAL, lat REAL, height_m REAL, yaw REAL,
-        pitch REAL, roll REAL, sigma_m REAL, size_bytes INTEGER, tags TEXT""",
+        pitch REAL, roll REAL, sigma_m REAL, shifted_m REAL, turned_deg REAL, size_bytes INTEGER,
+        tags TEXT""",
     ),
     "detections": Layer(
         "POINT",
@@ -33,7 +34,7 @@ LAYERS = {
         """orchard TEXT, tree_id TEXT, "row" TEXT, block TEXT, status TEXT DEFAULT 'not_seen',
         fruit REAL, ripe_share REAL, views INTEGER DEFAULT 0, confidence REAL, seen_at TEXT,
         survey TEXT, note TEXT, sides INTEGER, position INTEGER, variety TEXT, height_m REAL,
-        width_m REAL, lon REAL, lat REAL, UNIQUE (orchard, tree_id)""",
+        width_m REAL, ground_m REAL, lon REAL, lat REAL, UNIQUE (orchard, tree_id)""",
     ),
     "cells": Layer(
         "POLYGON",
@@ -59,14 +60,20 @@ CREATE TABLE flights (
     first_at TEXT, first_s REAL, last_s REAL, changed_at REAL,
     PRIMARY KEY (orchard, survey, flight));
 CREATE INDEX flights_in_time ON flights (orchard, last_s);
-CREATE INDEX photos_of_flight ON photos (orchard, survey, flight);
+CREATE INDEX photos_of_flight ON photos (orchard, survey, flight, clock_s);
+CREATE INDEX unsettled_flights ON flights (changed_at) WHERE changed_at NOT NULL;
 CREATE TABLE findings (
     photo INTEGER, model TEXT, version TEXT, labels TEXT, fruit_mm REAL, fruit_px REAL,
-    highest_m REAL, fruit BLOB, PRIMARY KEY (photo, model));
+    highest_m REAL, flaw TEXT, fruit BLOB, PRIMARY KEY (photo, model));
+CREATE TABLE features (photo INTEGER PRIMARY KEY, features BLOB);
+CREATE TABLE ties (a INTEGER, b INTEGER, pixels BLOB, PRIMARY KEY (a, b));
+CREATE INDEX ties_to ON ties (b);
+CREATE TABLE pins (photo INTEGER PRIMARY KEY, x REAL, y REAL, lon REAL, lat REAL);
+CREATE TABLE alignments (photo INTEGER PRIMARY KEY, correction TEXT, depths BLOB);
 CREATE TABLE pending (ticket INTEGER PRIMARY KEY AUTOINCREMENT, photo INTEGER UNIQUE);
 CREATE TABLE tree_views (
-    photo INTEGER, orchard TEXT, survey TEXT, tree_id TEXT, view BLOB, confidence REAL,
-    row_confidence REAL, PRIMARY KEY (photo, tree_id)) WITHOUT ROWID;
+    photo INTEGER, orchard TEXT, survey TEXT, tree_id TEXT, view BLOB, points BLOB,
+    confidence REAL, row_confidence REAL, PRIMARY KEY (photo, tree_id));
 CREATE INDEX views_of_tree ON tree_views (orchard, tree_id, survey);
 CREATE TABLE tree_surveys (
     orchard TEXT, tree_id TEXT, survey TEXT, status TEXT, note TEXT, fruit REAL, ripe_share REAL,

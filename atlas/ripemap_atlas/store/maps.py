@@ -5,7 +5,7 @@ import hashlib
 import pandas as pd
 
 from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
-from ripemap_atlas.store import pending
+from ripemap_atlas.store import flights, pending
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.geopackage_format import point_blobs
 from ripemap_atlas.varieties import Varieties
@@ -18,6 +18,7 @@ def save_map(atlas: GeoPackage, orchard: str, trees: pd.DataFrame) -> None:
     with atlas.writing():
         if not _change(atlas, orchard, "map_digest", digest):
             return
+        flights.unsettle(atlas, orchard)
         for table in ("trees", "tree_views", "tree_surveys"):
             atlas.execute(f"DELETE FROM {table} WHERE orchard = ?", orchard)
         columns = {**trees.to_dict("list"), "geom": point_blobs(trees[["lon", "lat"]])}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from ripemap_atlas.camera import Correction
 from ripemap_atlas.placing import StoredPhoto
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_schemas.evidence import Finding
@@ -26,16 +27,25 @@ def waiting_photos(atlas: GeoPackage, most: int) -> tuple[list[int], list[Stored
         return [row["ticket"] for row in rows], [load_photo(atlas, row["photo"]) for row in rows]
 
 
-def load_photo(atlas: GeoPackage, fid: int) -> StoredPhoto:
+def load_photo(atlas: GeoPackage, fid: int, with_findings: bool = True) -> StoredPhoto:
     (row,) = atlas.rows(
-        "SELECT photo_id, orchard, flight, survey, tags FROM photos WHERE fid = ?", fid
+        """SELECT photo_id, orchard, flight, survey, tags, correction, depths
+        FROM photos LEFT JOIN alignments ON photo = fid WHERE fid = ?""",
+        fid,
     )
-    findings = [
-        Finding(**{**found, "labels": json.loads(found["labels"])})
-        for found in atlas.rows("SELECT * FROM findings WHERE photo = ? ORDER BY model", fid)
-    ]
-    tags = PhotoTags.model_validate_json(row["tags"])
-    return StoredPhoto(fid=fid, **{**row, "tags": tags}, findings=findings)
+    stored = (
+        atlas.rows("SELECT * FROM findings WHERE photo = ? ORDER BY model", fid)
+        if with_findings
+        else []
+    )
+    parsed = {
+        "tags": PhotoTags.model_validate_json(row["tags"]),
+        "correction": row["correction"] and Correction.model_validate_json(row["correction"]),
+        "findings": [
+            Finding(**{**found, "labels": json.loads(found["labels"])}) for found in stored
+        ],
+    }
+    return StoredPhoto(fid=fid, **{**row, **parsed})
 
 
 def find_photo(atlas: GeoPackage, photo_id: str) -> StoredPhoto | None:

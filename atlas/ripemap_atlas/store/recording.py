@@ -77,8 +77,14 @@ def _store(atlas: GeoPackage, arrival: Arrival, tags: PhotoTags) -> ledger.Outco
     new_findings = [
         _store_finding(atlas, photo["fid"], found, better, worse) for found in evidence.findings
     ]
+    if evidence.features is not None:
+        sql = "INSERT OR IGNORE INTO features VALUES (?, ?)"
+        new_findings.append(atlas.execute(sql, photo["fid"], evidence.features).rowcount > 0)
     if not (moved or better or any(new_findings)):
         return "duplicates"
+    if old:
+        atlas.execute("DELETE FROM alignments WHERE photo = ?", photo["fid"])
+        atlas.execute("DELETE FROM ties WHERE a = ?1 OR b = ?1", photo["fid"])
     atlas.execute(
         "DELETE FROM rejects WHERE reject_key = ? OR name = ? AND drone = 'unknown'",
         _reject_key(arrival) if envelope.name else None,

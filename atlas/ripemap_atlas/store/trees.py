@@ -25,7 +25,7 @@ def update_trees(
     places = sorted(places)
     for orchard, survey, tree_id in places:
         rows = atlas.rows(
-            """SELECT view, confidence, row_confidence, taken_at, clock_s
+            """SELECT view, points, flight, confidence, row_confidence, taken_at, clock_s
             FROM tree_views AS views JOIN photos ON photos.fid = photo
             WHERE views.orchard = ? AND views.survey = ? AND tree_id = ? ORDER BY photo_id""",
             *(orchard, survey, tree_id),

@@ -41,8 +41,7 @@ def picklist(
         raise RipemapError(f"{atlas}: the map has no block {block!r}")
     runs = pick_list(trees, rules, ("ready", "nearly") if nearly else ("ready",))
     if as_json:
-        for run in runs:
-            say_json(run._asdict())
+        say_json(*(run._asdict() for run in runs))
     elif as_csv:
         say_csv(Run._fields, runs)
     elif runs:
@@ -122,8 +121,7 @@ def _say_sheet(trees: "list[Tree]", as_json: bool) -> None:
         raise RipemapError("no tree has a sure fruit count yet; `ripemap status` says why")
     place = ("tree_id", "block", "row", "position")
     if as_json:
-        for tree in trees:
-            say_json({column: tree[column] for column in place})
+        say_json(*({column: tree[column] for column in place} for tree in trees))
         return
     blank = ("count", "weight_g", "starch", "firmness_kg")
     say_csv(
@@ -139,8 +137,7 @@ def _say_crops(crops: "list[BlockCrop]", as_csv: bool, as_json: bool) -> None:
         return None if value is None else f"{value:{style}} ({low:{style}} to {high:{style}})"
 
     if as_json:
-        for crop in crops:
-            say_json(crop._asdict())
+        say_json(*(crop._asdict() for crop in crops))
     elif as_csv:
         say_csv(crops[0]._fields, crops)
     else:

@@ -25,6 +25,7 @@ Models = Annotated[
 ]
 Varieties = Annotated[Path | None, Option(help="Ripeness rules; see `ripemap varieties`.")]
 FruitMm = Annotated[float, Option(min=5, max=500, help="The expected diameter of a fruit.")]
+Align = Annotated[bool, Option(help="Correct the poses by the pictures and the map.")]
 Weights = Annotated[
     Path | None,
     Option(envvar="RIPEMAP_WEIGHTS", help="A folder of pre-trained weights, to use offline."),

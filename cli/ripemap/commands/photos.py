@@ -1,7 +1,7 @@
 """Commands that read photos' tags."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,9 @@ from ripemap_schemas.evidence import DEFAULT_FRUIT_MM, photo_id_of
 from ripemap_schemas.files import find_pictures, name_of, read_picture_file
 from ripemap_schemas.photo import NO_POSITION, PhotoTags
 from ripemap_schemas.tags import read_file_tags
+
+if TYPE_CHECKING:
+    from ripemap_atlas.locating import Location
 
 SHOWN = {
     "lon": ".7f",
@@ -83,7 +86,9 @@ def locate(
     photo: Path,
     x: Annotated[float, typer.Argument(help="Pixels from the left of the upright picture.")],
     y: Annotated[float, typer.Argument(help="Pixels from its top.")],
-    atlas: Annotated[Path | None, typer.Option(help="Use the pose that this atlas holds.")] = None,
+    atlas: Annotated[
+        Path | None, typer.Option(help="Use the corrected pose in this atlas.")
+    ] = None,
     height: opt.Height = None,
     yaw: opt.Yaw = None,
     pitch: opt.Pitch = None,
@@ -95,7 +100,7 @@ def locate(
 
     try:
         tags = read_file_tags(photo, opt.envelope_of(height, yaw, pitch, focal))
-        found = locating.locate(_stored_tags(atlas, photo, tags) if atlas else tags, x, y)
+        found = _locate_in(atlas, photo, tags, x, y) if atlas else locating.locate(tags, x, y)
     except BadPhotoError as error:
         raise RipemapError(f"{name_of(photo)}: {error}") from error
     if found.lon is None:
@@ -106,15 +111,17 @@ def locate(
         say(f"lon {found.lon:.7f}, lat {found.lat:.7f}, give or take {found.sigma_m:.1f} m")
 
 
-def _stored_tags(atlas: Path, photo: Path, own: PhotoTags) -> PhotoTags:
+def _locate_in(atlas: Path, photo: Path, own: PhotoTags, x: float, y: float) -> "Location":
+    from ripemap_atlas import locating
+    from ripemap_atlas.placing import setting_of
     from ripemap_atlas.store.geopackage import GeoPackage
+    from ripemap_atlas.store.maps import load_map
     from ripemap_atlas.store.pending import find_photo
 
     with GeoPackage(atlas) as store:
         stored = find_photo(store, photo_id_of(read_picture_file(photo)))
-    if stored is None:
-        raise BadPhotoError(f"is not in {atlas}")
-    tags = stored.tags
-    return tags.model_copy(
-        update={"pose": tags.pose.filled_from(own.pose), "lens": tags.lens or own.lens}
-    )
+        if stored is None:
+            raise BadPhotoError(f"is not in {atlas}")
+        setting = setting_of(stored, load_map(store, stored.orchard))
+    filled = {"pose": stored.tags.pose.filled_from(own.pose), "lens": stored.tags.lens or own.lens}
+    return locating.locate(stored.tags.model_copy(update=filled), x, y, setting, stored.correction)

@@ -108,8 +108,9 @@ def demo(
     """Fly a simulated swarm through the real pipeline, and print the pick list."""
     find_java()
     from ripemap.commands.harvest import picklist
-    from ripemap.flying import fly, own_atlas
+    from ripemap.flying import fly
     from ripemap.models import model_files
+    from ripemap.own_atlas import own_atlas
     from ripemap.pipeline import Plan
     from ripemap.summary import report_run
     from ripemap_producers.folder import describe_photo, replay

@@ -23,6 +23,7 @@ def run(
     varieties: opt.Varieties = None,
     models: opt.Models = None,
     fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
+    align: opt.Align = True,
     height: opt.Height = None,
     yaw: opt.Yaw = None,
     pitch: opt.Pitch = None,
@@ -40,8 +41,9 @@ def run(
 ) -> None:
     """Send photos through Kafka and Spark into an atlas, and end when all are stored."""
     find_java()
-    from ripemap.flying import fly, own_atlas
+    from ripemap.flying import fly
     from ripemap.models import model_files
+    from ripemap.own_atlas import own_atlas
     from ripemap.pipeline import Plan
     from ripemap.summary import report_run
     from ripemap_atlas.store import ledger
@@ -53,9 +55,10 @@ def run(
         height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey, run=run_id
     )
     files = list_photos(photos)
-    settings = Settings(fruit_mm=fruit_mm)
+    settings = Settings(fruit_mm=fruit_mm, align=align)
     plan = Plan(model_files(models or (), weights), settings, topic, bootstrap, verbose=verbose)
-    with own_atlas(atlas, orchard_name, orchard_map, varieties) as store:
+    flown = [photo.lon_lat for photo in files if photo.lon_lat]
+    with own_atlas(atlas, orchard_name, orchard_map, varieties, flown) as store:
         before = ledger.last_entry(store)
         try:
             fly(store, plan, replay(files, envelope, drone, speed), len(files))
@@ -80,6 +83,7 @@ def stream(
     varieties: opt.Varieties = None,
     models: opt.Models = None,
     fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
+    align: opt.Align = True,
     drain: Annotated[
         bool, typer.Option("--drain", help="End once what waits now is stored.")
     ] = False,
@@ -89,14 +93,14 @@ def stream(
 ) -> None:
     """Store photos from Kafka in an atlas as they arrive, until Ctrl-C."""
     find_java()
-    from ripemap.flying import own_atlas
     from ripemap.models import model_files
+    from ripemap.own_atlas import own_atlas
     from ripemap.pipeline import Plan, running_pipeline
     from ripemap.summary import report_run
     from ripemap_atlas.store import ledger
     from ripemap_streaming.examining import Settings
 
-    settings = Settings(fruit_mm=fruit_mm)
+    settings = Settings(fruit_mm=fruit_mm, align=align)
     plan = Plan(
         model_files(models or (), weights), settings, topic, bootstrap, port, verbose, shared=True
     )

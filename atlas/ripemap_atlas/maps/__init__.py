@@ -1,0 +1,1 @@
+"""Orchard maps as growers have them, and maps made from a flight."""

@@ -1,0 +1,144 @@
+"""Align stored flights, and keep the corrections."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+
+from ripemap_atlas.alignment.flight import FlightAligner, Pin
+from ripemap_atlas.alignment.headings import FAR_OUT
+from ripemap_atlas.alignment.ties import tie_points
+from ripemap_atlas.arrays import Floats
+from ripemap_atlas.orchard import Orchard
+from ripemap_atlas.placing import StoredPhoto, depths_of, fruit_in_the_open, fruit_of, setting_of
+from ripemap_atlas.store import pending
+from ripemap_atlas.store.flights import IS_FLIGHT, FlightKey
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.surveys import survey_names
+
+
+def align_flight(
+    atlas: GeoPackage, key: FlightKey, orchard: Orchard | None, latest: int = -1
+) -> None:
+    """Align a flight's photos, or only its `latest`, and mark them to be placed again."""
+    sql = f"SELECT fid FROM photos WHERE {IS_FLIGHT} ORDER BY clock_s DESC, photo_id DESC LIMIT ?4"
+    with atlas.reading():
+        photos = [
+            pending.load_photo(atlas, row[0], with_findings=False)
+            for row in atlas.rows(sql, *key, latest)
+        ][::-1]
+    if not photos:
+        return
+    setting = setting_of(photos[len(photos) // 2], orchard)
+    aimed = [(photo, camera) for photo in photos if (camera := setting.camera(photo.tags))]
+    if not aimed:
+        return
+    photos, cameras = [photo for photo, _ in aimed], [camera for _, camera in aimed]
+    ties = _TieCache(atlas, photos)
+    pins = [
+        Pin(
+            n,
+            (pin["x"], pin["y"]),
+            setting.frame.to_metres(np.array([[pin["lon"], pin["lat"]]]))[0],
+        )
+        for n, photo in enumerate(photos)
+        for pin in atlas.rows("SELECT * FROM pins WHERE photo = ? ORDER BY x, y", photo.fid)
+    ]
+
+    def fruit(n: int) -> Floats:
+        return fruit_of(pending.load_photo(atlas, photos[n].fid).counted)
+
+    aligned = FlightAligner(cameras, ties.between, fruit, setting.orchard, pins).align()
+    with atlas.writing():
+        ties.save()
+        for photo, (correction, depths) in zip(photos, aligned, strict=True):
+            stored = {
+                "correction": correction.model_dump_json(),
+                "depths": depths.astype("<f4").tobytes(),
+            }
+            atlas.upsert("alignments", ("photo",), photo=photo.fid, **stored)
+            pending.mark(atlas, "fid = ?", photo.fid)
+
+
+class _TieCache:
+    """Two photos' ties depend on those two alone, so they are found once."""
+
+    def __init__(self, atlas: GeoPackage, photos: Sequence[StoredPhoto]) -> None:
+        self._atlas, self._photos = atlas, photos
+        self._new: dict[tuple[int, int], bytes] = {}
+
+    def between(self, a: int, b: int) -> Floats:
+        key = self._photos[a].fid, self._photos[b].fid
+        found = self._new.get(
+            key, self._atlas.value("SELECT pixels FROM ties WHERE a = ? AND b = ?", *key)
+        )
+        if found is None:
+            first, second = (
+                self._atlas.value("SELECT features FROM features WHERE photo = ?", fid)
+                for fid in key
+            )
+            if first is None or second is None:
+                return np.empty((0, 4))
+            pixels = tie_points((self._photos[a].tags, first), (self._photos[b].tags, second))
+            found = self._new[key] = pixels.astype("<f4").tobytes()
+        return np.frombuffer(found, "<f4").reshape(-1, 4).astype(float)
+
+    def save(self) -> None:
+        self._atlas.execute_many(
+            "INSERT OR REPLACE INTO ties VALUES (?, ?, ?)", ((*k, v) for k, v in self._new.items())
+        )
+
+
+def fruit_by_flight(atlas: GeoPackage, orchard: str) -> list[Floats]:
+    """(lon, lat) rows for each flight of the latest survey; of fruit with a measured depth, if
+    enough has one.
+    """
+    found = []
+    for key in atlas.rows(
+        "SELECT orchard, survey, flight FROM flights WHERE orchard = ? AND survey = ?",
+        orchard,
+        survey_names(atlas, orchard)[-1],
+    ):
+        measured, guessed = [np.empty((0, 2))], [np.empty((0, 2))]
+        for (fid,) in atlas.rows(
+            f"SELECT fid FROM photos WHERE {IS_FLIGHT} ORDER BY photo_id", *key
+        ):
+            photo = pending.load_photo(atlas, fid)
+            setting = setting_of(photo, None)
+            if camera := setting.camera(photo.tags, photo.correction):
+                lon_lat = setting.frame.to_degrees(fruit_in_the_open(photo, photo.counted, camera))
+                measured.append(lon_lat[np.isfinite(depths_of(photo, photo.counted))])
+                guessed.append(lon_lat[np.isfinite(lon_lat[:, 0])])
+        sure, every = np.concatenate(measured), np.concatenate(guessed)
+        found.append(sure if len(sure) > 0.1 * len(every) else every)
+    return [points for points in found if len(points)]
+
+
+def flight_reports(atlas: GeoPackage, orchard: str) -> list[dict]:
+    """For each flight, what alignment did to it."""
+    reports = []
+    for flight in atlas.rows(
+        "SELECT orchard, survey, flight FROM flights WHERE orchard = ? ORDER BY 2, 3", orchard
+    ):
+        rows = atlas.rows(
+            f"""SELECT name, shifted_m, turned_deg, correction FROM photos
+            JOIN alignments ON photo = fid WHERE {IS_FLIGHT} ORDER BY clock_s, name""",
+            *flight,
+        )
+        corrections = [json.loads(row["correction"]) for row in rows]
+        sure = [c["tree_sure"] for c in corrections if c["tree_sure"] is not None]
+        reports.append(
+            {
+                **flight,
+                "photos": len(rows),
+                "tied": sum(c["tied_to"] > 0 for c in corrections),
+                "shifted_m": round(
+                    float(np.median([row["shifted_m"] or 0 for row in rows] or [0])), 2
+                ),
+                "tree_confidence": round(float(np.median(sure)), 3) if sure else None,
+                "turned": [
+                    row["name"] for row in rows if abs(row["turned_deg"] or 0) > np.degrees(FAR_OUT)
+                ],
+            }
+        )
+    return reports

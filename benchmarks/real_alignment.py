@@ -1,0 +1,89 @@
+"""Alignment on real data: Brighton Beach's photos, and the Riseholme vineyard's pole detections."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import BRIGHTON, DATA
+from ripemap_atlas.alignment.flight import FlightAligner
+from ripemap_atlas.alignment.point_sets import match_shifted
+from ripemap_atlas.alignment.ties import tie_points
+from ripemap_atlas.camera import camera_of
+from ripemap_atlas.frame import LocalFrame
+from ripemap_atlas.maps.features import read_points
+from ripemap_atlas.maps.reading import read_orchard_map
+from ripemap_atlas.orchard import Orchard
+from ripemap_schemas.files import find_pictures
+from ripemap_schemas.tags import read_file_tags
+from ripemap_vision.features import find_features
+from ripemap_vision.picture import Picture
+
+
+def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
+    """The photos found turned, and the median gap before and after on ties left out of the fit."""
+    paths = find_pictures([folder])
+    photos = [(read_file_tags(path), find_features(Picture(path.read_bytes()))) for path in paths]
+    frame = LocalFrame(photos[0][0].pose.lon, photos[0][0].pose.lat)
+    tagged = [camera_of(tags, frame) for tags, _ in photos]
+    held_out = {}
+
+    @cache
+    def every_other_tie(a: int, b: int) -> np.ndarray:
+        ties = tie_points(photos[a], photos[b])
+        held_out[a, b] = ties[1::2]
+        return ties[::2]
+
+    aligned = FlightAligner(tagged, every_other_tie, lambda _: np.empty((0, 5)), None).align()
+    corrected = [
+        camera.corrected(each.correction) for camera, each in zip(tagged, aligned, strict=True)
+    ]
+
+    def median_gap(cameras: list) -> float:
+        gaps = [
+            cameras[a].on_ground(t[:, :2]) - cameras[b].on_ground(t[:, 2:])
+            for (a, b), t in held_out.items()
+        ]
+        return float(np.median(np.linalg.norm(np.concatenate(gaps), axis=1)))
+
+    turned = [
+        p.name
+        for p, each in zip(paths, aligned, strict=True)
+        if abs(each.correction.moved()[1]) > 90
+    ]
+    return turned, median_gap(tagged), median_gap(corrected)
+
+
+def shifted_poles(folder: Path, shifts: np.ndarray) -> np.ndarray:
+    """For each shift: the shares that get their pole, that are sure of another, and the plain
+    method's.
+    """
+    poles = Orchard(read_orchard_map(folder / "poles.geojson"))
+    points = poles.frame.to_metres(read_points(folder / "detected_pole_coordinates.geojson"))
+    true = poles.index.query(points)[1]
+    shares = []
+    for shift in shifts:
+        found = match_shifted(poles, points + shift)[0]
+        right = np.array(found.named(poles)["tree_id"]) == poles.trees.tree_id.to_numpy()[true]
+        plain = poles.index.query(points + shift)[1] == true
+        shares.append((right.mean(), (~right & (found.confidence > 0.9)).mean(), plain.mean()))
+    return np.array(shares)
+
+
+def main() -> None:
+    for flight in (BRIGHTON, DATA / "flights" / "seneca"):
+        turned, before, after = held_out_gaps_m(flight)
+        print(f"{flight.name}: {before:.1f} m by the tags, {after:.2f} m aligned; turned: {turned}")
+    turns = np.outer((1, 2, 3, 4), np.exp(2j * np.pi * np.arange(24) / 24)).ravel()
+    shares = shifted_poles(
+        DATA / "orchards" / "riseholme", np.column_stack([turns.real, turns.imag])
+    )
+    print(
+        f"Riseholme, worst of {len(turns)} shifts: {shares[:, 0].min():.1%} right, "
+        f"{shares[:, 1].max():.1%} sure but wrong; the nearest pole is right for "
+        f"{shares[:, 2].mean():.1%} on average"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,169 @@
+"""Commands for orchard maps, and for laying flights and points on them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ripemap.commands import options as opt
+from ripemap.output import counted, say, say_json, say_table, warn
+from ripemap_schemas.errors import RipemapError
+
+RequiredMap = Annotated[Path, Option("--orchard", help="The orchard map.")]
+Crs = Annotated[str | None, Option(help="The file's coordinate system, such as EPSG:32632.")]
+Out = Annotated[Path, Option(help="A new .geojson, .gpkg or .kml file.")]
+
+
+def map_(
+    file: Annotated[Path, typer.Argument(help="Tree points, row lines or block outlines.")],
+    out: Out,
+    crs: Crs = None,
+    tree_spacing: Annotated[float | None, Option(help="Metres along a row.")] = None,
+    row_spacing: Annotated[float | None, Option(help="Metres between rows.")] = None,
+    row_bearing: Annotated[float | None, Option(help="Degrees from north.")] = None,
+    tree_height: Annotated[float | None, Option(help="Metres; by default 3.")] = None,
+    canopy_width: Annotated[
+        float | None, Option(help="Metres; by default, from the spacing.")
+    ] = None,
+    terrain: Annotated[Path | None, Option(help="A GeoTIFF of ground heights in metres.")] = None,
+) -> None:
+    """Complete an orchard map, and write it as tree points to check and give to --orchard."""
+    import shapely
+
+    from ripemap_atlas.maps.reading import MapOptions, read_orchard_map
+    from ripemap_atlas.maps.writing import write_features
+
+    options = MapOptions(
+        crs=crs,
+        terrain=terrain,
+        tree_spacing=tree_spacing,
+        row_spacing=row_spacing,
+        row_bearing=row_bearing,
+        height_m=tree_height,
+        width_m=canopy_width,
+    )
+    trees = read_orchard_map(file, options, warn)
+    write_features(out, trees.drop(columns=["lon", "lat"]), shapely.points(trees[["lon", "lat"]]))
+    rows = len(trees[["block", "row"]].drop_duplicates())
+    say(f"Wrote {counted(len(trees), 'tree')} in {counted(rows, 'row')} to {out}.")
+
+
+def rows(atlas: opt.Atlas, out: Out, orchard_name: opt.OrchardName = None) -> None:
+    """Find the rows in the latest survey's fruit, and write them as a map to correct and use."""
+    import numpy as np
+    import pandas as pd
+    import shapely
+
+    from ripemap_atlas.frame import LocalFrame
+    from ripemap_atlas.maps.from_flight import rows_of_flights
+    from ripemap_atlas.maps.writing import write_features
+    from ripemap_atlas.store import alignments, surveys
+    from ripemap_atlas.store.geopackage import GeoPackage
+
+    with GeoPackage(atlas) as store:
+        flights = alignments.fruit_by_flight(store, surveys.choose_orchard(store, orchard_name))
+    if not flights:
+        raise RipemapError(f"{atlas}: has no fruit to find rows by; `ripemap status` says why")
+    frame = LocalFrame.around(np.concatenate(flights))
+    found = rows_of_flights(map(frame.to_metres, flights))
+    if not found:
+        raise RipemapError(f"{atlas}: its fruit does not lie in rows")
+    table = pd.DataFrame(
+        {
+            "row": [str(n + 1) for n in range(len(found))],
+            "tree_spacing": [row.tree_spacing for row in found],
+        }
+    )
+    write_features(out, table, [shapely.transform(row.line, frame.to_outline) for row in found])
+    say(
+        f"Wrote {counted(len(found), 'row')} to {out}. Check them, then: ripemap align --atlas "
+        f"{atlas} --orchard {out}"
+    )
+
+
+def match(
+    points: Annotated[Path, typer.Argument(help="Points from one flight, in any map format.")],
+    orchard_map: RequiredMap,
+    crs: Crs = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Find the shift that lays some points on the map, and give each its tree."""
+    from ripemap_atlas.alignment.point_sets import match_shifted
+    from ripemap_atlas.maps.features import read_points
+    from ripemap_atlas.maps.nearness import check_near
+    from ripemap_atlas.maps.reading import read_orchard_map
+    from ripemap_atlas.orchard import Orchard
+
+    orchard, lon_lat = (
+        Orchard(read_orchard_map(orchard_map, on_guess=warn)),
+        read_points(points, crs),
+    )
+    check_near(orchard_map, orchard.trees, lon_lat)
+    matches, (east, north) = match_shifted(orchard, orchard.frame.to_metres(lon_lat))
+    columns = matches.named(orchard)
+    found = zip(*columns.values(), strict=True)
+    if as_json:
+        say_json(*(dict(zip(columns, row, strict=True)) for row in found))
+    else:
+        say_table(list(columns), found)
+    sure = sum(name is not None for name in columns["tree_id"])
+    warn(
+        f"Shifted {east:+.2f} m east and {north:+.2f} m north; {sure:,} of "
+        f"{counted(len(lon_lat), 'point')} have a tree."
+    )
+
+
+def align(
+    atlas: opt.Atlas,
+    orchard_map: opt.OrchardMap = None,
+    varieties: opt.Varieties = None,
+    pin: Annotated[
+        tuple[str, float, float] | None,
+        Option(metavar="PHOTO X Y", help="A pixel that shows the foot of --tree, or --point."),
+    ] = None,
+    tree: Annotated[str | None, Option(help="The id of the pinned tree.")] = None,
+    point: Annotated[
+        tuple[float, float] | None, Option(metavar="LON LAT", help="The pinned ground point.")
+    ] = None,
+    unpin: Annotated[bool, Option("--unpin", help="Remove all pins.")] = False,
+    orchard_name: opt.OrchardName = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Correct the stored flights' poses and match them again, with no model run."""
+    from ripemap.own_atlas import own_atlas
+    from ripemap.summary import contents_lines
+    from ripemap_atlas.deriving import Deriver
+    from ripemap_atlas.store import alignments, flights, pins, surveys
+    from ripemap_atlas.store.geopackage import GeoPackage
+
+    if (pin is not None) != ((tree is None) != (point is None)) or (tree and point):
+        raise RipemapError("--pin goes with one of --tree and --point")
+    with GeoPackage(atlas) as store:
+        orchard = surveys.choose_orchard(store, orchard_name)
+        flown = flights.positions(store, orchard)
+    with own_atlas(atlas, orchard, orchard_map, varieties, flown) as store:
+        with store.writing():
+            if unpin:
+                pins.remove_pins(store, orchard)
+            if pin:
+                pins.save_pin(store, orchard, *pin, tree or point or "")
+            flights.unsettle(store, orchard)
+        Deriver(store).finish()
+        reports = alignments.flight_reports(store, orchard)
+        if as_json:
+            say_json(*reports)
+        else:
+            say(*map(_flight_line, reports), *contents_lines(store))
+
+
+def _flight_line(report: dict) -> str:
+    line = (
+        f"{report['flight']}: {report['tied']:,} of {counted(report['photos'], 'photo')} tied "
+        f"together, moved by {report['shifted_m']:.1f} m"
+    )
+    if report["tree_confidence"] is not None:
+        line += f", {report['tree_confidence']:.0%} sure of lying on the right trees"
+    return line + (
+        f". The yaw was far out in {', '.join(report['turned'])}." if report["turned"] else "."
+    )

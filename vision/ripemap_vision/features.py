@@ -1,0 +1,55 @@
+"""Corner features, by which overlapping photos are tied together."""
+
+import cv2
+import numpy as np
+
+from ripemap_schemas.evidence import FEATURE_LAYOUT
+from ripemap_vision.picture import Picture
+
+WORKING_WIDTH_PX = 1000
+FEATURES = 900
+GRID = 8
+
+
+def feature_scale(picture: Picture) -> float:
+    """A halving, which is nearly free, that comes closest to the working width."""
+    return 0.5 ** max(0, round(np.log2(max(picture.width, picture.height) / WORKING_WIDTH_PX)))
+
+
+def find_features(picture: Picture) -> bytes:
+    """ORB features, spread over the picture so that plain ground gets its share."""
+    grey = cv2.cvtColor(picture.scaled(feature_scale(picture)), cv2.COLOR_RGB2GRAY)
+    corners = cv2.goodFeaturesToTrack(grey, 4 * FEATURES, 0.002, 7, blockSize=5)
+    if corners is None:
+        return b""
+    corners = corners[:, 0]
+    # They come strongest first; take each cell's best before any cell's second best.
+    cell = (corners * GRID // grey.shape[::-1]).astype(int) @ (1, GRID)
+    order = np.argsort(cell, kind="stable")
+    rank = np.arange(len(cell)) - np.searchsorted(cell[order], cell[order])
+    corners = corners[order[np.argsort(rank, kind="stable")]][: int(1.2 * FEATURES)]
+    angles = _directions(grey, corners)
+    points = [
+        cv2.KeyPoint(x, y, 31, angle)
+        for (x, y), angle in zip(corners.tolist(), angles.tolist(), strict=True)
+    ]
+    points, descriptors = cv2.ORB_create(nlevels=1, edgeThreshold=20).compute(grey, points)
+    features = np.zeros(len(points), FEATURE_LAYOUT)
+    if len(points):
+        features["xy"] = (cv2.KeyPoint_convert(points) + 0.5) * (
+            picture.width / grey.shape[1],
+            picture.height / grey.shape[0],
+        )
+        features["descriptor"] = descriptors
+    return features[:FEATURES].tobytes()
+
+
+def _directions(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The way in which brightness rises at each corner, so that a turned photo matches."""
+    smooth = cv2.GaussianBlur(cv2.pyrDown(grey).astype(np.float32), (0, 0), 3.0)
+    x, y = ((corners + 0.5) / 2 - 0.25).astype(np.float32).T[:, None]
+    slopes = (
+        cv2.remap(cv2.Sobel(smooth, -1, *axis), x, y, cv2.INTER_LINEAR)[0]
+        for axis in ((0, 1), (1, 0))
+    )
+    return np.degrees(np.arctan2(*slopes)) % 360
