@@ -14,6 +14,7 @@ from typing import NamedTuple
 import psutil
 
 from ripemap.cores import core_count
+from ripemap_schemas.files import find_pictures
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 BRIGHTON = DATA / "flights" / "brighton_beach"
@@ -44,27 +45,31 @@ def time_run(photos: Path, atlas: Path, *options: object) -> Run:
     process = psutil.Popen(
         ripemap("run", photos, "--atlas", atlas, *options), stdout=subprocess.DEVNULL
     )
-    seen: dict[tuple[int, int], float] = {}
-    peak, next_weighing = 0, 0.0
+    total, aligns = len(find_pictures([photos])), "--no-align" not in options
+    first, first_at, done_at, peak, next_weighing = 0, 0.0, None, 0, 0.0
     while process.poll() is None:
         time.sleep(0.1)
-        if (state := _stored_and_pending(atlas))[0]:
-            seen.setdefault(state, time.perf_counter())
-        if time.perf_counter() > next_weighing:
-            peak, next_weighing = max(peak, _resident_bytes(process)), time.perf_counter() + 0.5
+        (stored, unplaced, unsettled), now = _progress(atlas), time.perf_counter()
+        if stored and not first:
+            first, first_at = stored, now
+        if stored == total and not unplaced and not (aligns and unsettled):
+            done_at = done_at or now
+        if now > next_weighing:
+            peak, next_weighing = max(peak, _resident_bytes(process)), now + 0.5
     if process.returncode:
         raise SystemExit("ripemap run failed")
     ended = time.perf_counter()
-    (first, _), first_at = next(iter(seen.items()))
-    last = _stored_and_pending(atlas)[0]
-    rate = (last - first) / max(seen.get((last, 0), ended) - first_at, 1e-9)
-    return Run(rate, ended - started, peak / 1e9)
+    return Run(
+        (total - first) / max((done_at or ended) - first_at, 1e-9), ended - started, peak / 1e9
+    )
 
 
-def _stored_and_pending(atlas: Path) -> tuple[int, int]:
+def _progress(atlas: Path) -> tuple[int, int, int]:
+    sql = """SELECT count(*), (SELECT count(*) FROM pending),
+        (SELECT count(changed_at) FROM flights) FROM ledger"""
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{atlas}?mode=ro", uri=True)) as db:
-        return db.execute("SELECT count(*), (SELECT count(*) FROM pending) FROM ledger").fetchone()
-    return 0, 0
+        return db.execute(sql).fetchone()
+    return 0, 0, 0
 
 
 def _resident_bytes(root: psutil.Process) -> int:

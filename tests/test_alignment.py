@@ -118,7 +118,9 @@ def test_mid_block_falls_back_until_a_tree_is_pinned(mid_block, tmp_path):
     (report,) = json_lines(
         "align", "--atlas", atlas, "--pin", "2.jpg", *feet[tree], "--tree", true.trees.tree_id[tree]
     )
-    assert report["tree_confidence"] > 0.9
+    assert report["tree_confidence"] > 0.5
+    pinned = [row for row in table(atlas, "detections") if row["photo_id"] == mid_block.ordinary[2].photo_id]
+    assert np.median([row["confidence"] for row in pinned]) > 0.9
     counted = pd.DataFrame(table(atlas, "trees")).set_index("tree_id").fruit.loc[true.trees.tree_id]
     crop = np.bincount(mid_block.orchard.fruit.tree, minlength=len(true))
     assert counted.corr(pd.Series(crop, counted.index)) > 0.7

@@ -7,7 +7,9 @@ from ripemap_schemas.evidence import FEATURE_LAYOUT
 from ripemap_vision.picture import Picture
 
 WORKING_WIDTH_PX = 1000
-FEATURES = 900
+FEATURES = 1400
+# Half the usual: in a canopy, a wider patch spans depths that slide apart between photos.
+PATCH_PX = 15
 GRID = 8
 
 
@@ -30,10 +32,12 @@ def find_features(picture: Picture) -> bytes:
     corners = corners[order[np.argsort(rank, kind="stable")]][: int(1.2 * FEATURES)]
     angles = _directions(grey, corners)
     points = [
-        cv2.KeyPoint(x, y, 31, angle)
+        cv2.KeyPoint(x, y, PATCH_PX, angle)
         for (x, y), angle in zip(corners.tolist(), angles.tolist(), strict=True)
     ]
-    points, descriptors = cv2.ORB_create(nlevels=1, edgeThreshold=20).compute(grey, points)
+    points, descriptors = cv2.ORB_create(
+        nlevels=1, edgeThreshold=PATCH_PX, patchSize=PATCH_PX
+    ).compute(grey, points)
     features = np.zeros(len(points), FEATURE_LAYOUT)
     if len(points):
         features["xy"] = (cv2.KeyPoint_convert(points) + 0.5) * (

@@ -10,6 +10,8 @@ from ripemap_atlas.orchard import Orchard
 
 REACH_M, SHIFT_SIGMA_M = 10.0, 3.0
 TILE_M, MOST_TILES = 48.0, 12
+# No map or flight is so exact that more points than this tell more.
+MOST_WORTH = 150
 SAMPLE_POINTS = 5000
 # The median distance of a round Gaussian, in standard deviations.
 MEDIAN_SIGMAS = 1.177
@@ -23,10 +25,12 @@ def match_shifted(orchard: Orchard, points: Floats) -> tuple[Matches, Floats]:
         return match_points(orchard, points, spread_m), np.zeros(2)
     shifts = Shifts(orchard, REACH_M, spread_m)
     # Many points on one tree are little better than one.
+    tiles = [(tile, _trees_worth(tile, orchard.spacing_m)) for tile in _telling_tiles(known)]
     fit = sum(
-        shifts.fit(tile) * _trees_worth(tile, orchard.spacing_m) for tile in _telling_tiles(known)
+        (shifts.fit(tile) * worth for tile, worth in tiles), np.zeros_like(shifts.values[..., 0])
     )
-    chances = as_chances(np.asarray(fit), shifts.bell(SHIFT_SIGMA_M))
+    fit *= MOST_WORTH / max(MOST_WORTH, sum(worth for _, worth in tiles))
+    chances = as_chances(shifts.softened(fit), shifts.bell(SHIFT_SIGMA_M))
     shift = shifts.peak(chances)
     sure = shifts.sureness(chances, shift, known[0])
     distances = orchard.index.query(known[:: 1 + len(known) // SAMPLE_POINTS] + shift)[0]

@@ -16,7 +16,7 @@ INDEPENDENT_POINTS = 30
 FEWEST_POINTS = 12
 # The odds that a photo shows something other than what the map has there.
 OFF_MAP_ODDS = 0.05
-CONVINCING = 3.0
+CONVINCING = 2.0
 SPREAD_PER_RADIUS = 0.5
 # A map traced from an aerial picture can be metres off, however good the drone's GPS.
 MAP_SIGMA_M, BAD_MAP_SIGMA_M, BAD_MAP_SHARE = 0.15, 2.0, 0.05
@@ -111,11 +111,11 @@ def stretched(points: Floats, stretch: complex, middle: Floats) -> Floats:
 
 
 def _fit(shifts: Shifts, photo: Canopy) -> Grid | None:
+    """The log likelihood of each shift. Half precision, as a long flight keeps thousands."""
     if len(photo.points) < FEWEST_POINTS or not len(photo.searched):
         return None
-    return (
-        shifts.fit(photo.points, photo.searched) * min(INDEPENDENT_POINTS, len(photo.points) / 4)
-    ).astype(np.float16)
+    worth = min(INDEPENDENT_POINTS, len(photo.points) / 4)
+    return shifts.softened(shifts.fit(photo.points, photo.searched) * worth).astype(np.float16)
 
 
 def _evidence(shifts: Shifts, photo: Canopy, fit: Grid | None) -> Grid:
@@ -130,7 +130,7 @@ def _evidence(shifts: Shifts, photo: Canopy, fit: Grid | None) -> Grid:
 
 
 def _wandered(shifts: Shifts, chances: Grid, photo: Canopy) -> Grid:
-    return cv2.GaussianBlur(chances, (0, 0), max(photo.wander_m / shifts.cell_m, 0.4))
+    return cv2.GaussianBlur(chances, (0, 0), max(photo.wander_m / shifts.cell_m, 0.6))
 
 
 def _one_path(shifts: Shifts, chances: Sequence[Grid], photos: Sequence[Canopy]) -> list[Floats]:

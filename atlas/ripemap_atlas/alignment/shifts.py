@@ -63,6 +63,17 @@ class Shifts:
             else fit - np.log(np.maximum(mean_under(density, searched), STRAY_SHARE))
         )
 
+    def softened(self, log_likelihood: Grid) -> Grid:
+        """Averaged over each cell and its neighbours.
+
+        A peak narrower than a cell would seem higher where it falls on the grid. Over many photos
+        that would add up, and make one of several equal shifts look certain.
+        """
+        top, size = log_likelihood.max(), log_likelihood.shape[::-1]
+        fine = cv2.resize(log_likelihood - top, None, fx=3, fy=3, interpolation=cv2.INTER_CUBIC)
+        coarse = cv2.resize(cv2.exp(np.maximum(fine, -60)), size, interpolation=cv2.INTER_AREA)
+        return np.log(cv2.GaussianBlur(coarse, (0, 0), 1.2)) + top
+
     def _counts(self, offsets: Floats, size: np.ndarray) -> Grid:
         columns, rows = np.clip(np.floor(offsets / self.cell_m + 0.5).astype(int), 0, size - 1).T
         return (

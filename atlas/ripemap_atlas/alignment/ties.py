@@ -17,8 +17,9 @@ NEXT_IN_TIME = 2
 FROM_OTHER_LINES = 2
 OWN_LINE_PHOTOS = 4
 SAME_VIEW = np.cos(np.radians(50))
-DISTINCTNESS = 0.85
+DISTINCTNESS = 0.83
 NEARBY_FEATURES = 48
+SHAPE_TOLERANCE, AGREEING_NEIGHBOURS = 0.3, 4
 ENOUGH_TIES = 30
 TILTED_DEG = 25
 WORST_BITS = 64
@@ -110,7 +111,7 @@ def _verified(
     distinct = distinct[np.argsort(bits[distinct, 0], kind="stable")]
     distinct = distinct[np.sort(np.unique(nearest[distinct, 0], return_index=True)[1])]
     ties = np.hstack([ours["xy"][distinct], theirs["xy"][nearest[distinct, 0]]]).astype(float)
-    ties = ties[_moving_together(ties, width_px)]
+    ties = ties[_moving_together(ties)]
     if len(ties) < FEWEST_TIES:
         return NO_TIES
     _, agree = cv2.findFundamentalMat(
@@ -122,8 +123,20 @@ def _verified(
     return ties[np.linspace(0, len(ties) - 1, min(len(ties), MOST_TIES)).astype(int)]
 
 
-def _moving_together(ties: Floats, width_px: int) -> np.ndarray:
-    """A true match has neighbours that are its neighbours in the other photo too."""
+def _moving_together(ties: Floats) -> np.ndarray:
+    """Around a true match, others lie as they do in the second photo, but for one turn of the
+    whole.
+    """
     if len(ties) < FEWEST_TIES:
         return np.zeros(len(ties), bool)
-    return cKDTree(ties).query(ties, [4])[0][:, 0] < 0.14 * width_px
+    ours, theirs = ties[:, :2] @ (1, 1j), ties[:, 2:] @ (1, 1j)
+    around = cKDTree(ties[:, :2]).query(ties[:, :2], range(2, FEWEST_TIES))[1]
+    change = (theirs[around] - theirs[:, None]) / (ours[around] - ours[:, None] + 1e-9)
+    same_size = change[np.abs(np.abs(change) - 1) < SHAPE_TOLERANCE]
+    votes = np.bincount(
+        (np.degrees(np.angle(same_size)) % 360 // 10).astype(int) % 36, minlength=36
+    )
+    turn = np.exp(
+        1j * np.radians(5 + 10 * (votes + np.roll(votes, 1) + np.roll(votes, -1)).argmax())
+    )
+    return (np.abs(change / turn - 1) < SHAPE_TOLERANCE).sum(axis=1) >= AGREEING_NEIGHBOURS
