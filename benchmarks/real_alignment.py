@@ -1,6 +1,7 @@
 """Alignment on real data: Brighton Beach's photos, and the Riseholme vineyard's pole detections."""
 
 from functools import cache
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,9 @@ def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
         held_out[a, b] = ties[1::2]
         return ties[::2]
 
-    aligned = FlightAligner(tagged, every_other_tie, lambda _: np.empty((0, 5)), None).align()
+    aligned = FlightAligner(
+        tagged, lambda pairs: starmap(every_other_tie, pairs), lambda _: np.empty((0, 5)), None
+    ).align()
     corrected = [
         camera.corrected(each.correction) for camera, each in zip(tagged, aligned, strict=True)
     ]

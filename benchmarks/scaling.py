@@ -128,13 +128,13 @@ def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
         record(atlas, "", arrivals[:-LIVE_BATCH])
         deriver.finish()
         ((key, _),) = flights.unsettled(atlas)
-        started = time.process_time()
+        started = time.perf_counter()
         record(atlas, "", arrivals[-LIVE_BATCH:])
         align_flight(atlas, key, orchard, LIVE_WINDOW_PHOTOS)
         deriver.finish()
-        live, started = time.process_time() - started, time.process_time()
+        live, started = time.perf_counter() - started, time.perf_counter()
         align_flight(atlas, key, orchard)
-        whole = time.process_time() - started
+        whole = time.perf_counter() - started
         shifts = atlas.rows(
             "SELECT correction ->> '$.shift_m[0]', correction ->> '$.shift_m[1]' FROM alignments"
         )

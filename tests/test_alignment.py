@@ -119,7 +119,11 @@ def test_mid_block_falls_back_until_a_tree_is_pinned(mid_block, tmp_path):
         "align", "--atlas", atlas, "--pin", "2.jpg", *feet[tree], "--tree", true.trees.tree_id[tree]
     )
     assert report["tree_confidence"] > 0.5
-    pinned = [row for row in table(atlas, "detections") if row["photo_id"] == mid_block.ordinary[2].photo_id]
+    pinned = [
+        row
+        for row in table(atlas, "detections")
+        if row["photo_id"] == mid_block.ordinary[2].photo_id
+    ]
     assert np.median([row["confidence"] for row in pinned]) > 0.9
     counted = pd.DataFrame(table(atlas, "trees")).set_index("tree_id").fruit.loc[true.trees.tree_id]
     crop = np.bincount(mid_block.orchard.fruit.tree, minlength=len(true))
@@ -129,7 +133,10 @@ def test_mid_block_falls_back_until_a_tree_is_pinned(mid_block, tmp_path):
 def test_no_overlap_or_texture_does_no_harm():
     cameras = [camera_of(posed(0, 5 * n), FRAME) for n in range(4)]
     aligned = FlightAligner(
-        cameras, lambda *_: np.empty((0, 4)), lambda _: np.empty((0, 5)), grid_orchard(3, 30)
+        cameras,
+        lambda pairs: [np.empty((0, 4))] * len(pairs),
+        lambda _: np.empty((0, 5)),
+        grid_orchard(3, 30),
     ).align()
     assert {(each.correction.moved(), each.correction.sigma_m) for each in aligned} == {
         ((0, 0), 2.5)

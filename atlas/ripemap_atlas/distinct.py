@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ripemap_atlas.arrays import Floats
 
@@ -66,7 +67,7 @@ def _fullest_flight(glimpses: Sequence[Glimpse]) -> list[Floats]:
 
 def _merged(places: Floats, photo: np.ndarray) -> Floats:
     """Each fruit takes the nearest sighting from each photo."""
-    distances = np.linalg.norm(places[:, None] - places, axis=2)
+    distances = cdist(places, places)
     left, fruit = np.ones(len(places), bool), []
     for first in np.argsort(-(distances < SAME_FRUIT_M / 2).sum(axis=1), kind="stable").tolist():
         if left[first]:

@@ -3,7 +3,7 @@
 The result depends on its photos, and not on their order of arrival.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -45,6 +45,9 @@ NEAR_SIDE_RADII = 0.35
 SEARCH_GRID = np.dstack(np.meshgrid(*[np.linspace(0.01, 0.99, 36)] * 2)).reshape(-1, 2)
 
 
+TiesOf = Callable[[Sequence[tuple[int, int]]], Iterable[Floats]]
+
+
 class Pin(NamedTuple):
     photo: int
     pixel: tuple[float, float]
@@ -63,7 +66,7 @@ class FlightAligner:
     def __init__(
         self,
         tagged: Sequence[Camera],
-        ties_of: Callable[[int, int], Floats],
+        ties_of: TiesOf,
         fruit_of: Callable[[int], Floats],
         orchard: Orchard | None,
         pins: Sequence[Pin] = (),
@@ -109,8 +112,9 @@ class FlightAligner:
     def _sigma_m(self) -> float:
         return float(np.median([camera.sigma_m for camera in self._tagged]))
 
-    def _find_ties(self, ties_of: Callable[[int, int], Floats]) -> dict[tuple[int, int], Floats]:
-        return {pair: ties for pair in likely_pairs(self._cameras) if len(ties := ties_of(*pair))}
+    def _find_ties(self, ties_of: TiesOf) -> dict[tuple[int, int], Floats]:
+        pairs = likely_pairs(self._cameras)
+        return {pair: ties for pair, ties in zip(pairs, ties_of(pairs), strict=True) if len(ties)}
 
     def align(self) -> list[Aligned]:
         terrain = self._tagged[0].terrain

@@ -9,6 +9,7 @@ import numpy as np
 from ripemap_atlas.alignment.shifts import Grid, Shifts, Sureness, as_chances
 from ripemap_atlas.arrays import Floats
 from ripemap_atlas.orchard import Orchard
+from ripemap_atlas.threads import in_parallel
 
 REACH_M = 6.5
 # Fruit shows in several photos and comes tree by tree, so a photo is worth far fewer than it has.
@@ -49,7 +50,7 @@ def register(
 ) -> list[Registration]:
     """Forward and backward passes over a hidden Markov chain whose states are shifts."""
     shifts = Shifts(orchard, REACH_M, SPREAD_PER_RADIUS * orchard.usual_radius_m)
-    fits = [_fit(shifts, photo) for photo in photos]
+    fits = in_parallel(lambda photo: _fit(shifts, photo), photos)
     chances = []
     belief = (1 - BAD_MAP_SHARE) * shifts.bell(np.hypot(sigma_m, MAP_SIGMA_M))
     belief += BAD_MAP_SHARE * shifts.bell(np.hypot(sigma_m, BAD_MAP_SIGMA_M))
@@ -98,8 +99,8 @@ def best_stretch(orchard: Orchard, photos: Sequence[Canopy], sigma: float) -> co
     merits = {best: merit(best)}
     for direction, step, steps in STRETCH_SEARCH:
         reach = min(steps, int(3 * sigma / step))
-        tried = (best + direction * step * n for n in range(-reach, reach + 1) if n)
-        merits |= {stretch: merit(stretch) for stretch in tried}
+        tried = [best + direction * step * n for n in range(-reach, reach + 1) if n]
+        merits |= zip(tried, in_parallel(merit, tried), strict=True)
         best = max(merits, key=merits.__getitem__)
     return best
 

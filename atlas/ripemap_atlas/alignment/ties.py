@@ -22,6 +22,8 @@ NEARBY_FEATURES = 48
 SHAPE_TOLERANCE, AGREEING_NEIGHBOURS = 0.3, 4
 ENOUGH_TIES = 30
 TILTED_DEG = 25
+# Tilted views from further apart than this share of their range seldom match.
+TOO_UNLIKE = 0.5
 WORST_BITS = 64
 FEWEST_TIES, MOST_TIES = 14, 60
 # As a share of the picture's width. It leaves room for a lens with no model.
@@ -67,11 +69,12 @@ def tie_points(first: tuple[PhotoTags, bytes], second: tuple[PhotoTags, bytes]) 
     width_px = max(first[0].width, first[0].height)
     frame = LocalFrame(first[0].pose.lon or 0, first[0].pose.lat or 0)
     cameras = [camera for tags, _ in (first, second) if (camera := camera_of(tags, frame))]
-    guided = _verified(ours, theirs, *_nearby_matches(cameras, ours, theirs), width_px)
-    # Two tilted views from far apart look too unlike to be worth the search.
     tilted = abs((first[0].pose.pitch or 0) + 90) > TILTED_DEG
-    apart_m = np.linalg.norm(cameras[0].position - cameras[1].position)
-    if len(guided) >= ENOUGH_TIES or (tilted and apart_m > 0.45 * cameras[0].range_m):
+    apart = np.linalg.norm(cameras[0].position - cameras[1].position) / cameras[0].range_m
+    if tilted and apart > TOO_UNLIKE:
+        return NO_TIES
+    guided = _verified(ours, theirs, *_nearby_matches(cameras, ours, theirs), width_px)
+    if len(guided) >= ENOUGH_TIES:
         return guided
     descriptors = (np.ascontiguousarray(features["descriptor"]) for features in (ours, theirs))
     bits, nearest = cv2.batchDistance(*descriptors, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2)

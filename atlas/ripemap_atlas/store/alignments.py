@@ -1,7 +1,7 @@
 """Align stored flights, and keep the corrections."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from ripemap_atlas.store import pending
 from ripemap_atlas.store.flights import IS_FLIGHT, FlightKey
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.surveys import survey_names
+from ripemap_atlas.threads import in_parallel
+
+PAIRS_AT_ONCE = 256
 
 
 def align_flight(
@@ -67,21 +70,30 @@ class _TieCache:
         self._atlas, self._photos = atlas, photos
         self._new: dict[tuple[int, int], bytes] = {}
 
-    def between(self, a: int, b: int) -> Floats:
-        key = self._photos[a].fid, self._photos[b].fid
-        found = self._new.get(
-            key, self._atlas.value("SELECT pixels FROM ties WHERE a = ? AND b = ?", *key)
-        )
-        if found is None:
-            first, second = (
-                self._atlas.value("SELECT features FROM features WHERE photo = ?", fid)
-                for fid in key
+    def between(self, pairs: Sequence[tuple[int, int]]) -> Iterator[Floats]:
+        for start in range(0, len(pairs), PAIRS_AT_ONCE):
+            chunk = [
+                (self._photos[a], self._photos[b]) for a, b in pairs[start : start + PAIRS_AT_ONCE]
+            ]
+            known = {(a.fid, b.fid): self._known(a.fid, b.fid) for a, b in chunk}
+            wanted = [(a, b) for a, b in chunk if known[a.fid, b.fid] is None]
+            sql = "SELECT features FROM features WHERE photo = ?"
+            photos = [
+                [(p.tags, self._atlas.value(sql, p.fid) or b"") for p in pair] for pair in wanted
+            ]
+            for (a, b), ties in zip(
+                wanted, in_parallel(lambda pair: tie_points(*pair), photos), strict=True
+            ):
+                known[a.fid, b.fid] = self._new[a.fid, b.fid] = ties.astype("<f4").tobytes()
+            yield from (
+                np.frombuffer(ties or b"", "<f4").reshape(-1, 4).astype(float)
+                for ties in known.values()
             )
-            if first is None or second is None:
-                return np.empty((0, 4))
-            pixels = tie_points((self._photos[a].tags, first), (self._photos[b].tags, second))
-            found = self._new[key] = pixels.astype("<f4").tobytes()
-        return np.frombuffer(found, "<f4").reshape(-1, 4).astype(float)
+
+    def _known(self, a: int, b: int) -> bytes | None:
+        return self._new.get(
+            (a, b), self._atlas.value("SELECT pixels FROM ties WHERE a = ? AND b = ?", a, b)
+        )
 
     def save(self) -> None:
         self._atlas.execute_many(
