@@ -1,6 +1,5 @@
 """Find fruit in a picture of any size."""
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
@@ -10,7 +9,7 @@ from ripemap_vision.fruit_grid import (
     CELL_PX,
     COARSEST_STRIDE_PX,
     decode_fruit,
-    encode_pixels,
+    encode_padded,
     find_peaks,
 )
 from ripemap_vision.model_file import ModelFile
@@ -74,16 +73,13 @@ class Detector:
         return fruit
 
     def _run(self, pixels: Pixels) -> None:
-        extra_rows, extra_columns = (_padded(side) - side for side in pixels.shape[:2])
-        padded = cv2.copyMakeBorder(
-            pixels, 0, extra_rows, 0, extra_columns, cv2.BORDER_CONSTANT, value=(128, 128, 128)
-        )
-        pairs = encode_pixels(padded[None])
-        if pairs.shape != self._prepared:
-            self._interpreter.resize_tensor_input(self._input, pairs.shape)
+        height, width = pixels.shape[:2]
+        shape = (1, _padded(height), _padded(width) // 2, 6)
+        if shape != self._prepared:
+            self._interpreter.resize_tensor_input(self._input, shape)
             self._interpreter.allocate_tensors()
-            self._prepared = pairs.shape
-        self._interpreter.set_tensor(self._input, pairs)
+            self._prepared = shape
+        encode_padded(pixels, self._interpreter.tensor(self._input)()[0])
         self._interpreter.invoke()
 
 

@@ -7,12 +7,21 @@ from numpy.typing import NDArray
 CELL_PX = 4
 COARSEST_STRIDE_PX = 16
 PIXEL_SCALE = 1 / 64
+MID_GREY = 0x80
 UNIT_RADIUS_PX = 10.0
 
 
 def encode_pixels(pixels: NDArray[np.uint8]) -> NDArray[np.int8]:
     """(..., H, W, 3) RGB to centred pairs (..., H, W / 2, 6); one step is `PIXEL_SCALE`."""
-    return (pixels ^ 0x80).view(np.int8).reshape(*pixels.shape[:-2], -1, 6)
+    return (pixels ^ MID_GREY).view(np.int8).reshape(*pixels.shape[:-2], -1, 6)
+
+
+def encode_padded(pixels: NDArray[np.uint8], pairs: NDArray[np.int8]) -> None:
+    """As `encode_pixels`, but straight into a larger tensor, whose margin is left grey."""
+    height, width = pixels.shape[:2]
+    rows = pairs.view(np.uint8).reshape(len(pairs), -1)
+    np.bitwise_xor(pixels.reshape(height, -1), MID_GREY, out=rows[:height, : 3 * width])
+    rows[height:] = rows[:, 3 * width :] = 0
 
 
 def encode_fruit(fruit: NDArray[np.float32], side_px: int) -> NDArray[np.float32]:
