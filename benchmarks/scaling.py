@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ from ripemap_schemas.evidence import FEATURE_LAYOUT, Arrival, Evidence, Finding
 from ripemap_schemas.photo import Lens, PhotoTags, Pose
 
 FRAME = LocalFrame(11.28, 46.41)
-ROW_M, STEP_M, LIVE_BATCH = 3.5, 4.0, 16
+ROW_M, LIVE_BATCH = 3.5, 16
 
 
 def grid_map(rows: int, trees: int) -> pd.DataFrame:
@@ -45,12 +46,14 @@ def grid_map(rows: int, trees: int) -> pd.DataFrame:
 
 
 def made_up_flight(
-    rows: int, trees: int, fruit_per_tree: int, features_per_m2: float
+    rows: int,
+    trees: int,
+    fruit_per_tree: int,
+    features_per_m2: float,
+    step_m: float = 4.0,
+    rtk: bool = False,
 ) -> Iterator[Arrival]:
-    """Straight down over each pair of rows, with tags 2 m off.
-
-    It has rows / 2 * trees / 4 photos.
-    """
+    """Straight down over each pair of rows. Without `rtk`, the tags are 2 m off."""
     random = np.random.default_rng(0)
     trunks = np.indices((rows, trees)).reshape(2, -1).T * (ROW_M, 1)
     fruit = np.repeat(np.pad(trunks, ((0, 0), (0, 1))), fruit_per_tree, 0) + random.normal(
@@ -67,7 +70,7 @@ def made_up_flight(
     marks = random.random((int(extent[:2].prod() * features_per_m2), 3)) * extent - (10, 10, 0)
     descriptors = random.integers(0, 256, (len(marks), 32), np.uint8)
     indexes = cKDTree(fruit[:, :2]), cKDTree(marks[:, :2])
-    stops = np.arange(0, trees, STEP_M)
+    stops = np.arange(0, trees, step_m)
     places = [
         ((2 * line + 0.5) * ROW_M, y) for line in range(rows // 2) for y in stops[:: (-1) ** line]
     ]
@@ -95,7 +98,9 @@ def made_up_flight(
             photo_id=f"{number:064x}",
             size_bytes=4_000_000,
             envelope=Envelope(name=f"{number}.jpg"),
-            tags=_tags(np.add(place, (1.2, 1.6)) + random.normal(0, 0.1, 2), number),
+            tags=_tags(place, number, source="rtk", sigma_m=0.02)
+            if rtk
+            else _tags(np.add(place, (1.2, 1.6)) + random.normal(0, 0.1, 2), number),
             findings=[
                 Finding(
                     model="fruit", version="1", fruit_mm=70, fruit=found.astype("<f4").tobytes()
@@ -106,13 +111,13 @@ def made_up_flight(
         yield Arrival(topic="", partition=0, offset=number, drone="made up", evidence=evidence)
 
 
-def _tags(place: tuple[float, float], number: int) -> PhotoTags:
+def _tags(place: tuple[float, float], number: int, **pose: Any) -> PhotoTags:
     lon, lat = FRAME.to_degrees(np.array([place]))[0]
     return PhotoTags(
         width=4000,
         height=3000,
         taken_at=(pd.Timestamp("2026-09-14T08:00") + pd.Timedelta(seconds=2 * number)).isoformat(),
-        pose=Pose(lon=lon, lat=lat, height_m=12, yaw=90, pitch=-90),
+        pose=Pose(lon=lon, lat=lat, height_m=12, yaw=90, pitch=-90, **pose),
         lens=Lens(focal_x=3000, focal_y=3000),
     )
 

@@ -130,6 +130,20 @@ def test_mid_block_falls_back_until_a_tree_is_pinned(mid_block, tmp_path):
     assert counted.corr(pd.Series(crop, counted.index)) > 0.7
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("fix", [{"lat": 46.43}, {"lon": 101.28, "lat": 0.0001}])
+def test_one_bad_fix_does_not_spoil_its_flight(whole, tmp_path, fix):
+    photos = list(whole.ordinary)
+    tags = photos[4].tags
+    photos[4] = photos[4].model_copy(
+        update={"tags": tags.model_copy(update={"pose": tags.pose.model_copy(update=fix)})}
+    )
+    stored(tmp_path / "a.gpkg", whole._replace(ordinary=photos))
+    assert (
+        np.mean([tree["fruit"] is not None for tree in table(tmp_path / "a.gpkg", "trees")]) > 0.9
+    )
+
+
 def test_no_overlap_or_texture_does_no_harm():
     cameras = [camera_of(posed(0, 5 * n), FRAME) for n in range(4)]
     aligned = FlightAligner(

@@ -72,6 +72,11 @@ def test_a_tree_shows_its_latest_survey_whichever_arrives_last(atlas):
     assert len([row for row in table(atlas.path, "tree_surveys") if row["tree_id"] == "1-6"]) == 2
 
 
+def test_a_later_photo_that_counts_nothing_wipes_nothing(atlas):
+    later = "b", posed(0, 5, "2026-09-15T10:00:00", height_m=60), []
+    assert trees_after(atlas, view_of_tree("a", WEST), later)["1-6"]["status"] == "ready"
+
+
 def test_a_green_variety_is_counted_but_not_judged(atlas):
     tree = trees_after(atlas, view_of_tree("a", WEST), variety="granny smith")["1-6"]
     assert (tree["status"], tree["ripe_share"], round(tree["fruit"], -1)) == ("unclear", None, 20)

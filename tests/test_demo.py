@@ -11,7 +11,7 @@ from tests.commands import json_lines, ripemap, table
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    printed, _ = ripemap("demo", "--out", folder, "--seed", 7)
+    printed, _ = ripemap("demo", "--no-serve", "--out", folder, "--seed", 7)
     truth = pd.read_csv(folder / "flight/truth/trees.csv", index_col="tree_id")
     return folder / "demo.gpkg", printed, truth
 
@@ -24,6 +24,15 @@ def test_the_demo_finds_the_ready_trees(demo):
     runs = json_lines("picklist", "--atlas", atlas)
     assert sum(run["trees"] for run in runs) == (trees.status == "ready").sum() > 0
     assert all(run["where"] in printed for run in runs)
+
+
+def test_previews_take_a_twentieth_at_most(demo):
+    sizes = {photo["fid"]: photo["size_bytes"] for photo in table(demo[0], "photos", without=())}
+    shares = [
+        len(preview["jpeg"]) / sizes[preview["photo"]] for preview in table(demo[0], "previews")
+    ]
+    assert len(shares) == len(sizes)
+    assert max(shares) <= 0.05
 
 
 def test_field_counts_give_the_crop_and_starch_holds_a_block(demo, tmp_path):

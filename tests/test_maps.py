@@ -184,6 +184,15 @@ def test_ground_heights_from_a_geotiff(tmp_path):
     assert trees.ground_m[[0, 7]].tolist() == pytest.approx([302, 303.4], abs=0.08)
 
 
+def test_heights_from_a_handheld_gps_are_not_taken_for_hills(tmp_path):
+    SHEET.assign(Elevation=np.random.default_rng(0).normal(240, 2, len(SHEET))).to_csv(
+        tmp_path / "m.csv"
+    )
+    notices = []
+    assert read_orchard_map(tmp_path / "m.csv", on_guess=notices.append).ground_m.isna().all()
+    assert "taken as level" in notices[0]
+
+
 def test_match_finds_the_shift_and_doubts_a_patch_from_mid_block(tmp_path):
     trees = grid_trees(12, 40)
     trees.to_csv(tmp_path / "m.csv", index=False)

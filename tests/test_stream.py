@@ -3,11 +3,16 @@
 import json
 import signal
 import sqlite3
+from pathlib import Path
 
-from kafka import KafkaAdminClient, KafkaProducer
+import jsonschema
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.maps import save_map
+from ripemap_schemas.tree_update import TreeUpdate
 from tests.commands import finish, json_lines, ripemap, start, table, wait_for
+from tests.orchards import grid_trees
 from tests.photos import jpeg, noise, write_flight
 
 
@@ -47,6 +52,38 @@ def test_a_sink_that_fails_mid_batch_loses_and_doubles_nothing(bootstrap, tmp_pa
     assert json_lines("stream", "--atlas", atlas, *kafka, "--drain") == [
         {"sent": 5, "stored": 5, "duplicates": 0, "rejected": 0}
     ]
+
+
+def test_tree_updates_reach_their_topic_after_a_crash(bootstrap, tmp_path):
+    atlas, topic = tmp_path / "a.gpkg", "tree-updates"
+    stream = (
+        "stream",
+        "--atlas",
+        atlas,
+        "--bootstrap",
+        bootstrap,
+        "--topic",
+        "unused",
+        "--trees-topic",
+        topic,
+        "--drain",
+    )
+    # As a stream leaves it that dies after its commit: changed, and nothing published.
+    with GeoPackage(atlas, write=True) as store:
+        for trees in (4, 3):
+            save_map(store, "orchard", grid_trees(1, trees))
+    ripemap(*stream)
+    consumer = KafkaConsumer(
+        topic, bootstrap_servers=bootstrap, auto_offset_reset="earliest", consumer_timeout_ms=3000
+    )
+    latest = {json.loads(message.key)[1]: message.value for message in consumer}
+    consumer.close()
+    assert latest.pop("1-4") is None
+    schema = json.loads((Path(__file__).parents[1] / "schemas/tree_update.schema.json").read_text())
+    assert schema == {"$schema": schema["$schema"], **TreeUpdate.model_json_schema()}
+    assert sorted(latest) == ["1-1", "1-2", "1-3"]
+    for value in latest.values():
+        jsonschema.validate(json.loads(value), schema)
 
 
 def test_a_refused_photo_is_not_counted_as_sent(bootstrap, tmp_path):

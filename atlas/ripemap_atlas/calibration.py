@@ -99,6 +99,11 @@ def block_crops(trees: Sequence[Tree], samples: Sequence[Sample], bin_kg: float)
         fruit = _whole_crop(
             seen, len(block), own_pairs if len(own_pairs) >= FEWEST_SAMPLES else pairs
         )
+        varieties = {tree["variety"] for tree in block}
+        pooled = _whole_crop(seen, len(block), [s for s in pairs if s.tree["variety"] in varieties])
+        # More counts steady the ratio, so those of the same variety join in unless they disagree.
+        if fruit and pooled and abs(pooled.value / fruit.value - 1) < fruit.relative_error / 2:
+            fruit = fruit._replace(value=pooled.value)
         figures = fruit.bounds(1, None) if fruit else []
         own_weights = [sample for sample in weighed if sample.tree["block"] == name]
         if fruit and (grams := _mean([sample.weight_g or 0 for sample in own_weights or weighed])):

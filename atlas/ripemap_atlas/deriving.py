@@ -1,6 +1,9 @@
 """Turn recorded evidence into answers. One `Deriver` at a time works on an atlas."""
 
 import time
+import warnings
+
+import cv2
 
 from ripemap_atlas.placing import Placer
 from ripemap_atlas.store import answers, flights, maps, pending, surveys, trees
@@ -50,11 +53,20 @@ class Deriver:
             pending.clear(self._atlas, tickets)
         return True
 
+    def _try_to_align(self, key: flights.FlightKey, latest: int = -1) -> None:
+        try:
+            align_flight(self._atlas, key, self._placer(key[0]).orchard, latest)
+        except (ArithmeticError, RuntimeError, ValueError, cv2.error) as error:
+            # Raised, it would stop the stream, and again at each restart.
+            warnings.warn(
+                f"{key[2]} could not be aligned, and is placed by its tags: {error}", stacklevel=1
+            )
+
     def _settle(self, quiet_since: float) -> bool:
         """Solve afresh one flight that has gone quiet."""
         for key, changed_at in flights.unsettled(self._atlas) if self._align else ():
             if changed_at <= quiet_since:
-                align_flight(self._atlas, key, self._placer(key[0]).orchard)
+                self._try_to_align(key)
                 flights.mark_settled(self._atlas, key, changed_at)
                 self._aligned_live.pop(key, None)
                 return True
@@ -73,7 +85,7 @@ class Deriver:
         )
         if key is None:
             return False
-        align_flight(self._atlas, key, self._placer(key[0]).orchard, LIVE_WINDOW_PHOTOS)
+        self._try_to_align(key, LIVE_WINDOW_PHOTOS)
         self._aligned_live[key] = changed_at
         self._place()
         self._next_live_at = started + (time.monotonic() - started) / LIVE_TIME_SHARE

@@ -1,8 +1,28 @@
 """From fruit and colour to a word for the grower."""
 
+from typing import NamedTuple
+
 from ripemap_atlas.varieties import Rule
 
-STATUSES = ("ready", "nearly", "not_ready", "no_fruit", "unclear", "not_seen")
+
+class Look(NamedTuple):
+    """How a status is drawn. They differ in lightness, size and fill, and not by hue alone."""
+
+    label: str
+    fill: str
+    edge: str
+    size: float
+
+
+LOOKS = {
+    "ready": Look("Looks ready", "#a81c2a", "#55080f", 1.0),
+    "nearly": Look("Nearly ready", "#f2b134", "#8a5d00", 0.85),
+    "not_ready": Look("Not ready", "#6fb3b8", "#3c7f86", 0.65),
+    "no_fruit": Look("No fruit", "#5b5f58", "#5b5f58", 0.3),
+    "unclear": Look("Unclear", "#ffffff", "#5d3fa8", 0.8),
+    "not_seen": Look("Not seen", "#e6e8dc", "#b4b9a9", 0.55),
+}
+STATUSES = tuple(LOOKS)
 # Even a bare tree gets a stray detection or two.
 FEWEST_FRUIT = 4.0
 COLOUR_CANNOT_TELL = "colour cannot tell for this variety"

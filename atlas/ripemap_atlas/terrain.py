@@ -5,7 +5,7 @@ from scipy.spatial import cKDTree
 
 from ripemap_atlas.arrays import Floats
 
-NEIGHBOURS = 24
+NEIGHBOURS = 40
 STEEPEST = 0.7
 MEETING_STEPS = 4
 EXTRAPOLATED_M = 30.0
@@ -21,22 +21,33 @@ class Terrain:
         self._known, self._index = known, cKDTree(known[:, :2])
         self.lowest_m, self.highest_m = float(known[:, 2].min()), float(known[:, 2].max())
         self.middle_m = float(np.median(known[:, 2]))
-        self._slopes = np.full((len(known), 2), np.nan)
+        self._planes = np.full((len(known), 3), np.nan)
 
     def _near(self, xy: Floats) -> tuple[Floats, Floats]:
+        """Heights and slopes."""
         nearest = self._index.query(np.nan_to_num(xy))[1]
-        new = np.unique(nearest[np.isnan(self._slopes[nearest, 0])])
+        new = np.unique(nearest[np.isnan(self._planes[nearest, 0])])
         around = self._index.query(
             self._known[new, :2], range(1, min(NEIGHBOURS, len(self._known)) + 1)
         )[1]
-        offsets = self._known[around] - self._known[new, None]
+        middles = self._known[around].mean(axis=1)
+        offsets = self._known[around] - middles[:, None]
         moments = offsets.transpose(0, 2, 1) @ offsets + 0.5 * np.eye(3)
-        self._slopes[new] = np.linalg.solve(moments[:, :2, :2], moments[:, :2, 2:])[..., 0].clip(
+        slopes = np.linalg.solve(moments[:, :2, :2], moments[:, :2, 2:])[..., 0].clip(
             -STEEPEST, STEEPEST
         )
-        offsets, slopes = xy - self._known[nearest, :2], self._slopes[nearest]
-        rise = (offsets.clip(-EXTRAPOLATED_M, EXTRAPOLATED_M) * slopes).sum(axis=1)
-        return self._known[nearest, 2] + rise, slopes
+        heights = middles[:, 2] + ((self._known[new] - middles)[:, :2] * slopes).sum(axis=1)
+        self._planes[new] = np.column_stack([slopes, heights])
+        planes, offsets = (
+            self._planes[nearest],
+            (xy - self._known[nearest, :2]).clip(-EXTRAPOLATED_M, EXTRAPOLATED_M),
+        )
+        return planes[:, 2] + (offsets * planes[:, :2]).sum(axis=1), planes[:, :2]
+
+    def roughness_m(self) -> float:
+        """The usual distance of a known height from the plane around it."""
+        sample = self._known[:: 1 + len(self._known) // 2000]
+        return float(np.median(np.abs(sample[:, 2] - self.height(sample[:, :2]))))
 
     def height(self, xy: Floats) -> Floats:
         return np.zeros(len(xy)) if self.is_level else self._near(xy)[0]

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from pydantic import Field, ValidationError
 
@@ -30,7 +31,7 @@ class Rule(Record):
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold()).replace("color", "colour")
+    return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold()).replace("color", "colour")
 
 
 class Varieties(Record):
@@ -55,6 +56,8 @@ def read_varieties(path: Path | None = None) -> Varieties:
         for n, (name, colour) in enumerate(
             zip(table.cells["variety"], table.cells["colour"], strict=True)
         ):
+            if not _key(name):
+                raise RipemapError(f"{file}, line {table.lines[n]}: names no variety")
             given = {
                 column: values[n] for column, values in numbers.items() if values[n] is not None
             }

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 
 import typer
 
@@ -34,7 +35,9 @@ for command in (
     harvest.picklist,
     harvest.calibrate,
     harvest.varieties,
+    atlas.serve,
     atlas.status,
+    atlas.export,
     planning.plan,
     mapping.rows,
     mapping.align,
@@ -58,6 +61,7 @@ def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    warnings.showwarning = lambda message, *_, **__: warn(message)
     try:
         app()
     except RipemapError as error:

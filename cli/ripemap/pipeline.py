@@ -1,6 +1,7 @@
 """Broker, Spark, query and atlas, started and stopped together for `run` and `stream`."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -12,14 +13,16 @@ from pyspark.sql import SparkSession
 from ripemap.broker import Broker
 from ripemap.jars import jar_paths
 from ripemap.output import warn
+from ripemap.publishing import publish_changes
 from ripemap.spark import local_spark
 from ripemap.workspace import scratch_in, workspace_of
 from ripemap_atlas.deriving import Deriver
-from ripemap_atlas.store import ledger
+from ripemap_atlas.store import activity, ledger
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.overview import atlas_id
 from ripemap_atlas.store.recording import record
 from ripemap_producers.topic import RUN_TOPIC_PREFIX, Topic
+from ripemap_producers.tree_topic import TreeTopic
 from ripemap_schemas.evidence import Arrival
 from ripemap_streaming.examining import Settings
 from ripemap_streaming.query import PhotoQuery, batch_photos, read_photos
@@ -37,6 +40,7 @@ class Plan:
     bootstrap: str | None = None
     port: int | None = None
     verbose: bool = False
+    trees_topic: str | None = None
     shared: bool = False
     """Others are told the embedded broker's address."""
 
@@ -45,12 +49,19 @@ class Pipeline:
     """Spark's thread records evidence; the caller's derives answers, in `tick`."""
 
     def __init__(
-        self, atlas: GeoPackage, sink: GeoPackage, topic: Topic, broker: Broker | None, align: bool
+        self,
+        atlas: GeoPackage,
+        sink: GeoPackage,
+        topic: Topic,
+        broker: Broker | None,
+        trees: TreeTopic | None,
+        align: bool,
     ) -> None:
         self.atlas, self.topic, self._sink, self._broker = atlas, topic, sink, broker
         self.deriver = Deriver(atlas, align)
         self._recorded = threading.Event()
         self._start = self._resume_offsets()
+        self._trees, self._next_beat_at = trees, 0.0
         self._freed: dict[int, int] = {}
 
     def _resume_offsets(self) -> dict[int, int]:
@@ -82,9 +93,20 @@ class Pipeline:
         if self._broker:
             self._broker.check()
         self._query.check()
-        if not self.deriver.step() and self._recorded.wait(TICK_S):
+        busy = self.deriver.step() | self._publish()
+        if self._recorded.wait(0 if busy else TICK_S) or time.monotonic() > self._next_beat_at:
             self._recorded.clear()
             self._free_space()
+            self._beat()
+
+    def _publish(self) -> bool:
+        return self._trees is not None and publish_changes(self.atlas, self._trees)
+
+    def _beat(self) -> None:
+        done = self._start | ledger.next_offsets(self.atlas, self.topic.identity, self._start)
+        ends = self.topic.end_offsets()
+        activity.beat(self.atlas, sum(max(end - done.get(p, 0), 0) for p, end in ends.items()))
+        self._next_beat_at = time.monotonic() + activity.HEARTBEAT_S
 
     def _free_space(self) -> None:
         stored = ledger.next_offsets(self.atlas, self.topic.identity, self._start)
@@ -100,6 +122,8 @@ class Pipeline:
         self._query.stop()
         self._free_space()
         self.deriver.finish()
+        while self._publish():
+            pass
 
 
 @contextmanager
@@ -124,9 +148,15 @@ def running_pipeline(atlas: GeoPackage, plan: Plan) -> Iterator[Pipeline]:
                 broker = stack.enter_context(Broker(workspace, plan.port))
                 broker.wait_until_ready()
                 topic = stack.enter_context(closing(Topic(broker.bootstrap, topic_name)))
-            pipeline = Pipeline(atlas, sink, topic, broker, plan.settings.align)
+            trees = (
+                stack.enter_context(closing(TreeTopic(topic.bootstrap, plan.trees_topic)))
+                if plan.trees_topic
+                else None
+            )
+            pipeline = Pipeline(atlas, sink, topic, broker, trees, plan.settings.align)
             spark = session.result()
         stack.callback(pipeline.start(spark, plan, scratch / "checkpoint").stop)
+        stack.callback(activity.beat, atlas, None)
         yield pipeline
         pipeline.finish()
         if broker and not plan.shared:

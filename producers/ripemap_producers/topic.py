@@ -1,4 +1,4 @@
-"""The photo topic: making it, asking where it stands, and giving its space back."""
+"""A topic: making it, asking where it stands, and giving its space back."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -32,7 +32,10 @@ def kafka_errors(bootstrap: str) -> Iterator[None]:
 class Topic:
     """Connects, and creates the topic if it is not there."""
 
-    def __init__(self, bootstrap: str, name: str) -> None:
+    def __init__(
+        self, bootstrap: str, name: str, settings: Mapping[str, str] | None = None
+    ) -> None:
+        """Without `settings`, a new topic is one for photos."""
         self.bootstrap, self.name = bootstrap, name
         try:
             self._admin = KafkaAdminClient(
@@ -46,17 +49,19 @@ class Topic:
             cluster = self._admin.describe_cluster()["cluster_id"]
             self.on_own_broker = cluster.startswith(OWN_CLUSTER_PREFIX)
             if name not in self._admin.list_topics():
-                self._create()
+                self._create(settings or self._photo_settings())
             self.identity = f"{cluster}/{name}/{self._describe().get('topic_id')}"
             """Differs between any two topics whose offsets mean different messages."""
 
-    def _create(self) -> None:
-        settings = {
+    def _photo_settings(self) -> dict[str, str]:
+        return {
             "max.message.bytes": str(MAX_MESSAGE_BYTES),
             # By its own timestamp, a replayed old flight would expire on arrival.
             "message.timestamp.type": "LogAppendTime",
             "retention.ms": str(-1 if self.on_own_broker else WEEK_MS),
         }
+
+    def _create(self, settings: Mapping[str, str]) -> None:
         topic = {self.name: {"num_partitions": PARTITIONS, "configs": settings}}
         with suppress(TopicAlreadyExistsError, AuthorizationError):
             self._admin.create_topics(topic, wait_for_metadata=True)

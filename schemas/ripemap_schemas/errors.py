@@ -11,6 +11,14 @@ class BadPhotoError(RipemapError):
     """One photo cannot be used. The message is the reason that `rejects` shows."""
 
 
+class NotFoundError(RipemapError):
+    """The atlas has no such thing."""
+
+
+class BadParameterError(RipemapError):
+    """The message starts with the parameter's name."""
+
+
 def first_problem(error: ValidationError) -> str:
     """Say in one line which field failed and why."""
     problem = error.errors()[0]

@@ -62,6 +62,7 @@ class Arrival(Record):
     partition: int
     offset: int
     drone: str | None
+    sent_at: float | None = Field(default=None, description="Kafka's timestamp, in seconds")
     evidence: Evidence
 
     @property

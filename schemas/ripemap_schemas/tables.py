@@ -58,7 +58,7 @@ def as_cell(value: object) -> object:
 
 def match_columns(header: Iterable[object], wanted: Columns) -> dict[str, int]:
     """Where each wanted column stands, by the first of its usual names that the header has."""
-    names = [re.sub(r"[\W_]+", "", str(name).casefold()) for name in header]
+    names = [re.sub(r"\((deg\w*|dd|wgs ?84)\)|[\W_]", "", str(name).casefold()) for name in header]
     return {
         column: names.index(usual)
         for column, usual_names in wanted.items()

@@ -19,15 +19,18 @@ from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
 from ripemap_vision.features import find_features
 from ripemap_vision.model_file import read_model
-from ripemap_vision.picture import Picture, to_jpeg
+from ripemap_vision.picture import Picture
+from ripemap_vision.preview import preview_of
 from ripemap_vision.quality import flaw_of
 
-THUMBNAIL_PX = 320
+# Of a picture with no pose, which goes on a page and not into the atlas.
+THUMBNAIL_PX = 400
+PREVIEW_PX, PREVIEW_SHARE = 1400, 0.05
 
 
 class Settings(Record):
     needs_pose: bool = True
-    thumbnails: bool = False
+    previews: bool = True
     align: bool = True
     fruit_mm: float = DEFAULT_FRUIT_MM
 
@@ -72,9 +75,12 @@ class Examiner:
             # Even a photo that no model looked at must prove that it is whole.
             picture.decode(1 / 8)
             preview = None
-            if self._settings.thumbnails:
-                scale = min(1, THUMBNAIL_PX / max(picture.width, picture.height))
-                preview = to_jpeg(picture.scaled(scale), 75)
+            if self._settings.previews:
+                preview = (
+                    preview_of(picture, PREVIEW_PX, PREVIEW_SHARE * len(data))
+                    if tags
+                    else preview_of(picture, THUMBNAIL_PX)
+                )
         return {"tags": tags, "findings": findings, "features": features, "preview": preview}
 
     def _search(self, detector: Detector, picture: Picture, tags: PhotoTags) -> Finding:

@@ -57,6 +57,7 @@ class PhotoQuery:
             "partition",
             "offset",
             "key",
+            sql.col("timestamp").cast("double").alias("sent_at"),
             examine(sql.col("value"), envelope).alias("evidence"),
         )
         writer = arrivals.writeStream.option("checkpointLocation", str(checkpoint))

@@ -19,7 +19,11 @@ def examine_udf(
 ) -> Callable[[Column, Column], Column]:
     """Ship the models to the executors. The UDF takes a picture's bytes and its envelope's."""
     for path in models:
-        spark.sparkContext.addFile(str(path.absolute()))
+        # A Spark Connect session is of another class, and has no context.
+        if isinstance(spark, SparkSession):
+            spark.sparkContext.addFile(str(path.absolute()))
+        else:
+            spark.addArtifact(str(path.absolute()), file=True)
     names = tuple(path.name for path in models)
 
     def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:

@@ -110,7 +110,3 @@ class Picture:
                 return np.array(image.convert("RGB"))
         except Exception as error:
             raise BadPhotoError(f"cut off or damaged: {error}") from error
-
-
-def to_jpeg(pixels: Pixels, quality: int) -> bytes:
-    return simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420")

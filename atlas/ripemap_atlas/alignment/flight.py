@@ -39,6 +39,8 @@ LEAST_STRETCH = 0.006
 FEWEST_FITTING_TIES = 8
 TIED_SIGMA_DEG = 0.15
 ANCHOR_SIGMA_M, PIN_SIGMA_M = 0.08, 0.1
+# Only this near the middle of a photo is used, which bounds the grid that it is scored on.
+WIDEST_CANOPY_M = 30.0
 CANOPY_ABOVE_M = 0.7
 # Only the near side of a tree shows, so its points lie this many radii short of the trunk.
 NEAR_SIDE_RADII = 0.35
@@ -206,7 +208,9 @@ class FlightAligner:
         camera, own = self._cameras[n], self._rays(n)
         points = camera.position + self._depths(n, None)[:, None] * own.rays
         points = np.concatenate([points[np.isfinite(points[:, 0])], self._foliage[n]])
-        points = points[np.linalg.norm(points - camera.position, axis=1) < 3 * camera.range_m]
+        aim = camera.position + camera.range_m * camera.rotation[:, 2]
+        reach_m = min(2 * camera.range_m, WIDEST_CANOPY_M)
+        points = points[np.linalg.norm(points - aim, axis=1) < reach_m]
         sights = points - camera.position
         plan = (
             points
@@ -218,7 +222,7 @@ class FlightAligner:
         searched = camera.on_ground(
             SEARCH_GRID * camera.size, min(FRUIT_LEVEL_M, camera.height_m / 2)
         )
-        searched = searched[np.linalg.norm(searched - camera.position, axis=1) < 3 * camera.range_m]
+        searched = searched[np.linalg.norm(searched - aim, axis=1) < reach_m]
         shared = np.zeros(len(searched), bool)
         for partner in self._partners[n]:
             shared |= self._cameras[partner].shows(searched)
@@ -235,12 +239,7 @@ class FlightAligner:
             pinned=any(pin.photo == n for pin in self._pins),
             held_across=across if across.any() else None,
         )
-        middle = (
-            points.mean(axis=0)
-            if len(points)
-            else camera.position + camera.range_m * camera.rotation[:, 2]
-        )
-        return canopy, middle
+        return canopy, points.mean(axis=0) if len(points) else aim
 
     def _correction(self, n: int, found: Registration | None) -> Correction:
         tagged, camera = self._tagged[n], self._cameras[n]

@@ -22,6 +22,7 @@ SPREAD_PER_RADIUS = 0.5
 # A map traced from an aerial picture can be metres off, however good the drone's GPS.
 MAP_SIGMA_M, BAD_MAP_SIGMA_M, BAD_MAP_SHARE = 0.15, 2.0, 0.05
 PIN_SIGMA_M = 0.25
+WIDEST_STRETCH_M = 45.0
 # (turn or scale, step, steps each way). Rows give the turn first, and then trees the scale.
 STRETCH_SEARCH = ((1j, 0.025, 4), (1, 0.018, 7), (1j, 0.01, 1), (1, 0.007, 1))
 
@@ -88,7 +89,12 @@ def best_stretch(orchard: Orchard, photos: Sequence[Canopy], sigma: float) -> co
         Shifts(orchard, REACH_M, SPREAD_PER_RADIUS * orchard.usual_radius_m),
         points.mean(axis=0),
     )
-    searched = searched[:: len(photos)]
+    points, searched = (
+        p[np.abs(p - middle).max(axis=1) < WIDEST_STRETCH_M]
+        for p in (points, searched[:: len(photos)])
+    )
+    if not len(points) or not len(searched):
+        return 1
     worth = min(INDEPENDENT_POINTS * len(photos), len(points) / 4)
 
     def merit(stretch: complex) -> float:

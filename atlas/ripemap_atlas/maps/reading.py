@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,13 @@ from ripemap_atlas.maps.heights import heights_from
 from ripemap_atlas.maps.planting import rows_in_outline, trees_on_rows
 from ripemap_atlas.orchard import MAP_COLUMNS, groups_of
 from ripemap_atlas.rows import find_rows, positions_in_rows
+from ripemap_atlas.terrain import Terrain
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.photo import Record
 
 DEFAULT_TREE_SPACING_M = 1.0
 WIDEST_ORCHARD_M = 200_000
+ROUGHEST_GROUND_M = 0.35
 ON_ROW_M = 1.0
 INHERITED = ["block", "variety", "height_m", "width_m", "tree_spacing"]
 PLAUSIBLE = {
@@ -78,6 +81,15 @@ def read_orchard_map(
     )
     if options.terrain:
         trees["ground_m"] = heights_from(options.terrain, trees[["lon", "lat"]].to_numpy())
+    known = np.column_stack([xyz[:, :2], trees.ground_m.to_numpy(float)])[trees.ground_m.notna()]
+    if len(known) and (roughness := Terrain(known).roughness_m()) > ROUGHEST_GROUND_M:
+        on_guess(
+            f"{path}: its heights jump by {roughness:.1f} m from tree to tree, so the ground is "
+            "taken as level"
+        )
+        trees["ground_m"] = np.nan
+    for column in ("block", "row"):
+        trees[column] = _one_spelling(trees[column])
     _complete(path, trees, xyz[:, :2])
     return trees[MAP_COLUMNS]
 
@@ -121,6 +133,16 @@ def _rows_of_block(block: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(
         [{**block, "row": str(n), "geometry": line} for n, line in enumerate(lines, 1)]
     )
+
+
+def _one_spelling(names: pd.Series) -> pd.Series:
+    """North and NORTH are one name, spelt as it first is."""
+    first: dict[str, str] = {}
+    spelling = {
+        name: first.setdefault(normalize("NFKC", name).casefold(), name)
+        for name in names.dropna().unique()
+    }
+    return names.map(spelling).astype(object)
 
 
 def _filled(values: pd.Series, others: pd.Series) -> pd.Series:

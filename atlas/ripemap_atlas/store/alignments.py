@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from ripemap_atlas.alignment.flight import FlightAligner, Pin
 from ripemap_atlas.alignment.headings import FAR_OUT
 from ripemap_atlas.alignment.ties import tie_points
 from ripemap_atlas.arrays import Floats
-from ripemap_atlas.orchard import Orchard
+from ripemap_atlas.frame import LocalFrame
+from ripemap_atlas.orchard import NEAR_M, Orchard
 from ripemap_atlas.placing import StoredPhoto, depths_of, fruit_in_the_open, fruit_of, setting_of
 from ripemap_atlas.store import pending
 from ripemap_atlas.store.flights import IS_FLIGHT, FlightKey
@@ -32,7 +34,16 @@ def align_flight(
         ][::-1]
     if not photos:
         return
-    setting = setting_of(photos[len(photos) // 2], orchard)
+    places = np.concatenate([photo.lon_lat for photo in photos])
+    around = LocalFrame.around(places)
+    distances = np.linalg.norm(around.to_metres(places), axis=1)
+    # A bad fix far from the rest is left out, and chooses nothing.
+    reach_m = NEAR_M + 3 * np.median(distances)
+    photos, distances = list(compress(photos, distances < reach_m)), distances[distances < reach_m]
+    if not photos:
+        return
+    on_map = (p for p in photos if orchard and orchard.is_near(p.lon_lat))
+    setting = setting_of(next(on_map, photos[distances.argmin()]), orchard)
     aimed = [(photo, camera) for photo in photos if (camera := setting.camera(photo.tags))]
     if not aimed:
         return

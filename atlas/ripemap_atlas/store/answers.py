@@ -50,12 +50,27 @@ def _replace_detections(atlas: GeoPackage, placement: Placement) -> None:
     atlas.execute(
         "DELETE FROM detections WHERE fid >= ? AND fid < ?", fid, fid + DETECTIONS_PER_PHOTO
     )
+    places = []
     for rows in placement.detections:
         columns = dict(rows)
-        points = point_blobs(columns.pop("lon_lat"))
-        columns |= {"geom": points, "fid": list(range(fid, fid + len(points)))}
+        places.append(lon_lat := np.reshape(columns.pop("lon_lat"), (-1, 2)))
+        points = point_blobs(lon_lat)
+        columns |= {
+            "lon": lon_lat[:, 0].tolist(),
+            "lat": lon_lat[:, 1].tolist(),
+            "geom": points,
+            "fid": list(range(fid, fid + len(points))),
+        }
         atlas.insert("detections", columns, photo_id=placement.photo.photo_id)
         fid += len(points)
+    known = np.concatenate(places)
+    if len(known := known[np.isfinite(known[:, 0])]):
+        extent = np.column_stack([known.min(axis=0), known.max(axis=0)]).ravel().tolist()
+        atlas.execute(
+            "INSERT OR REPLACE INTO detection_extents VALUES (?, ?, ?, ?, ?)",
+            placement.photo.fid,
+            *extent,
+        )
 
 
 def update_cells(atlas: GeoPackage, places: Iterable[Place]) -> None:

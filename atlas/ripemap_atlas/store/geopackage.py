@@ -43,7 +43,7 @@ class GeoPackage:
                 self._connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
 
     def _create(self) -> None:
-        identity = f"INSERT INTO ripemap VALUES ({FORMAT}, '{secrets.token_hex(6)}');"
+        identity = f"INSERT INTO ripemap VALUES ({FORMAT}, '{secrets.token_hex(6)}', NULL, NULL);"
         script = creation_script(LAYERS) + INNER_TABLES + identity
         self._connection.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")
 
@@ -81,6 +81,10 @@ class GeoPackage:
         """Queries within it all see the same moment."""
         return self._transaction("DEFERRED")
 
+    def stop_reading(self) -> None:
+        """End `reading` early: SQLite cannot turn a stale read into a write."""
+        self._connection.commit()
+
     def execute(self, sql: str, *values: Any) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)
 
@@ -89,6 +93,9 @@ class GeoPackage:
 
     def rows(self, sql: str, *values: Any) -> list[sqlite3.Row]:
         return self.execute(sql, *values).fetchall()
+
+    def dicts(self, sql: str, *values: Any) -> list[dict[str, Any]]:
+        return [dict(row) for row in self.execute(sql, *values)]
 
     def value(self, sql: str, *values: Any) -> Any:
         """The first column of the first row, or None."""

@@ -26,14 +26,16 @@ LAYERS = {
     "detections": Layer(
         "POINT",
         """photo_id TEXT, model TEXT, label TEXT, score REAL, ripeness REAL, tree_id TEXT,
-        "row" TEXT, block TEXT, confidence REAL, sigma_m REAL, x REAL, y REAL, r REAL""",
+        "row" TEXT, block TEXT, confidence REAL, sigma_m REAL, x REAL, y REAL, r REAL,
+        lon REAL, lat REAL""",
         spatial_index=False,  # It would cost more than finding the fruit.
     ),
     "trees": Layer(
         "POINT",
         """orchard TEXT, tree_id TEXT, "row" TEXT, block TEXT, status TEXT DEFAULT 'not_seen',
         fruit REAL, ripe_share REAL, views INTEGER DEFAULT 0, confidence REAL, seen_at TEXT,
-        survey TEXT, note TEXT, sides INTEGER, position INTEGER, variety TEXT, height_m REAL,
+        seen_s REAL, survey TEXT,
+        note TEXT, sides INTEGER, position INTEGER, variety TEXT, height_m REAL,
         width_m REAL, ground_m REAL, lon REAL, lat REAL, UNIQUE (orchard, tree_id)""",
     ),
     "cells": Layer(
@@ -49,12 +51,14 @@ LAYERS = {
 }
 
 INNER_TABLES = """
-CREATE TABLE ripemap (format INTEGER NOT NULL, atlas_id TEXT NOT NULL);
+CREATE TABLE ripemap (
+    format INTEGER NOT NULL, atlas_id TEXT NOT NULL, beat_at REAL, waiting INTEGER);
 CREATE TABLE orchards (orchard TEXT PRIMARY KEY, map_digest TEXT, varieties TEXT);
 CREATE TABLE holds (orchard TEXT, block TEXT, reason TEXT, UNIQUE (orchard, block));
 CREATE TABLE ledger (
     entry INTEGER PRIMARY KEY, source TEXT, "partition" INTEGER, "offset" INTEGER, run TEXT,
-    outcome TEXT, name TEXT, reason TEXT, UNIQUE (source, "partition", "offset"));
+    outcome TEXT, name TEXT, reason TEXT, recorded_at REAL, delay_s REAL,
+    UNIQUE (source, "partition", "offset"));
 CREATE TABLE flights (
     orchard TEXT, flight TEXT, drone TEXT, survey TEXT, named_flight TEXT, named_survey TEXT,
     first_at TEXT, first_s REAL, last_s REAL, changed_at REAL,
@@ -65,6 +69,14 @@ CREATE INDEX unsettled_flights ON flights (changed_at) WHERE changed_at NOT NULL
 CREATE TABLE findings (
     photo INTEGER, model TEXT, version TEXT, labels TEXT, fruit_mm REAL, fruit_px REAL,
     highest_m REAL, flaw TEXT, fruit BLOB, PRIMARY KEY (photo, model));
+CREATE TABLE previews (photo INTEGER PRIMARY KEY, jpeg BLOB);
+CREATE VIRTUAL TABLE detection_extents USING rtree(id, minx, maxx, miny, maxy);
+CREATE TABLE picked (
+    orchard TEXT, tree_id TEXT, survey TEXT, PRIMARY KEY (orchard, tree_id, survey));
+CREATE TABLE tree_changes (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, orchard TEXT, tree_id TEXT,
+    UNIQUE (orchard, tree_id));
+CREATE TABLE published (topic TEXT PRIMARY KEY, number INTEGER);
 CREATE TABLE features (photo INTEGER PRIMARY KEY, features BLOB);
 CREATE TABLE ties (a INTEGER, b INTEGER, pixels BLOB, PRIMARY KEY (a, b));
 CREATE INDEX ties_to ON ties (b);
@@ -82,7 +94,7 @@ CREATE TABLE tree_surveys (
 -- As the grower is told it: no figures for a tree in doubt, and none ready in a held block.
 CREATE VIEW tree_history AS SELECT
     found.orchard, found.tree_id, found.survey, found.sides, found.views, found.confidence,
-    found.seen_at, found.seen_s,
+    found.seen_at, found.seen_s, found.fruit NOT NULL AS counted,
     iif(found.status = 'ready' AND reason NOT NULL, 'nearly', found.status) AS status,
     iif(found.status = 'ready' AND reason NOT NULL, 'held back: ' || reason, found.note) AS note,
     iif(sure_of = 'tree', found.fruit, NULL) AS fruit,

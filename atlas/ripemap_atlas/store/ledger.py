@@ -1,5 +1,6 @@
 """What became of each message. Committed with the evidence, it also says where to resume."""
 
+import time
 from collections.abc import Iterable
 from typing import Literal
 
@@ -25,6 +26,8 @@ def add_entry(atlas: GeoPackage, source: str, arrival: Arrival, outcome: Outcome
         run=arrival.evidence.envelope.run,
         name=arrival.name,
         reason=arrival.evidence.reason,
+        recorded_at=time.time(),
+        delay_s=arrival.sent_at and round(max(time.time() - arrival.sent_at, 0), 2),
     )
 
 

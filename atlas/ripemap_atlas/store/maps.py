@@ -5,7 +5,7 @@ import hashlib
 import pandas as pd
 
 from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
-from ripemap_atlas.store import flights, pending
+from ripemap_atlas.store import changes, flights, pending
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.geopackage_format import point_blobs
 from ripemap_atlas.varieties import Varieties
@@ -19,10 +19,12 @@ def save_map(atlas: GeoPackage, orchard: str, trees: pd.DataFrame) -> None:
         if not _change(atlas, orchard, "map_digest", digest):
             return
         flights.unsettle(atlas, orchard)
+        changes.note_all(atlas, orchard)
         for table in ("trees", "tree_views", "tree_surveys"):
             atlas.execute(f"DELETE FROM {table} WHERE orchard = ?", orchard)
         columns = {**trees.to_dict("list"), "geom": point_blobs(trees[["lon", "lat"]])}
         atlas.insert("trees", columns, orchard=orchard)
+        changes.note_all(atlas, orchard)
 
 
 def save_varieties(atlas: GeoPackage, orchard: str, varieties: Varieties) -> None:
@@ -36,6 +38,13 @@ def _change(atlas: GeoPackage, orchard: str, column: str, value: str) -> bool:
     atlas.upsert("orchards", ("orchard",), orchard=orchard, **{column: value})
     pending.mark(atlas, "orchard = ?", orchard)
     return True
+
+
+def map_identity(atlas: GeoPackage, orchard: str) -> str | None:
+    """Differs for each map in each atlas; None without a map."""
+    return atlas.value(
+        "SELECT atlas_id || map_digest FROM ripemap, orchards WHERE orchard = ?", orchard
+    )
 
 
 def load_map(atlas: GeoPackage, orchard: str) -> Orchard | None:

@@ -15,13 +15,11 @@ def overview(atlas: GeoPackage) -> dict[str, Any]:
             **ledger.receipt(atlas).model_dump(),
             **{table: atlas.value(f"SELECT count(*) FROM {table}") for table in counted},
             "trees": {status: trees[status] for status in STATUSES if status in trees},
-            "flights": _dicts(
-                atlas,
+            "flights": atlas.dicts(
                 """SELECT orchard, survey, flight, drone, count(*) AS photos FROM photos
                 GROUP BY orchard, survey, flight ORDER BY 1, 2, 3""",
             ),
-            "rejects": _dicts(
-                atlas,
+            "rejects": atlas.dicts(
                 'SELECT name, reason, topic, "partition", "offset" FROM rejects ORDER BY name',
             ),
         }
@@ -29,7 +27,3 @@ def overview(atlas: GeoPackage) -> dict[str, Any]:
 
 def atlas_id(atlas: GeoPackage) -> str:
     return atlas.value("SELECT atlas_id FROM ripemap")
-
-
-def _dicts(atlas: GeoPackage, sql: str) -> list[dict[str, Any]]:
-    return [dict(row) for row in atlas.rows(sql)]

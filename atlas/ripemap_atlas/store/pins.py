@@ -12,7 +12,7 @@ from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.evidence import photo_id_of
 
-FURTHEST_PIN_M = 100
+FURTHEST_PIN_M = 20
 
 
 def save_pin(

@@ -77,6 +77,10 @@ def _store(atlas: GeoPackage, arrival: Arrival, tags: PhotoTags) -> ledger.Outco
     new_findings = [
         _store_finding(atlas, photo["fid"], found, better, worse) for found in evidence.findings
     ]
+    if evidence.preview is not None:
+        atlas.execute(
+            "INSERT OR IGNORE INTO previews VALUES (?, ?)", photo["fid"], evidence.preview
+        )
     if evidence.features is not None:
         sql = "INSERT OR IGNORE INTO features VALUES (?, ?)"
         new_findings.append(atlas.execute(sql, photo["fid"], evidence.features).rowcount > 0)

@@ -3,17 +3,20 @@
 from collections.abc import Iterable
 
 from ripemap_atlas.fusing import fuse
+from ripemap_atlas.store import changes
 from ripemap_atlas.store.answers import Place
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.varieties import Varieties
 
 OF_PLACE = "orchard = ? AND survey = ? AND tree_id = ?"
+# A later survey that could count nothing, such as one high photo, does not wipe an answer.
 SHOW_LATEST = """
-UPDATE trees SET (status, note, fruit, ripe_share, sides, views, confidence, seen_at, survey) = (
-    SELECT status, note, fruit, ripe_share, sides, views, confidence, seen_at, survey
+UPDATE trees SET
+(status, note, fruit, ripe_share, sides, views, confidence, seen_at, seen_s, survey) = (
+    SELECT status, note, fruit, ripe_share, sides, views, confidence, seen_at, seen_s, survey
     FROM tree_history AS history
     WHERE history.orchard = trees.orchard AND history.tree_id = trees.tree_id
-    ORDER BY seen_s DESC, survey DESC LIMIT 1)
+    ORDER BY counted DESC, seen_s DESC, survey DESC LIMIT 1)
 """
 SHOW_UNSEEN = "UPDATE trees SET status = 'not_seen', views = 0 WHERE status IS NULL AND"
 
@@ -42,7 +45,9 @@ def update_trees(
     trees = sorted({(orchard, tree_id) for orchard, _, tree_id in places})
     for change in (f"{SHOW_LATEST} WHERE", SHOW_UNSEEN):
         atlas.execute_many(f"{change} orchard = ? AND tree_id = ?", trees)
+    atlas.execute_many(f"{changes.NOTE} VALUES (?, ?)", trees)
 
 
 def show_latest(atlas: GeoPackage, orchard: str) -> None:
     atlas.execute(f"{SHOW_LATEST} WHERE orchard = ? AND survey NOT NULL", orchard)
+    changes.note_all(atlas, orchard)

@@ -39,7 +39,11 @@ def picklist(
     trees = [tree for tree in trees if block in (None, tree["block"])]
     if not trees:
         raise RipemapError(f"{atlas}: the map has no block {block!r}")
-    runs = pick_list(trees, rules, ("ready", "nearly") if nearly else ("ready",))
+    runs = pick_list(
+        [tree for tree in trees if not tree["picked"]],
+        rules,
+        ("ready", "nearly") if nearly else ("ready",),
+    )
     if as_json:
         say_json(*(run._asdict() for run in runs))
     elif as_csv:
@@ -66,6 +70,8 @@ def picklist(
         say("No tree looks ready.")
     for name, reason in dict.fromkeys((t["block"], t["held"]) for t in trees if t["held"]):
         warn(f"Left out: {f'block {name}' if name else 'the orchard'}, whose {reason}.")
+    if picked := {(tree["block"], tree["row"]) for tree in trees if tree["picked"]}:
+        warn(f"Left out: {counted(len(picked), 'row')} marked as picked.")
     if unknown := sum(tree["status"] in ("unclear", "not_seen") for tree in trees):
         warn(f"Unclear or not seen: {counted(unknown, 'tree')}. `ripemap status` says why.")
 
@@ -82,7 +88,7 @@ def calibrate(
     counts: Annotated[
         Path | None, typer.Argument(help="The filled-in sheet, as CSV or xlsx.")
     ] = None,
-    trees_per_block: Annotated[int, Option(min=3, help="How many trees to suggest.")] = 12,
+    trees_per_block: Annotated[int, Option(min=3, help="How many trees to suggest.")] = 20,
     bin_kg: Annotated[float, Option(min=1, max=5000, help="The fruit in one bin.")] = 400,
     survey: WhichSurvey = None,
     orchard_name: opt.OrchardName = None,

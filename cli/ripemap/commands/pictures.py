@@ -51,7 +51,7 @@ def label(
         local_spark(Path(scratch), log) as spark,
         progress_bars() as bars,
     ):
-        examine = examine_udf(spark, paths, Settings(needs_pose=False, thumbnails=bool(html)))
+        examine = examine_udf(spark, paths, Settings(needs_pose=False, previews=bool(html)))
         results = zip(sources, examine_sources(spark, sources, examine, timeout), strict=True)
         for source, evidence in bars.track(results, len(sources), description="Labelled"):
             _say_labels(source.name, evidence, as_json)

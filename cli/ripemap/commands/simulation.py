@@ -1,6 +1,11 @@
 """Commands that fly a simulated swarm."""
 
+import os
 import shutil
+import sys
+import threading
+import webbrowser
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -101,11 +106,15 @@ def demo(
         "demo"
     ),
     seed: Seed = USUAL.seed,
+    serve: Annotated[bool, Option(help="Show it on the dashboard, until Ctrl-C.")] = True,
+    port: Annotated[
+        int, Option(min=0, max=65535, help="The dashboard's; by default a free one.")
+    ] = 0,
     weights: opt.Weights = None,
     verbose: opt.Verbose = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Fly a simulated swarm through the real pipeline, and print the pick list."""
+    """Fly a simulated swarm through the real pipeline, live on the dashboard."""
     find_java()
     from ripemap.commands.harvest import picklist
     from ripemap.flying import fly
@@ -113,6 +122,7 @@ def demo(
     from ripemap.own_atlas import own_atlas
     from ripemap.pipeline import Plan
     from ripemap.summary import report_run
+    from ripemap_dashboard.server import serving
     from ripemap_producers.folder import describe_photo, replay
     from ripemap_schemas.envelope import Envelope
     from ripemap_simulator.flight import MAP_FILE, Flight
@@ -123,17 +133,27 @@ def demo(
     _clear_demo(out, atlas, flown)
     flight = Flight(Scenario(seed=seed), flown)
     warn(f"Flying {USUAL.drones} simulated drones over a simulated orchard.")
-    with own_atlas(atlas, None, flown / MAP_FILE, None) as store:
-        fly(
-            store,
-            plan,
-            replay(map(describe_photo, flight.photos()), Envelope(), None, None),
-            len(flight),
-        )
-        report_run(store, 0, None, as_json)
-    if not as_json:
-        say("")
-        picklist(atlas)
+    with serving(atlas, port=port) if serve else nullcontext() as link:
+        with own_atlas(atlas, None, flown / MAP_FILE, None) as store:
+            if link:
+                warn(f"Watch it at {link}")
+                _open_in_browser(link)
+            messages = replay(map(describe_photo, flight.photos()), Envelope(), None, None)
+            fly(store, plan, messages, len(flight))
+            report_run(store, 0, None, as_json)
+        if not as_json:
+            say("")
+            picklist(atlas)
+        if link:
+            warn(f"The dashboard stays at {link} until Ctrl-C.")
+            with suppress(KeyboardInterrupt):
+                threading.Event().wait()
+
+
+def _open_in_browser(link: str) -> None:
+    # Without a display, Python would start a text browser in this terminal.
+    if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
+        threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
 
 def _clear_demo(folder: Path, atlas: Path, flight: Path) -> None:

@@ -12,6 +12,7 @@ from ripemap.output import progress_bars, warn
 from ripemap_schemas.envelope import DEFAULT_TOPIC
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import DEFAULT_FRUIT_MM
+from ripemap_schemas.tree_update import DEFAULT_TREES_TOPIC
 
 INTERRUPTED = 130
 
@@ -84,6 +85,9 @@ def stream(
     models: opt.Models = None,
     fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
     align: opt.Align = True,
+    trees_topic: Annotated[
+        str, typer.Option(help="For tree updates; an empty name sends none.")
+    ] = DEFAULT_TREES_TOPIC,
     drain: Annotated[
         bool, typer.Option("--drain", help="End once what waits now is stored.")
     ] = False,
@@ -102,7 +106,14 @@ def stream(
 
     settings = Settings(fruit_mm=fruit_mm, align=align)
     plan = Plan(
-        model_files(models or (), weights), settings, topic, bootstrap, port, verbose, shared=True
+        model_files(models or (), weights),
+        settings,
+        topic,
+        bootstrap,
+        port,
+        verbose,
+        trees_topic,
+        shared=True,
     )
     with own_atlas(atlas, orchard_name, orchard_map, varieties) as store:
         before = ledger.last_entry(store)

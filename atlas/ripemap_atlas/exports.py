@@ -1,0 +1,131 @@
+"""The atlas's layers as GeoDataFrames, and as files for other programs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import geopandas
+import pandas as pd
+import pyogrio
+
+from ripemap_atlas.maps.features import WGS84
+from ripemap_atlas.qgis_styles import style_table
+from ripemap_atlas.store import layers
+from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.layout import LAYERS
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.tables import as_cell
+
+CHUNK_ROWS = 200_000
+SHEET_ROWS = 1_048_575
+PANDAS_TYPES = {"INTEGER": "Int64", "REAL": "float64", "TEXT": "string"}
+
+
+def _chunks(atlas: GeoPackage, layer: str) -> Iterator[pd.DataFrame]:
+    """At least one, so that an empty layer keeps its columns."""
+    types = {
+        name: PANDAS_TYPES[kind]
+        for name, kind in layers.columns_of(atlas, layer).items()
+        if name != "fid"
+    }
+    after = 0
+    while True:
+        rows = layers.read_page(atlas, layer, layers.Query(after=after), CHUNK_ROWS)
+        table = pd.DataFrame(map(tuple, rows), columns=rows[0].keys() if rows else list(types))[
+            list(types)
+        ].astype(types)
+        yield (
+            geopandas.GeoDataFrame(table, geometry=layers.geometry_of(rows), crs=WGS84)
+            if LAYERS[layer].geometry
+            else table
+        )
+        if len(rows) < CHUNK_ROWS:
+            return
+        after = rows[-1]["fid"]
+
+
+def read_layer(atlas: GeoPackage, layer: str) -> pd.DataFrame:
+    with atlas.reading():
+        return pd.concat(_chunks(atlas, layer), ignore_index=True)
+
+
+def export(atlas: GeoPackage, out: Path, layer: str | None) -> None:
+    """The format goes by the suffix.
+
+    Without `layer`, a GeoPackage has them all and the rest have trees.
+    """
+    suffix = out.suffix.lower()
+    if suffix != ".gpkg" and suffix not in WRITERS:
+        raise RipemapError(f"{out}: the name must end in .gpkg, {', '.join(WRITERS)}")
+    if not out.parent.is_dir():
+        raise RipemapError(f"{out.parent}: no such folder")
+    with TemporaryDirectory(dir=out.parent, prefix=".") as scratch, atlas.reading():
+        draft = Path(scratch, out.name)
+        if suffix == ".gpkg":
+            _write_geopackage(atlas, draft, [layer] if layer else list(LAYERS))
+        else:
+            table = read_layer(atlas, layer or "trees")
+            if "geometry" not in table and suffix not in (".csv", ".xlsx"):
+                raise RipemapError(f"{layer} has no places; export it as .csv or .xlsx")
+            WRITERS[suffix](table, draft)
+        draft.replace(out)
+
+
+def _write_geopackage(atlas: GeoPackage, path: Path, names: list[str]) -> None:
+    for name in names:
+        for number, chunk in enumerate(_chunks(atlas, name)):
+            kind = LAYERS[name].geometry
+            pyogrio.write_dataframe(
+                chunk, path, name, "GPKG", geometry_type=kind and kind.title(), append=number > 0
+            )
+    pyogrio.write_dataframe(style_table(names), path, "layer_styles", "GPKG")
+
+
+def _write_kml(table: geopandas.GeoDataFrame, path: Path) -> None:
+    # KML's own Name field would clash with a column of that name.
+    table = table[table.geometry.notna()].rename(columns={"name": "file"})
+    title = next(column for column in ("file", "cell", "label", "tree_id") if column in table)
+    table.assign(Name=table[title]).to_file(path, driver="KML")
+
+
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
+    plain = pd.DataFrame(table.drop(columns="geometry", errors="ignore"))
+    if "geometry" in table and "lon" not in table:
+        plain["wkt"] = table.geometry.to_wkt(rounding_precision=8)
+    return plain
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    table = _plain(table)
+    texts = {name: table[name].map(as_cell) for name in table.select_dtypes("string")}
+    # Without the byte order mark, Excel misreads accents.
+    table.assign(**texts).to_csv(path, index=False, encoding="utf-8-sig")
+
+
+def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    if len(table) > SHEET_ROWS:
+        raise RipemapError(f"{len(table):,} rows do not fit in a sheet; export as .csv or .parquet")
+    table = _plain(table).astype(object)
+    with Workbook(path, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.add_write_handler(
+            str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text)
+        )
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate(
+            [list(table), *table.where(table.notna(), None).to_numpy().tolist()]
+        ):
+            sheet.write_row(number, 0, row)
+
+
+WRITERS = {
+    ".geojson": lambda table, path: table.to_file(
+        path, driver="GeoJSON", RFC7946="YES", COORDINATE_PRECISION=8
+    ),
+    ".kml": _write_kml,
+    ".parquet": lambda table, path: table.to_parquet(path),
+    ".csv": _write_csv,
+    ".xlsx": _write_xlsx,
+}

@@ -1,0 +1,41 @@
+"""Ripemap from Python. Only what is here is public; see docs/api.md."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ripemap_schemas.evidence import DEFAULT_FRUIT_MM
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from pyspark.sql import DataFrame
+
+
+def read_atlas(path: str | PathLike[str], layer: str = "trees") -> "pd.DataFrame":
+    """A layer as a GeoDataFrame in EPSG:4326; `rejects` has no geometry.
+
+    Safe while a stream writes.
+    """
+    from ripemap_atlas.exports import read_layer
+    from ripemap_atlas.store.geopackage import GeoPackage
+
+    with GeoPackage(Path(path)) as atlas:
+        return read_layer(atlas, layer)
+
+
+def examine_photos(
+    photos: "DataFrame",
+    column: str = "content",
+    models: Sequence[str] = (),
+    fruit_mm: float = DEFAULT_FRUIT_MM,
+) -> "DataFrame":
+    """Replace a column of JPEG bytes with `photo_id`, `tags`, `labels`, `fruit` and `error`.
+
+    The frame may be a batch or a stream, in a classic session or over Spark Connect. `models` are
+    as for `--model`. Ripemap must be installed on the workers.
+    """
+    from ripemap.models import model_files
+    from ripemap_streaming.transform import with_findings
+
+    return with_findings(photos, column, model_files(models, None), fruit_mm)

@@ -1,0 +1,28 @@
+// The one sentence at the top, and the line under it.
+import { age, counted, el, number } from "./dom.js";
+
+const list = new Intl.ListFormat("en-GB");
+
+export function headline({ map, receipt }) {
+  if (!map) return [`${counted(receipt.stored, "photo")} stored, but no orchard map yet.`];
+  const { ready, unclear, not_seen } = map.statuses;
+  if (not_seen === map.trees) return [`None of the ${counted(map.trees, "tree")} has been seen yet.`];
+  if (unclear + not_seen === map.trees) return ["It is not yet clear which trees are ready."];
+  if (!ready) return ["No tree looks ready yet."];
+  const blocks = map.blocks.filter((block) => block.ready && block.block).sort((a, b) => b.ready - a.ready);
+  const places = blocks.slice(0, 3).map((block) => `${number(block.ready)} in block ${block.block}`);
+  if (blocks.length > 3) places.push(`the rest in ${counted(blocks.length - 3, "other block")}`);
+  const where = blocks.length > 1 ? `: ${list.format(places)}` : blocks.length ? `, in block ${blocks[0].block}` : "";
+  return [el("strong", {}, `${counted(ready, "tree")} look${ready === 1 ? "s" : ""} ready`), `${where}.`];
+}
+
+export function subline({ map, flights }) {
+  if (!map) return "Give one with “ripemap align --orchard MAP”, or find the rows with “ripemap rows”.";
+  const { unclear, not_seen } = map.statuses;
+  return [
+    flights.length && `Of ${counted(map.trees, "tree")}, by the colour of their fruit; last flown ${age(flights[0].taken_at)}.`,
+    map.compared && `Since the survey before, ${number(map.newly_ready)} turned ready and ${number(map.changed - map.newly_ready)} changed otherwise.`,
+    unclear && `${number(unclear)} unclear.`,
+    not_seen && `${number(not_seen)} not seen.`,
+  ].filter(Boolean).join(" ");
+}

@@ -1,0 +1,76 @@
+// The panels for one tree, one photo, the flights, and what a search found.
+import { age, counted, el, figures, fileName, looks, number, percent, svg, swatch } from "./dom.js";
+
+const previewOf = (photo) => `/api/photos/${encodeURIComponent(photo.photo_id)}/preview`;
+const title = (text, close) => el("div", { class: "title" }, el("h2", {}, text), el("button", { click: close, "data-key": "close" }, "Close"));
+const statusOf = (status) => [swatch(looks[status]), ` ${looks[status].label}`];
+
+function crop(photo, ripeAt) {
+  const span = (axis, whole) => {
+    const values = photo.fruit.map((fruit) => fruit[axis]), margin = 4 * (photo.fruit[0]?.r ?? 0);
+    return values.length ? [Math.min(...values) - margin, Math.max(...values) - Math.min(...values) + 2 * margin] : [0, whole];
+  };
+  const [[x, width], [y, height]] = [span("x", photo.width), span("y", photo.height)];
+  const ring = (fruit) => {
+    const ripe = ripeAt == null || fruit.ripeness >= ripeAt;
+    return svg("circle", { cx: fruit.x, cy: fruit.y, r: 1.4 * fruit.r, stroke: ripe ? "#fff" : "#ffe14d", "stroke-dasharray": ripe ? null : "2 2" });
+  };
+  return svg("svg", { viewBox: `${x} ${y} ${width} ${height}`, role: "img", "aria-label": `${photo.fruit.length} fruit marked` },
+    photo.has_preview ? svg("image", { href: previewOf(photo), width: photo.width, height: photo.height, preserveAspectRatio: "none" }) : null,
+    photo.fruit.map(ring));
+}
+
+export function treePanel(tree, { close, onPhoto }) {
+  const now = tree.history.find((entry) => entry.survey === tree.survey) ?? { status: "not_seen" };
+  const place = [tree.block && `Block ${tree.block}`, `row ${tree.row}`, `tree ${tree.position}`, tree.variety];
+  return [
+    title(`Tree ${tree.tree_id}`, close),
+    el("div", { class: "soft" }, place.filter(Boolean).join(" · ")),
+    el("p", {}, el("b", {}, statusOf(now.status)), now.views ? `, seen ${age(now.seen_at)}` : ""),
+    now.note && el("p", { class: "notice" }, `${now.note[0].toUpperCase()}${now.note.slice(1)}.`),
+    figures([[number(now.fruit), "fruit seen"], [percent(now.ripe_share), "ripe"], [number(now.views), "photos"], [percent(now.confidence), "sure"]]),
+    tree.photos.length > 0 && [
+      el("h3", {}, "Evidence"),
+      el("div", { class: "crops" }, tree.photos.map((photo) =>
+        el("button", { click: () => onPhoto(photo.photo_id), "data-key": photo.photo_id }, crop(photo, tree.ripe_at), `${fileName(photo.name)} · ${photo.fruit.length} fruit`))),
+      tree.ripe_at != null && el("small", {}, "A solid ring looks ripe; a dashed one does not yet."),
+    ],
+    tree.history.length > 0 && [
+      el("h3", {}, "History"),
+      el("table", {},
+        el("tr", {}, ["Survey", "Status", "Fruit", "Ripe"].map((name) => el("th", {}, name))),
+        tree.history.toReversed().map((entry) =>
+          el("tr", {}, [entry.survey, statusOf(entry.status), number(entry.fruit), percent(entry.ripe_share)].map((cell) => el("td", {}, cell ?? "–"))))),
+    ],
+  ];
+}
+
+export const photoPanel = (photo, { close }) => [
+  title(fileName(photo.name), close),
+  el("div", { class: "soft" }, [photo.drone, `taken ${age(photo.taken_at)}`, photo.height_m != null && `${number(photo.height_m)} m up`].filter(Boolean).join(" · ")),
+  photo.flaw && el("p", { class: "notice" }, `Not counted: ${photo.flaw}.`),
+  photo.has_preview ? el("img", { class: "preview", src: previewOf(photo), alt: "The photo" }) : null,
+  el("h3", {}, photo.labels.length ? "Top labels" : "No labels"),
+  el("ul", {}, photo.labels.map(({ label, score }) =>
+    el("li", { class: "item" }, el("span", {}, label), el("meter", { value: score, "aria-hidden": "true" }), percent(score)))),
+];
+
+export function flightsPanel({ receipt, stream, flights, rejects, map }) {
+  const row = (name, detail) => el("li", { class: "item" }, el("span", {}, name, el("small", {}, detail)));
+  const covered = map && 1 - map.statuses.not_seen / map.trees;
+  return [
+    figures([[stream.delay_s == null ? null : `${stream.delay_s.toFixed(1)} s`, "delay"], [number(stream.waiting), "waiting"], [percent(covered), "covered"]]),
+    map?.statuses.not_seen > 0 && el("p", { class: "notice" }, `Not yet covered: ${counted(map.statuses.not_seen, "tree")}, the faint rings on the map.`),
+    el("h3", {}, "Flights"),
+    el("ul", {}, flights.map((flight) => row(flight.drone, `Last photo ${age(flight.taken_at)}`))),
+    el("h3", {}, "Receipt"),
+    figures(Object.entries(receipt).map(([name, count]) => [number(count), name])),
+    rejects.length > 0 && [el("h3", {}, "Rejected photos"), el("ul", {}, rejects.map((reject) => row(reject.name, reject.reason)))],
+  ];
+}
+
+export const foundPanel = (text, photos, onPhoto) => [
+  el("p", { class: "soft" }, photos.length ? `${counted(photos.length, "photo")} found.` : `No tree or label matches “${text}”.`),
+  el("ul", {}, photos.map((photo) => el("li", { class: "item" },
+    el("button", { class: "link", click: () => onPhoto(photo.photo_id) }, photo.label, el("small", {}, fileName(photo.name))), percent(photo.score)))),
+];

@@ -1,0 +1,32 @@
+"""The compacted topic of tree updates."""
+
+from collections.abc import Iterable
+
+from kafka import KafkaProducer
+
+from ripemap_producers.topic import Topic, kafka_errors
+
+COMPACTED = {"cleanup.policy": "compact", "segment.ms": str(3600 * 1000)}
+
+
+class TreeTopic:
+    def __init__(self, bootstrap: str, name: str) -> None:
+        topic = Topic(bootstrap, name, COMPACTED)
+        topic.close()
+        self.identity, self._bootstrap, self._name = topic.identity, bootstrap, name
+        with kafka_errors(bootstrap):
+            self._producer = KafkaProducer(
+                bootstrap_servers=bootstrap.split(","), acks="all", batch_size=2**18, linger_ms=5
+            )
+
+    def publish(self, updates: Iterable[tuple[bytes, bytes | None]]) -> None:
+        """Keys and values; None removes a tree.
+
+        Returns only once Kafka has acknowledged them all.
+        """
+        with kafka_errors(self._bootstrap):
+            for answer in [self._producer.send(self._name, value, key) for key, value in updates]:
+                answer.get()
+
+    def close(self) -> None:
+        self._producer.close(timeout=0)

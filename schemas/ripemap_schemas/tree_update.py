@@ -1,0 +1,37 @@
+"""A tree's latest state, as the event stream and the topic of tree updates carry it."""
+
+import json
+from typing import Literal
+
+from pydantic import Field
+
+from ripemap_schemas.photo import Record
+
+DEFAULT_TREES_TOPIC = "ripemap.trees"
+Status = Literal["ready", "nearly", "not_ready", "no_fruit", "unclear", "not_seen"]
+
+
+class TreeUpdate(Record):
+    """A tree as last seen. A later update replaces an earlier one whole."""
+
+    version: Literal[1] = 1
+    orchard: str
+    tree_id: str
+    row: str | None
+    block: str | None
+    position: int | None
+    variety: str | None
+    lon: float
+    lat: float
+    status: Status
+    note: str | None
+    fruit: float | None = Field(description="Seen on the sides flown; null is unknown")
+    ripe_share: float | None
+    views: int
+    confidence: float | None
+    seen_at: str | None
+    survey: str | None
+
+
+def tree_key(orchard: str, tree_id: str) -> bytes:
+    return json.dumps([orchard, tree_id], separators=(",", ":")).encode()

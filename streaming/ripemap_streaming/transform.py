@@ -1,0 +1,48 @@
+"""The stream's UDF as a step in someone else's Spark job."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+from pyspark.sql.types import ArrayType, FloatType, StructField, StructType
+
+from ripemap_schemas.evidence import FRUIT_KEYS
+from ripemap_streaming.examining import Settings
+from ripemap_streaming.udf import examine_udf
+
+FRUIT_TYPE = ArrayType(StructType([StructField(key, FloatType()) for key in FRUIT_KEYS]))
+EVIDENCE = "_ripemap_evidence"
+
+
+def with_findings(
+    photos: DataFrame, column: str, models: Sequence[Path], fruit_mm: float
+) -> DataFrame:
+    examine = examine_udf(
+        photos.sparkSession, models, Settings(fruit_mm=fruit_mm, align=False, previews=False)
+    )
+    evidence = sql.col(EVIDENCE)
+    packed = sql.try_element_at(sql.array_compact(evidence["findings"]["fruit"]), sql.lit(1))
+    return (
+        photos.withColumn(EVIDENCE, examine(sql.col(column), sql.lit(None).cast("binary")))
+        .withColumns(
+            {
+                "photo_id": evidence["photo_id"],
+                "tags": evidence["tags"],
+                "labels": sql.flatten(evidence["findings"]["labels"]),
+                "fruit": sql.pandas_udf(FRUIT_TYPE)(_unpacked)(packed),  # type: ignore[call-overload]
+                "error": evidence["reason"],
+            }
+        )
+        .drop(column, EVIDENCE)
+    )
+
+
+def _unpacked(packed: pd.Series) -> pd.Series:
+    def rows(fruit: bytes) -> list[dict[str, float]]:
+        table = np.frombuffer(fruit, "<f4").reshape(-1, len(FRUIT_KEYS)).tolist()
+        return [dict(zip(FRUIT_KEYS, row, strict=True)) for row in table]
+
+    return pd.Series([None if fruit is None else rows(fruit) for fruit in packed], dtype=object)

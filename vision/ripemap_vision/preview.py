@@ -1,0 +1,29 @@
+"""A small JPEG of a picture."""
+
+import math
+
+import numpy as np
+import simplejpeg
+
+from ripemap_vision.picture import Picture
+
+QUALITIES = (75, 50, 28)
+SMALLEST_PX = 40
+
+
+def preview_of(picture: Picture, most_px: int, most_bytes: float = math.inf) -> bytes | None:
+    """The best that fits both limits; None if none does.
+
+    Its scale is a halving, which is nearly free.
+    """
+    longer = max(picture.width, picture.height)
+    scale = 0.5 ** max(0, math.ceil(math.log2(longer / most_px)))
+    while True:
+        pixels = np.ascontiguousarray(picture.scaled(scale))
+        for quality in QUALITIES:
+            jpeg = simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420")
+            if len(jpeg) <= most_bytes:
+                return jpeg
+        scale /= 2
+        if longer * scale < SMALLEST_PX:
+            return None
