@@ -12,8 +12,6 @@ from ripemap_vision.model_file import read_model
 from ripemap_vision.picture import Picture
 from ripemap_vision.training.inception import SIDE_PX, build_inception
 
-CLEAR_LEAD = 1.25
-
 
 def main() -> None:
     int8 = Classifier(read_model(model_files([INCEPTION], None)[0]))
@@ -24,12 +22,9 @@ def main() -> None:
     ):
         pictures = [Picture(path.read_bytes()) for path in find_pictures(folders)]
         pixels = np.stack([picture.resized(SIDE_PX, SIDE_PX) for picture in pictures])
-        scores = network.predict(pixels, batch_size=8, verbose=0)
-        same = scores.argmax(axis=1) == [int8.label(picture)[0].index for picture in pictures]
-        second, first = np.sort(scores)[:, -2:].T
-        clear = first > CLEAR_LEAD * second
-        print(f"{same.sum()} of {len(same)} {name}: {same.mean():.1%}")
-        print(f"  where the float model has a clear first: {same[clear].sum()} of {clear.sum()}")
+        wanted = network.predict(pixels, batch_size=8, verbose=0).argmax(axis=1)
+        same = sum(wanted == [int8.label(picture)[0].index for picture in pictures])
+        print(f"{same} of {len(pictures)} {name}: {same / len(pictures):.1%}")
 
 
 if __name__ == "__main__":
