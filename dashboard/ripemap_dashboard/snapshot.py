@@ -12,6 +12,7 @@ from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.layers import Box
 
 MOST_TREES_DRAWN = 5000
+MOST_TREES_IN_PATCHES = 30_000
 PATCHES_ACROSS = 56
 MOST_ROW_LABELS = 40
 MEASURES = ("fruit", "ripe_share", "confidence")
@@ -90,6 +91,8 @@ class Snapshot:
         across = 360 if east - west == 360 else (east - west) % 360
         band = np.flatnonzero((self._lat >= south) & (self._lat <= north))
         slots = band[(self._lon[band] - west) % 360 <= across]
+        # A patch of a large orchard holds many trees, and some of them describe it as well as all.
+        slots = slots[:: 1 + len(slots) // MOST_TREES_IN_PATCHES]
         lon, lat, status = self._lon[slots], self._lat[slots], self._status[slots]
         changed = (self._before[slots] >= 0) & (self._before[slots] != status)
         if len(slots) <= MOST_TREES_DRAWN:

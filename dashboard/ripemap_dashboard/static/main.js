@@ -61,7 +61,8 @@ const refresh = oneAtATime(async () => {
   byId("survey").hidden = !summary.surveys.length;
   fill(byId("live"), flightsPanel(summary));
   await map.show(summary);
-  pickList.show(summary);
+  // The list is costly on a large orchard, so the map goes first.
+  Promise.race([map.firstDrawn, new Promise((resolve) => setTimeout(resolve, 2000))]).then(() => pickList.show(summary));
   const shown = detail, found = await shown?.load();
   if (found && shown === detail) drawDetail(found);
 });

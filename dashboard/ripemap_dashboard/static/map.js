@@ -40,7 +40,7 @@ function treeFeatures(trees) {
 }
 
 export class OrchardMap {
-  #map; #loaded; #summary; #cells = []; #labels = {}; #fitted; #painted;
+  #map; #loaded; #summary; #cells = []; #labels = {}; #fitted; #painted; #sent;
 
   constructor({ onTree, onPhoto }) {
     const map = (this.#map = new maplibregl.Map({
@@ -51,7 +51,10 @@ export class OrchardMap {
     if (innerWidth > 760) map.addControl(new maplibregl.ScaleControl(), "bottom-right");
     this.#loaded = new Promise((resolve) => map.once("style.load", resolve));
     map.on("moveend", this.redraw);
-    map.on("idle", () => (byId("map").dataset.drawn = byId("map").dataset.sent ?? ""));
+    this.firstDrawn = new Promise((resolve) => map.on("idle", () => {
+      byId("map").dataset.drawn = this.#sent ?? "";
+      if (this.#sent != null) resolve();
+    }));
     map.on("mouseenter", "trees", () => (map.getCanvas().style.cursor = "pointer"));
     map.on("mouseleave", "trees", () => (map.getCanvas().style.cursor = ""));
     map.on("click", ({ point }) => this.#choose(point, onTree, onPhoto));
@@ -104,7 +107,7 @@ export class OrchardMap {
     this.#map.getSource("trees").setData(collection(view.trees?.patch ? [] : trees));
     this.#map.getSource("areas").setData(collection(view.trees?.patch ? trees : cells));
     this.#map.getSource("photos").setData(collection(view.photos.map(({ ring, photo_id }) => feature("Polygon", [ring], { photo_id }))));
-    byId("map").dataset.sent = trees.length + cells.length;
+    this.#sent = trees.length + cells.length;
     this.#repaint();
   });
 
