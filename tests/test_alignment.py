@@ -125,9 +125,12 @@ def test_mid_block_falls_back_until_a_tree_is_pinned(mid_block, tmp_path):
         if row["photo_id"] == mid_block.ordinary[2].photo_id
     ]
     assert np.median([row["confidence"] for row in pinned]) > 0.9
-    counted = pd.DataFrame(table(atlas, "trees")).set_index("tree_id").fruit.loc[true.trees.tree_id]
-    crop = np.bincount(mid_block.orchard.fruit.tree, minlength=len(true))
-    assert counted.corr(pd.Series(crop, counted.index)) > 0.7
+    trees = pd.DataFrame(table(atlas, "trees")).set_index("tree_id").loc[true.trees.tree_id]
+    trees["crop"] = np.bincount(mid_block.orchard.fruit.tree, minlength=len(true))
+    # One side shows half as much, so only trees seen from both can be compared with their crop.
+    all_round = trees[trees.sides == 2]
+    assert len(all_round) > 30
+    assert all_round.fruit.corr(all_round.crop) > 0.85
 
 
 @pytest.mark.filterwarnings("error")

@@ -12,6 +12,7 @@ from ripemap.api import read_atlas
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_dashboard.server import serving
 from tests.commands import finish, json_lines, ripemap, start
+from tests.orchards import arrival, store
 from tests.photos import LAT, LON
 from tests.served import ODD_NAME, add_view, two_surveys
 
@@ -132,6 +133,30 @@ def test_events_resume_where_a_client_left_off(client, path):
     _, missed = events_after(client, last_id)
     assert missed["1-6"] == "no_fruit"
     assert "1-30" not in missed
+
+
+def test_a_tree_that_ripens_after_its_row_was_picked_is_still_to_pick(client, path):
+    client.put("api/picked", json={"block": "A", "row": "1", "picked": True})
+    assert [run["picked"] for run in client.get("api/picklist").json()["runs"]] == [True]
+    with GeoPackage(path, write=True) as atlas:
+        add_view(atlas, 3, "later.jpg", day="09-20", north=1.5)
+    assert [run["picked"] for run in client.get("api/picklist").json()["runs"]] == [False]
+
+
+def test_a_long_read_holds_up_no_writer(path, monkeypatch):
+    monkeypatch.setattr("ripemap_atlas.store.geopackage.BUSY_TIMEOUT_S", 1)
+    count = "SELECT count(*) FROM photos"
+    with GeoPackage(path) as reader, reader.reading():
+        before = reader.value(count)
+        with GeoPackage(path, write=True) as writer:
+            add_view(writer, 3, "later.jpg")
+            assert (reader.value(count), writer.value(count)) == (before, before + 1)
+
+
+def test_an_atlas_of_rejects_alone_shows_them(atlas):
+    store(atlas, arrival(0, "a.jpg", None, reason="empty file"))
+    with serving(atlas.path) as link:
+        assert httpx.get(f"{link}api/summary").json()["rejects"][0]["reason"] == "empty file"
 
 
 def test_metrics_and_docs(client):

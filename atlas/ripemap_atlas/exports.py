@@ -84,6 +84,8 @@ def _write_geopackage(atlas: GeoPackage, path: Path, names: list[str]) -> None:
 def _write_kml(table: geopandas.GeoDataFrame, path: Path) -> None:
     # KML's own Name field would clash with a column of that name.
     table = table[table.geometry.notna()].rename(columns={"name": "file"})
+    # The driver writes 64-bit integers as text.
+    table = table.astype(dict.fromkeys(table.select_dtypes("Int64"), "Int32"))
     title = next(column for column in ("file", "cell", "label", "tree_id") if column in table)
     table.assign(Name=table[title]).to_file(path, driver="KML")
 

@@ -75,7 +75,9 @@ def make_app(
 def _refuse(_request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
-        error = BadParameterError(f"{problem['loc'][-1]}: {problem['msg']}")
+        error = BadParameterError(
+            f"{[part for part in problem['loc'] if isinstance(part, str)][-1]}: {problem['msg']}"
+        )
     status = next(code for kind, code in STATUS_OF_ERROR.items() if isinstance(error, kind))
     if status >= 500:
         logging.getLogger(__name__).error("%s", error)

@@ -94,6 +94,8 @@ def items(
     """A page of features. Follow the `next` link for more."""
     if unknown := sorted(set(request.query_params) - ITEM_PARAMETERS):
         raise BadParameterError(f"{unknown[0]}: no such parameter")
+    if request.query_params.get("f", "json") not in ("json", "geojson"):
+        raise BadParameterError("f: only json is served")
     limit = min(limit, MOST_FEATURES)
     rows = layers.read_page(atlas, layer, layers.Query(box, span_s, after), limit + 1)
     links = [{"rel": "self", "type": GEOJSON, "href": str(request.url)}]

@@ -15,6 +15,7 @@ from ripemap_atlas.store import activity, details, layers, ledger, maps, surveys
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_dashboard.parameters import Atlas, BoundingBox, Orchard, Survey
 from ripemap_dashboard.snapshot import Snapshot, row_ends
+from ripemap_schemas.envelope import Name
 from ripemap_schemas.errors import BadParameterError, NotFoundError
 
 router = APIRouter(prefix="/api", tags=["Orchard"])
@@ -158,7 +159,12 @@ def picklist(
             if block in (None, t["block"]) and variety in (None, t["variety"])
         ]
     places = {tree["tree_id"]: (tree["lon"], tree["lat"]) for tree in trees}
-    picked = {(tree["block"], tree["row"]) for tree in trees if tree["picked"]}
+    picked = {tree["tree_id"] for tree in trees if tree["picked"]}
+    open_rows = {
+        (tree["block"], tree["row"])
+        for tree in trees
+        if tree["sure_of"] == "row" and not tree["picked"]
+    }
     runs = pick_list(
         trees, surveys.load_varieties(atlas, orchard), ("ready", "nearly") if nearly else ("ready",)
     )
@@ -167,7 +173,8 @@ def picklist(
             "runs": [
                 {
                     **run._asdict(),
-                    "picked": (run.block, run.row) in picked,
+                    "picked": {run.first_tree, run.last_tree} <= picked
+                    or (run.sure_of == "row" and (run.block, run.row) not in open_rows),
                     "ends": [places.get(run.first_tree), places.get(run.last_tree)],
                 }
                 for run in runs
@@ -183,8 +190,8 @@ def picklist(
 
 
 class Picked(BaseModel):
-    block: str | None
-    row: str
+    block: Name | None
+    row: Name
     picked: bool
 
 

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
-from ripemap_atlas.store import surveys
+from ripemap_atlas.store import ledger, surveys
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.layers import Box
+from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from ripemap_schemas.errors import BadParameterError, NotFoundError
 
 LARGEST_ID = 2**62
@@ -30,7 +31,8 @@ Atlas = Annotated[GeoPackage, Depends(_atlas, scope="function")]
 def _orchard(
     atlas: Atlas, orchard: Annotated[str | None, Query(description="By default, the first")] = None
 ) -> str:
-    names = surveys.orchard_names(atlas)
+    # An atlas of nothing but rejects has no orchard yet, and must still show them.
+    names = surveys.orchard_names(atlas) or [DEFAULT_ORCHARD] * bool(ledger.last_entry(atlas))
     if not names or orchard not in (None, *names):
         raise NotFoundError("orchard: there is no such one")
     return orchard or names[0]

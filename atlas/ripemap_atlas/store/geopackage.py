@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +24,7 @@ class GeoPackage:
     """One thread at a time may use it. With `write`, a missing atlas is created."""
 
     def __init__(self, path: Path, write: bool = False) -> None:
-        self.path, self._write = path, write
+        self.path = path
         check_name(path)
         if not write and not path.is_file():
             raise RipemapError(f"{path}: no such atlas; `ripemap run` makes one")
@@ -114,10 +114,6 @@ class GeoPackage:
         self.execute(f"{_insertion(table, list(values))} {conflict}", *values.values())
 
     def close(self) -> None:
-        if self._write:
-            # Leave one plain file, unless someone still has it open.
-            with suppress(sqlite3.OperationalError):
-                self._connection.executescript("PRAGMA busy_timeout=0; PRAGMA journal_mode=DELETE")
         self._connection.close()
 
     def __enter__(self) -> Self:

@@ -4,6 +4,7 @@ import { age, counted, el, number } from "./dom.js";
 const list = new Intl.ListFormat("en-GB");
 
 export function headline({ map, receipt }) {
+  if (!receipt.stored && receipt.rejected) return [`No photo could be used; Flights lists ${number(receipt.rejected)} rejected, and why.`];
   if (!map) return [`${counted(receipt.stored, "photo")} stored, but no orchard map yet.`];
   const { ready, unclear, not_seen } = map.statuses;
   if (not_seen === map.trees) return [`None of the ${counted(map.trees, "tree")} has been seen yet.`];
@@ -12,7 +13,7 @@ export function headline({ map, receipt }) {
   const blocks = map.blocks.filter((block) => block.ready && block.block).sort((a, b) => b.ready - a.ready);
   const places = blocks.slice(0, 3).map((block) => `${number(block.ready)} in block ${block.block}`);
   if (blocks.length > 3) places.push(`the rest in ${counted(blocks.length - 3, "other block")}`);
-  const where = blocks.length > 1 ? `: ${list.format(places)}` : blocks.length ? `, in block ${blocks[0].block}` : "";
+  const where = blocks[0]?.ready === ready ? `, in block ${blocks[0].block}` : blocks.length ? `: ${list.format(places)}` : "";
   return [el("strong", {}, `${counted(ready, "tree")} look${ready === 1 ? "s" : ""} ready`), `${where}.`];
 }
 

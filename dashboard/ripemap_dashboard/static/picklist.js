@@ -5,7 +5,7 @@ const RUNS_AT_FIRST = 150;
 const SHEET = { width: 700, height: 420, margin: 36 };
 
 export class PickList {
-  #list; #onRun; #shown = RUNS_AT_FIRST;
+  #list; #onRun; #hasMap; #shown = RUNS_AT_FIRST;
 
   constructor(onRun) {
     this.#onRun = onRun;
@@ -16,6 +16,7 @@ export class PickList {
   }
 
   show({ map }) {
+    this.#hasMap = !!map;
     const { block, variety } = byId("filters").elements;
     setOptions(block, [["", "All blocks"], ...(map?.blocks ?? []).filter((b) => b.block).map((b) => [b.block, `Block ${b.block}`])]);
     setOptions(variety, [["", "All varieties"], ...(map?.varieties ?? []).map((name) => [name, name])]);
@@ -33,12 +34,12 @@ export class PickList {
 
   #draw(most = this.#shown) {
     if (!this.#list) return;
-    const { runs, held, rows } = this.#list;
+    const { runs, held } = this.#list;
     const blocks = Map.groupBy(runs.slice(0, most), (run) => run.block);
     const more = () => { this.#shown *= 4; this.#draw(); };
     fill(byId("runs"),
       held.map(({ block, reason }) => el("p", { class: "notice" }, `${block ? `Block ${block}` : "The orchard"} is held back: ${reason}.`)),
-      !runs.length && el("p", { class: "soft" }, rows.length ? "Nothing to pick with these filters." : "A pick list needs trees from an orchard map."),
+      !runs.length && el("p", { class: "soft" }, this.#hasMap ? "Nothing to pick with these filters." : "A pick list needs trees from an orchard map."),
       [...blocks].map(([block, own]) => [el("h3", {}, block ? `Block ${block}` : "Rows"), el("ul", {}, own.map((run) => this.#item(run)))]),
       runs.length > most && el("p", { class: "more" }, el("button", { click: more }, `Show more of ${number(runs.length)}`)));
   }
