@@ -42,7 +42,7 @@ def score(flight: Path, atlas: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[111, 112, 113])
     for seed in parser.parse_args().seeds:
         with TemporaryDirectory() as scratch:
             flight, atlas = Path(scratch, "flight"), Path(scratch, "atlas.gpkg")

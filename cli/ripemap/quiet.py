@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
@@ -23,7 +24,7 @@ def native_output_to(log_name: str | None) -> Iterator[None]:
         os.dup2(log.fileno(), 2)
         console.file = terminal
         try:
-            with redirect_stdout(log):
+            with redirect_stdout(log), warnings.catch_warnings(action="ignore"):
                 yield
         finally:
             sys.stderr.flush()
