@@ -1,7 +1,7 @@
 """The shipped detector and the ripeness measure, on real pictures that it was not trained on."""
 
 from collections import defaultdict
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -11,7 +11,9 @@ from ripemap_schemas.yolo import labelled_pictures
 from ripemap_vision.detector import WORKING_FRUIT_PX, Detector
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.picture import Picture
-from ripemap_vision.training.boxes import BoxedPicture, load_split, score_detector
+from ripemap_vision.training.box_data import BoxedPicture, load_boxes
+from ripemap_vision.training.box_scoring import count_hits
+from ripemap_vision.training.scoring import rates
 
 APPLES = ("apple_developing", "apple_ripening")
 SMALL_PX = 12
@@ -21,8 +23,18 @@ NEGATIVES_TRAINED_ON = 9
 def shrunk(picture: BoxedPicture) -> BoxedPicture:
     scale = SMALL_PX / picture.usual_fruit_px
     return BoxedPicture(
-        Picture.of_pixels(picture.pixels).scaled(scale), picture.boxes * scale, SMALL_PX
+        Picture.of_pixels(picture.pixels).scaled(scale), picture.boxes * scale, SMALL_PX, ""
     )
+
+
+def score_detector(detector: Detector, pictures: list[BoxedPicture]) -> dict[str, float]:
+    found = [detector.find(Picture.of_pixels(p.pixels), p.usual_fruit_px) for p in pictures]
+    hits = sum(count_hits(fruit, p.boxes) for fruit, p in zip(found, pictures, strict=True))
+    return rates(hits, sum(map(len, found)), sum(len(p.boxes) for p in pictures))
+
+
+def validation_of(folder: Path) -> list[BoxedPicture]:
+    return [file.load() for file in load_boxes([folder], None, 0, print).validation]
 
 
 def ripeness_by_tree(detector: Detector, name: str) -> list[float]:
@@ -34,13 +46,13 @@ def ripeness_by_tree(detector: Detector, name: str) -> list[float]:
 
 def main() -> None:
     detector = Detector(read_model(FRUIT_MODEL))
-    sets = {name: load_split(DATA / "fruit" / name, "val", print) for name in (*APPLES, "pear")}
+    sets = {name: validation_of(DATA / "fruit" / name) for name in (*APPLES, "pear")}
     sets["all apples"] = sets[APPLES[0]] + sets[APPLES[1]]
     sets[f"all apples at {SMALL_PX} px"] = [shrunk(picture) for picture in sets["all apples"]]
     for name, pictures in sets.items():
         print(name, score_detector(detector, pictures))
     for name in ("all apples", "pear"):
-        unsized = [replace(picture, usual_fruit_px=0) for picture in sets[name]]
+        unsized = [picture._replace(usual_fruit_px=0) for picture in sets[name]]
         print(f"{name}, with no width given", score_detector(detector, unsized))
     bare = [Picture(p.read_bytes()) for p in sorted(BRIGHTON.glob("*.JPG"))[NEGATIVES_TRAINED_ON:]]
     false_fruit = sum(len(detector.find(picture, WORKING_FRUIT_PX[0])) for picture in bare)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import MACHINE, peer_figure, ripemap, time_run
-from ripemap.cores import core_count
+from ripemap_schemas.cores import core_count
 
 ORCHARD = ("--seed", 100, "--rows", 10, "--trees", 64)
 

@@ -1,5 +1,6 @@
 """Photos to time with, and a stopwatch on the real `ripemap run`."""
 
+import json
 import platform
 import sqlite3
 import subprocess
@@ -13,7 +14,7 @@ from typing import NamedTuple
 
 import psutil
 
-from ripemap.cores import core_count
+from ripemap_schemas.cores import core_count
 from ripemap_schemas.files import find_pictures
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -38,6 +39,11 @@ def distinct_copies(originals: Sequence[Path], count: int, folder: Path) -> Path
 
 def ripemap(*arguments: object) -> list[str]:
     return [sys.executable, "-m", "ripemap", *map(str, arguments)]
+
+
+def json_of(*arguments: object) -> list[dict]:
+    printed = subprocess.check_output(ripemap(*arguments, "--json"))
+    return [json.loads(line) for line in printed.splitlines()]
 
 
 def time_run(photos: Path, atlas: Path, *options: object) -> Run:

@@ -22,7 +22,7 @@ def main() -> None:
     ):
         pictures = [Picture(path.read_bytes()) for path in find_pictures(folders)]
         pixels = np.stack([picture.resized(SIDE_PX, SIDE_PX) for picture in pictures])
-        wanted = network.predict(pixels, batch_size=8, verbose=0).argmax(axis=1)
+        wanted = network.predict(pixels, batch_size=8, verbose=0)["scores"].argmax(axis=1)
         same = sum(wanted == [int8.label(picture)[0].index for picture in pictures])
         print(f"{same} of {len(pictures)} {name}: {same / len(pictures):.1%}")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import BRIGHTON, MACHINE, distinct_copies, peer_figure, time_run
-from ripemap.cores import core_count
 from ripemap.models import INCEPTION, model_files
+from ripemap_schemas.cores import core_count
 from ripemap_streaming.examining import Examiner, Settings
 
 LABELS_ALONE = ("--model", INCEPTION, "--no-align")

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 from scipy.spatial import cKDTree
 
-from ripemap.cores import core_count
 from ripemap.own_atlas import own_atlas
 from ripemap_atlas.camera import camera_of
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.placing import fruit_of
 from ripemap_atlas.store.maps import load_map
 from ripemap_atlas.store.recording import record
+from ripemap_schemas.cores import core_count
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from ripemap_schemas.evidence import Arrival, Evidence
 from ripemap_schemas.tags import read_tags

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from PIL import Image
 
+from benchmarks.detector import score_detector, validation_of
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.yolo import read_boxes
 from ripemap_simulator.render import Scene
@@ -11,8 +11,9 @@ from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.picture import Picture
 from ripemap_vision.ripeness import ripeness_of
-from ripemap_vision.training.boxes import count_hits, load_split, score_detector
-from tests.commands import json_lines, ripemap
+from ripemap_vision.training.box_scoring import count_hits
+from tests.commands import json_lines
+from tests.data_sets import PLUMS, write_plums
 
 NATIVE_PX = 22
 
@@ -53,7 +54,7 @@ def test_strips_neither_drop_nor_double_fruit(detector, canopy):
     ("sets", "least"), [(("apple_ripening", "apple_developing"), 0.84), (("pear",), 0.78)]
 )
 def test_f1_on_trees_that_it_never_saw(data, detector, sets, least):
-    pictures = [p for name in sets for p in load_split(data / "fruit" / name, "val", pytest.fail)]
+    pictures = [p for name in sets for p in validation_of(data / "fruit" / name)]
     assert score_detector(detector, pictures)["f1"] >= least
 
 
@@ -90,22 +91,17 @@ def test_bad_boxes_name_their_line(tmp_path, line, cause):
         read_boxes(tmp_path / "a.txt")
 
 
-def test_a_trained_detector_finds_its_fruit(canopy, tmp_path):
-    pixels, boxes = canopy
-    for folder in ("images", "labels"):
-        (tmp_path / "set" / folder / "train").mkdir(parents=True)
-    Image.fromarray(pixels).save(tmp_path / "set/images/train/a.jpg")
-    (tmp_path / "set/images/train/broken.jpg").write_bytes(b"no")
-    np.savetxt(
-        tmp_path / "set/labels/train/a.txt", np.column_stack([np.zeros(len(boxes)), boxes / 1200])
+def test_two_workers_teach_the_shipped_detector_a_new_fruit(tmp_path):
+    write_plums(tmp_path / "set", 12)
+    (tmp_path / "set/0.jpg").write_bytes(b"no")
+    (report,) = json_lines(
+        "train", "detector", "set", "--out", "plums", "--steps", 90, "--workers", 2, cwd=tmp_path
     )
-    _, errors = ripemap(
-        "train", "detector", "set", "--out", "mine.ripemap", "--steps", 150, cwd=tmp_path
+    assert report["skipped"] == [{"name": "set/0.jpg", "reason": "not a picture"}]
+    assert len(report["epochs"]) == 3
+    assert report["scores"]["set"]["f1"] > 0.8
+    own, shipped = (
+        json_lines("detect", "set/1.jpg", "--model", model, "--fruit-px", 22, cwd=tmp_path)[0]
+        for model in ("plums", "fruit")
     )
-    assert errors.splitlines()[-1] == "Skipped set/images/train/broken.jpg: not a picture"
-    good, bad = json_lines(
-        "detect", "set", "--model", "mine.ripemap", "--fruit-px", 20, cwd=tmp_path
-    )
-    centres = np.array([(fruit["x"], fruit["y"]) for fruit in good["fruit"]])
-    assert count_hits(centres, boxes) > 0.5 * max(len(boxes), len(centres))
-    assert bad["error"] == "not a picture"
+    assert abs(len(own["fruit"]) - PLUMS) <= 2 < PLUMS - len(shipped["fruit"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import geopandas
 import pandas as pd
@@ -14,6 +13,7 @@ from ripemap_atlas.store import layers
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.layout import LAYERS
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.files import replacing
 from ripemap_schemas.tables import as_cell
 
 CHUNK_ROWS = 200_000
@@ -59,8 +59,7 @@ def export(atlas: GeoPackage, out: Path, layer: str | None) -> None:
         raise RipemapError(f"{out}: the name must end in .gpkg, {', '.join(WRITERS)}")
     if not out.parent.is_dir():
         raise RipemapError(f"{out.parent}: no such folder")
-    with TemporaryDirectory(dir=out.parent, prefix=".") as scratch, atlas.reading():
-        draft = Path(scratch, out.name)
+    with replacing(out) as draft, atlas.reading():
         if suffix == ".gpkg":
             _write_geopackage(atlas, draft, [layer] if layer else list(LAYERS))
         else:
@@ -68,7 +67,6 @@ def export(atlas: GeoPackage, out: Path, layer: str | None) -> None:
             if "geometry" not in table and suffix not in (".csv", ".xlsx"):
                 raise RipemapError(f"{layer} has no places; export it as .csv or .xlsx")
             WRITERS[suffix](table, draft)
-        draft.replace(out)
 
 
 def _write_geopackage(atlas: GeoPackage, path: Path, names: list[str]) -> None:

@@ -195,10 +195,11 @@ def _place_outline_and_labels(
         middle, outline = camera.on_ground(np.divide([camera.size], 2)), camera.footprint()
         sigma_m = float(np.nan_to_num(camera.sigma_at(middle)[0], nan=sigma_m))
     placement.footprint, placement.sigma_m = _polygon(frame.to_outline(outline)), round(sigma_m, 2)
-    labels = [(finding.model, label) for finding in photo.findings for label in finding.labels]
+    labels = [(finding, label) for finding in photo.findings for label in finding.labels]
     points = np.repeat(middle[:, :2], len(labels), axis=0)
     rows: Columns = {
-        "model": [model for model, _ in labels],
+        "model": [finding.model for finding, _ in labels],
+        "model_version": [finding.version for finding, _ in labels],
         "label": [label.label for _, label in labels],
         "score": [round(label.score, 5) for _, label in labels],
         "lon_lat": frame.to_degrees(points).tolist(),
@@ -220,6 +221,7 @@ def _polygon(outline: Floats) -> shapely.Polygon | None:
 def _fruit_rows(finding: Finding, lon_lat: Floats, sigma_m: Floats) -> Columns:
     return {
         "model": [finding.model] * len(lon_lat),
+        "model_version": [finding.version] * len(lon_lat),
         "label": ["fruit"] * len(lon_lat),
         "lon_lat": lon_lat.tolist(),
         "sigma_m": sigma_m.round(2).tolist(),

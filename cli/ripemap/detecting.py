@@ -7,8 +7,8 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from ripemap.cores import core_count
 from ripemap.quiet import native_output_to
+from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.files import read_picture_file
 from ripemap_vision.detector import Detector, Fruit

@@ -46,6 +46,7 @@ for command in (
     photos.locate,
     pictures.label,
     pictures.detect,
+    training.sort_by_rating,
     simulation.simulate,
     kafka.broker,
     kafka.send,

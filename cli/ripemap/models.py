@@ -13,17 +13,19 @@ from ripemap.output import console
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import FRUIT_MODEL_NAME
 from ripemap_vision import pretrained
-from ripemap_vision.model_file import FORMAT, FRUIT_MODEL, read_card
+from ripemap_vision.model_file import FRUIT_MODEL, read_model
 
 INCEPTION = "inception-v3"
 REFUSED = 3
+CONVERSION = 2
+"""Goes up when the converted graph changes, so that the cache is not used."""
 
 
 def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
     """Both built-in models, if there are no names."""
     names = names or (INCEPTION, FRUIT_MODEL_NAME)
     paths = [_model_file(name, weights) for name in dict.fromkeys(names)]
-    called = [read_card(path).name for path in paths]
+    called = [read_model(path).card.name for path in paths]
     if len(set(called)) < len(paths) or len({path.name for path in paths}) < len(paths):
         raise RipemapError(f"two of the models have the same name: {', '.join(names)}")
     return paths
@@ -31,7 +33,7 @@ def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
 
 def model_of_kind(name: str, kind: str, weights: Path | None = None) -> Path:
     path = _model_file(name, weights)
-    if (found := read_card(path).kind) != kind:
+    if (found := read_model(path).card.kind) != kind:
         raise RipemapError(f"--model {name}: is a {found}, and this command needs a {kind}")
     return path
 
@@ -53,7 +55,7 @@ def _inception(weights: Path | None) -> Path:
     if weights:
         origin = hashlib.sha256(pretrained.fetch(sources[0], weights).read_bytes()).hexdigest()
     folder = cache_folder("models")
-    path = folder / f"{INCEPTION}-{origin[:12]}-{FORMAT}.ripemap"
+    path = folder / f"{INCEPTION}-{origin[:12]}-{CONVERSION}.ripemap"
     with FileLock(folder / ".lock"):
         if path.exists():
             return path

@@ -14,6 +14,8 @@ from ripemap_schemas.tables import as_cell
 
 # No markup, so that a file called "[red].jpg" stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+# Kept here, because `sys.stdout` is moved while TensorFlow, which prints, is at work.
+RESULTS = sys.stdout
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -22,7 +24,7 @@ def printable(text: object) -> str:
 
 
 def say(*lines: object) -> None:
-    print("\n".join(map(printable, lines)), flush=True)
+    print("\n".join(map(printable, lines)), file=RESULTS, flush=True)
 
 
 def warn(text: object) -> None:
@@ -30,8 +32,8 @@ def warn(text: object) -> None:
 
 
 def say_json(*records: Mapping[str, Any]) -> None:
-    sys.stdout.writelines(f"{json.dumps(record)}\n" for record in records)
-    sys.stdout.flush()
+    RESULTS.writelines(f"{json.dumps(record)}\n" for record in records)
+    RESULTS.flush()
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -41,7 +43,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def say_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerows(
+    csv.writer(RESULTS, lineterminator="\n").writerows(
         [header, *(map(as_cell, row) for row in rows)]
     )
 

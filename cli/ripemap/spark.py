@@ -4,7 +4,7 @@ import logging
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -16,8 +16,8 @@ from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
-from ripemap.cores import core_count
 from ripemap.java import find_java
+from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
 
@@ -62,7 +62,10 @@ def _settings(scratch: Path, jars: Sequence[Path]) -> dict[str, str]:
 
 @contextmanager
 def local_spark(
-    scratch: Path, log: Path | None, jars: Sequence[Path] = ()
+    scratch: Path,
+    log: Path | None,
+    jars: Sequence[Path] = (),
+    settings: Mapping[str, str] | None = None,
 ) -> Iterator[SparkSession]:
     """Spark writes to `log`, or to standard error if that is None."""
     find_java()
@@ -74,7 +77,9 @@ def local_spark(
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     # Another Spark on this machine would not match pyspark.
     os.environ.pop("SPARK_HOME", None)
-    conf = SparkConf(loadDefaults=False).setAll(list(_settings(scratch, jars).items()))
+    conf = SparkConf(loadDefaults=False).setAll(
+        [*_settings(scratch, jars).items(), *(settings or {}).items()]
+    )
     with log.open("wb") if log else nullcontext(sys.stderr) as output:
         try:
             gateway = launch_gateway(

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
@@ -33,12 +35,30 @@ def _walk(folder: Path, suffixes: tuple[str, ...], visited: set[Path]) -> Iterat
     except OSError as error:
         raise RipemapError(f"{folder}: {error.strerror}") from error
     for entry in entries:
-        if entry.name.startswith(".") or entry.name.lower() in SYSTEM_FOLDERS:
+        if is_hidden(entry.name):
             continue
         if entry.is_dir():
             yield from _walk(folder / entry.name, suffixes, visited)
         elif entry.name.lower().endswith(suffixes):
             yield folder / entry.name
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in SYSTEM_FOLDERS
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only once it is whole and on disk."""
+    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        yield (draft := Path(folder, path.name))
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
 
 
 def name_of(path: Path) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures
+from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, subfolders
 from ripemap_schemas.tables import read_text
 
 # A labelled box is wider than the fruit in it.
@@ -19,13 +19,12 @@ def find_data_sets(folder: Path) -> list[Path]:
     """`folder` if it is a data set, else the data sets directly within it."""
     if not folder.is_dir():
         raise RipemapError(f"{folder}: no such folder")
-    inner = sorted(path for path in folder.iterdir() if path.is_dir())
+    inner = subfolders(folder)
     names = {path.name.lower() for path in inner}
-    if names & {"images", *SPLIT_NAMES["train"], *SPLIT_NAMES["val"]} or not inner:
+    marks = {"images", "annotations", *SPLIT_NAMES["train"], *SPLIT_NAMES["val"]}
+    if names & marks or not inner or any(folder.glob("*.json")):
         return [folder]
-    return [
-        found for path in inner if not path.name.startswith(".") for found in find_data_sets(path)
-    ]
+    return [found for path in inner for found in find_data_sets(path)]
 
 
 def labelled_pictures(

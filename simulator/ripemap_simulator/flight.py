@@ -1,10 +1,10 @@
 """Write a simulated flight: photos, the map and the truth."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import RipemapError
 from ripemap_simulator.dji import tagged_jpeg
 from ripemap_simulator.optics import Shot
@@ -38,7 +38,7 @@ class Flight:
     def photos(self) -> Iterator[Path]:
         """Each photo once it is written, in the order of capture."""
         seen = {}
-        threads = ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1))
+        threads = ThreadPoolExecutor(min(MOST_THREADS, core_count()))
         try:
             for path, sightings in threads.map(
                 self._shoot, range(len(self)), *zip(*self._shots, strict=True)

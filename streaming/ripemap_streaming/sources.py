@@ -77,9 +77,13 @@ def _pairs_without_header(path: Path) -> list[tuple[str, str]]:
     return pairs
 
 
+def file_at(uri: str) -> Path:
+    return Path(unquote(urlsplit(uri).path, errors="surrogateescape"))
+
+
 def fetch(location: str, is_file: bool, timeout_s: float) -> bytes:
     if is_file:
-        return read_picture_file(Path(unquote(urlsplit(location).path, errors="surrogateescape")))
+        return read_picture_file(file_at(location))
     if not location.lower().startswith(("http://", "https://")):
         raise BadPhotoError("has no http(s) URL")
     deadline, data = time.monotonic() + timeout_s, bytearray()

@@ -14,17 +14,22 @@ from ripemap_streaming.examining import Examiner, Settings
 from ripemap_streaming.spark_types import struct_of
 
 
-def examine_udf(
-    spark: SparkSession, models: Sequence[Path], settings: Settings
-) -> Callable[[Column, Column], Column]:
-    """Ship the models to the executors. The UDF takes a picture's bytes and its envelope's."""
+def ship(spark: SparkSession, models: Sequence[Path]) -> tuple[str, ...]:
+    """Send files to the executors. Returns the names that `SparkFiles` has them under."""
     for path in models:
         # A Spark Connect session is of another class, and has no context.
         if isinstance(spark, SparkSession):
             spark.sparkContext.addFile(str(path.absolute()))
         else:
             spark.addArtifact(str(path.absolute()), file=True)
-    names = tuple(path.name for path in models)
+    return tuple(path.name for path in models)
+
+
+def examine_udf(
+    spark: SparkSession, models: Sequence[Path], settings: Settings
+) -> Callable[[Column, Column], Column]:
+    """The UDF takes a picture's bytes and its envelope's."""
+    names = ship(spark, models)
 
     def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:
         examiner = _examiner(names, settings)

@@ -1,29 +1,59 @@
 """The top labels of a whole picture."""
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ripemap_schemas.evidence import Label
-from ripemap_vision.model_file import ModelFile
-from ripemap_vision.picture import Picture
+from ripemap_vision.heads import probabilities
+from ripemap_vision.ink import centred_ink
+from ripemap_vision.model_file import ModelFile, Preprocessing
+from ripemap_vision.picture import Picture, Pixels
 
 TOP_LABELS = 5
+LARGEST_INK_PX = 1200
+
+
+def prepared(picture: Picture, preprocessing: Preprocessing, shape: tuple[int, ...]) -> Pixels:
+    """The picture as a network takes it, in training and after: (height, width, 1 or 3)."""
+    height, width, channels = shape
+    if preprocessing == "ink":
+        pixels = picture.scaled(min(1, LARGEST_INK_PX / max(picture.width, picture.height)))
+        ink = centred_ink(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), width, height)
+        return ink[..., None].repeat(channels, axis=2)
+    pixels = picture.resized(width, height)
+    return pixels if channels == 3 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None]
 
 
 class Classifier:
-    """Runs a graph that takes RGB values of 0 to 255 and gives probabilities."""
+    """Runs a graph that takes values of 0 to 255, and gives `scores` or a head's `features`."""
 
     def __init__(self, model: ModelFile) -> None:
-        self.card, self.version = model.card, model.version
+        self.card, self.version, self._head = model.card, model.version, model.arrays
         self._interpreter = model.interpreter()
+        signature = self._interpreter.get_signature_runner()
+        self._outputs = {name: o["index"] for name, o in signature.get_output_details().items()}
+        # LiteRT will not run while a signature holds its tensors.
+        del signature
         self._interpreter.allocate_tensors()
         (self._input,) = self._interpreter.get_input_details()
-        (self._output,) = self._interpreter.get_output_details()
+
+    def _run(self, picture: Picture, output: str) -> NDArray[np.float32]:
+        pixels = prepared(picture, self.card.preprocessing, tuple(self._input["shape"][1:]))
+        self._interpreter.tensor(self._input["index"])()[0] = pixels
+        self._interpreter.invoke()
+        return self._interpreter.get_tensor(self._outputs[output])[0]
+
+    def features(self, picture: Picture) -> NDArray[np.float32]:
+        return self._run(picture, "features")
+
+    def scores(self, picture: Picture) -> NDArray[np.floating]:
+        if self._head:
+            return probabilities(self._head, self.features(picture))
+        return self._run(picture, "scores")
 
     def label(self, picture: Picture) -> list[Label]:
-        _, height, width, _ = self._input["shape"]
-        self._interpreter.tensor(self._input["index"])()[0] = picture.resized(width, height)
-        self._interpreter.invoke()
-        scores = self._interpreter.get_tensor(self._output["index"])[0]
+        scores = self.scores(picture)
         return [
             Label(index=int(index), label=self.card.labels[index], score=float(scores[index]))
             for index in np.argsort(-scores, kind="stable")[:TOP_LABELS]

@@ -9,7 +9,7 @@ import numpy as np
 from ripemap_atlas.alignment.shifts import Grid, Shifts, Sureness, as_chances
 from ripemap_atlas.arrays import Floats
 from ripemap_atlas.orchard import Orchard
-from ripemap_atlas.threads import in_parallel
+from ripemap_schemas.cores import in_parallel
 
 REACH_M = 6.5
 # Fruit shows in several photos and comes tree by tree, so a photo is worth far fewer than it has.

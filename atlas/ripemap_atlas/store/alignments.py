@@ -17,7 +17,7 @@ from ripemap_atlas.store import pending
 from ripemap_atlas.store.flights import IS_FLIGHT, FlightKey
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.surveys import survey_names
-from ripemap_atlas.threads import in_parallel
+from ripemap_schemas.cores import in_parallel
 
 PAIRS_AT_ONCE = 256
 

@@ -25,9 +25,9 @@ LAYERS = {
     ),
     "detections": Layer(
         "POINT",
-        """photo_id TEXT, model TEXT, label TEXT, score REAL, ripeness REAL, tree_id TEXT,
-        "row" TEXT, block TEXT, confidence REAL, sigma_m REAL, x REAL, y REAL, r REAL,
-        lon REAL, lat REAL""",
+        """photo_id TEXT, model TEXT, model_version TEXT, label TEXT, score REAL, ripeness REAL,
+        tree_id TEXT, "row" TEXT, block TEXT, confidence REAL, sigma_m REAL, x REAL, y REAL,
+        r REAL, lon REAL, lat REAL""",
         spatial_index=False,  # It would cost more than finding the fruit.
     ),
     "trees": Layer(

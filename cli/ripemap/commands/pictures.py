@@ -33,8 +33,8 @@ def label(
 
     find_java()
     from ripemap.cache import cache_folder
-    from ripemap.label_page import write_label_page
     from ripemap.models import model_of_kind
+    from ripemap.pages import write_page
     from ripemap.spark import local_spark
     from ripemap_streaming.batch import examine_sources
     from ripemap_streaming.examining import Settings
@@ -59,7 +59,7 @@ def label(
             if html:
                 shown.append((source.name, evidence))
     if html:
-        write_label_page(html, shown)
+        write_page(html, "labels.html", pictures=shown)
     if not usable:
         raise RipemapError("no picture was usable")
 

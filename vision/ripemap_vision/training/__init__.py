@@ -1,1 +1,1 @@
-"""Everything that needs TensorFlow: building, training and converting models."""
+"""Data sets, and the building, training, scoring and converting of models."""

@@ -7,7 +7,7 @@ import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
-from ripemap_vision.training.boxes import BoxedPicture
+from ripemap_vision.training.box_data import BoxedPicture
 
 Pixels = NDArray[np.uint8]
 CROP_PX = 128
@@ -17,32 +17,29 @@ RAMP = np.arange(256, dtype=np.float32) / 255
 
 
 class CropMaker:
-    """An endless, seeded source of training crops."""
+    """An endless source of training crops."""
 
-    def __init__(
-        self, sets: Sequence[Sequence[BoxedPicture]], ground: Sequence[Pixels], seed: int
-    ) -> None:
-        self._sets, self._ground = sets, ground
+    def __init__(self, pictures: Sequence[BoxedPicture]) -> None:
+        names = sorted({picture.data_set for picture in pictures} - {""})
+        self._sets = [[p for p in pictures if p.data_set == name] for name in names]
+        self._ground = [picture.pixels for picture in pictures if not picture.data_set]
         # A small set is drawn more often than its size alone would give.
-        shares = np.sqrt([len(pictures) for pictures in sets])
+        shares = np.sqrt([len(pictures) for pictures in self._sets])
         self._shares = shares / shares.sum()
-        self._random = np.random.default_rng(seed)
 
-    def crop(self) -> tuple[Pixels, NDArray[np.float32]]:
+    def crop(self, random: np.random.Generator) -> tuple[Pixels, NDArray[np.float32]]:
         """Pixels, and their fruit as rows of (x, y, radius)."""
-        random = self._random
-        if self._ground and random.random() < BARE_GROUND_SHARE:
-            pixels, fruit = self._bare_ground(), np.empty((0, 3), np.float32)
+        if not self._sets or (self._ground and random.random() < BARE_GROUND_SHARE):
+            pixels, fruit = self._bare_ground(random), np.empty((0, 3), np.float32)
         else:
             pictures = self._sets[random.choice(len(self._sets), p=self._shares)]
-            pixels, fruit = self._place(pictures[random.choice(len(pictures))])
+            pixels, fruit = self._place(pictures[random.choice(len(pictures))], random)
         for change, chance in CHANGES:
             if random.random() < chance:
                 pixels = change(pixels, random)
         return pixels, fruit
 
-    def _bare_ground(self) -> Pixels:
-        random = self._random
+    def _bare_ground(self, random: np.random.Generator) -> Pixels:
         if not self._ground or random.random() < 0.1:
             return np.full((CROP_PX, CROP_PX, 3), 128, np.uint8)
         photo = self._ground[random.choice(len(self._ground))]
@@ -53,8 +50,9 @@ class CropMaker:
         patch = max(patches, key=lambda patch: patch[::8, ::8].std(axis=(0, 1)).sum())
         return _resize(np.rot90(patch, random.choice(4)), CROP_PX, CROP_PX)
 
-    def _place(self, picture: BoxedPicture) -> tuple[Pixels, NDArray[np.float32]]:
-        random = self._random
+    def _place(
+        self, picture: BoxedPicture, random: np.random.Generator
+    ) -> tuple[Pixels, NDArray[np.float32]]:
         low, high = FRUIT_PX_RANGE
         scale = random.triangular(low, (low + high) / 2, high) / picture.usual_fruit_px
         size = np.array(picture.pixels.shape[1::-1], np.float64)
@@ -77,7 +75,7 @@ class CropMaker:
         shift = np.round(CROP_PX / 2 - turn @ ((centre - start) * zoom))
         # OpenCV puts whole coordinates at pixel centres; Ripemap puts them at corners.
         matrix = np.column_stack([turn, shift + turn @ (0.5, 0.5) - 0.5])
-        pixels = self._bare_ground()
+        pixels = self._bare_ground(random)
         cv2.warpAffine(
             window, matrix, (CROP_PX, CROP_PX), pixels, borderMode=cv2.BORDER_TRANSPARENT
         )

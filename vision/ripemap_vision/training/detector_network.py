@@ -1,6 +1,6 @@
 """The fruit detector's Keras graph: a slimmed MobileNetV4 under a centre heat map."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import keras
 import numpy as np
@@ -26,23 +26,26 @@ NECK_CHANNELS = 48
 BATCH_NORM = ("weight", "bias", "running_mean", "running_var")
 
 
-def build_detector(weights: Weights) -> keras.Model:
-    """Map `fruit_grid.encode_pixels` to grids of centre logits and of (dx, dy, log radius)."""
+def build_detector(weights: Weights | None) -> keras.Model:
+    """Map `fruit_grid.encode_pixels` to grids of centre logits and of (dx, dy, log radius).
+
+    Without timm's `weights`, it waits for `set_weights`.
+    """
     pairs = keras.Input((None, None, 6))
     backbone = _Backbone(weights)
     kept = backbone.strongest("conv_stem", STEM_CHANNELS)
     x = backbone.stem(pairs, kept)
     for name, stride, width in EARLY_LAYERS:
         outputs = backbone.strongest(name, width)
-        x, kept = backbone.conv(x, name, kept, outputs, stride), outputs
+        x, kept = backbone.conv(x, name, kept, outputs, 2 * stride - 1, stride), outputs
     fine = x
     trunk = backbone.strongest("blocks.2.0.pw_proj", BLOCK_CHANNELS)
     for index in range(BLOCKS):
         block, first = f"blocks.2.{index}", index == 0
-        y = backbone.conv(x, f"{block}.dw_start", None, kept, relu=False) if first else x
+        y = backbone.conv(x, f"{block}.dw_start", None, kept, 5, relu=False) if first else x
         wide = backbone.strongest(f"{block}.dw_mid", EXPANDED_CHANNELS)
         y = backbone.conv(y, f"{block}.pw_exp", kept, wide)
-        y = backbone.conv(y, f"{block}.dw_mid", None, wide, stride=2 if first else 1)
+        y = backbone.conv(y, f"{block}.dw_mid", None, wide, *((5, 2) if first else (3, 1)))
         y = backbone.conv(y, f"{block}.pw_proj", wide, trunk, relu=False)
         x, kept = (y if first else layers.Add()([x, y])), trunk
     context = _double_size(_pointwise(x, 4 * NECK_CHANNELS))
@@ -58,26 +61,34 @@ def build_detector(weights: Weights) -> keras.Model:
 class _Backbone:
     """Builds layers from a subset of the channels of timm's pre-trained ones."""
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights | None) -> None:
         self._weights = weights
 
-    def _kernel_and_norm(self, name: str) -> tuple[NDArray[np.float32], list[NDArray[np.float32]]]:
+    def _kernel_and_norm(
+        self, name: str, outputs: Channels | slice
+    ) -> tuple[NDArray, list[NDArray]]:
+        assert self._weights
         conv, norm = (name, "bn1") if name == "conv_stem" else (f"{name}.conv", f"{name}.bn")
         if f"{norm}.weight" not in self._weights:
             norm += "1"
-        return self._weights[f"{conv}.weight"], [self._weights[f"{norm}.{p}"] for p in BATCH_NORM]
+        parts = [self._weights[f"{norm}.{part}"][outputs] for part in BATCH_NORM]
+        return self._weights[f"{conv}.weight"][outputs], parts
 
     def strongest(self, name: str, count: int) -> Channels:
-        _, (gain, *_) = self._kernel_and_norm(name)
+        if not self._weights:
+            return np.arange(count)
+        _, (gain, *_) = self._kernel_and_norm(name, slice(None))
         return np.sort(np.argsort(-np.abs(gain))[:count])
 
     def stem(self, pairs: keras.KerasTensor, outputs: Channels) -> keras.KerasTensor:
         """The first 3 x 3 convolution, on pixel pairs: int8 kernels pad 3 channels to 8."""
-        kernel, norm = self._kernel_and_norm("conv_stem")
-        kernel = np.pad(kernel[outputs].transpose(2, 3, 1, 0), ((0, 0), (0, 1), (0, 0), (0, 0)))
+
+        def arranged(kernel: NDArray) -> NDArray:
+            padded = np.pad(kernel.transpose(2, 3, 1, 0), ((0, 0), (0, 1), (0, 0), (0, 0)))
+            return padded.reshape(3, 2, 6, len(outputs))
+
         conv = layers.Conv2D(len(outputs), (3, 2), (2, 1), "same", use_bias=False)
-        kernel = kernel.reshape(3, 2, 6, len(outputs))
-        return layers.ReLU()(_loaded(pairs, conv, kernel, [values[outputs] for values in norm]))
+        return layers.ReLU()(self._loaded(pairs, conv, "conv_stem", outputs, arranged))
 
     def conv(
         self,
@@ -85,33 +96,34 @@ class _Backbone:
         name: str,
         inputs: Channels | None,
         outputs: Channels,
+        size: int = 1,
         stride: int = 1,
         relu: bool = True,
     ) -> keras.KerasTensor:
         """A convolution and its batch norm; depthwise where `inputs` is None."""
-        kernel, norm = self._kernel_and_norm(name)
-        size, kernel = kernel.shape[-1], kernel[outputs]
         if inputs is None:
             conv = layers.DepthwiseConv2D(size, stride, "same", use_bias=False)
-            kernel = kernel.transpose(2, 3, 0, 1)
+            x = self._loaded(x, conv, name, outputs, lambda k: k.transpose(2, 3, 0, 1))
         else:
             conv = layers.Conv2D(len(outputs), size, stride, "same", use_bias=False)
-            kernel = kernel[:, inputs].transpose(2, 3, 1, 0)
-        x = _loaded(x, conv, kernel, [values[outputs] for values in norm])
+            x = self._loaded(x, conv, name, outputs, lambda k: k[:, inputs].transpose(2, 3, 1, 0))
         return layers.ReLU()(x) if relu else x
 
-
-def _loaded(
-    x: keras.KerasTensor,
-    conv: layers.Layer,
-    kernel: NDArray[np.float32],
-    norm: list[NDArray[np.float32]],
-) -> keras.KerasTensor:
-    batch_norm = _batch_norm()
-    x = batch_norm(conv(x))
-    conv.set_weights([kernel])
-    batch_norm.set_weights(norm)
-    return x
+    def _loaded(
+        self,
+        x: keras.KerasTensor,
+        conv: layers.Layer,
+        name: str,
+        outputs: Channels,
+        arranged: Callable[[NDArray], NDArray],
+    ) -> keras.KerasTensor:
+        batch_norm = _batch_norm()
+        x = batch_norm(conv(x))
+        if self._weights:
+            kernel, norm = self._kernel_and_norm(name, outputs)
+            conv.set_weights([arranged(kernel)])
+            batch_norm.set_weights(norm)
+        return x
 
 
 def _batch_norm() -> layers.BatchNormalization:

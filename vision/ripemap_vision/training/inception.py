@@ -6,7 +6,6 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import KerasTensor as Tensor
 from keras import layers
 from numpy.typing import NDArray
@@ -14,8 +13,9 @@ from safetensors.numpy import load_file
 
 from ripemap_schemas.errors import RipemapError
 from ripemap_vision.model_file import ModelCard, ModelFile
+from ripemap_vision.training.converting import to_litert
 
-SIDE_PX = 299
+SIDE_PX, CLASSES = 299, 1000
 BATCH_NORM_EPSILON = 1e-3
 
 
@@ -69,7 +69,7 @@ class _Graph:
 
 
 def build_inception(weights: Mapping[str, NDArray[np.float32]]) -> keras.Model:
-    """RGB values of 0 to 255 at 299 px to the probabilities of the ImageNet classes."""
+    """RGB values of 0 to 255 at 299 px to `features`, and `scores` of the ImageNet classes."""
     graph, halve = _Graph(weights), layers.MaxPooling2D(3, 2)
     picture = keras.Input((SIDE_PX, SIDE_PX, 3))
     x = graph.conv(layers.Rescaling(1 / 127.5, -1)(picture), "Conv2d_1a_3x3", 2, "valid")
@@ -85,9 +85,9 @@ def build_inception(weights: Mapping[str, NDArray[np.float32]]) -> keras.Model:
     x = layers.concatenate([short, graph.chain(x, "Mixed_7a.branch7x7x3", 4, True), halve(x)])
     x = graph.forked(graph.forked(x, "Mixed_7b"), "Mixed_7c")
     head = layers.Dense(len(weights["fc.bias"]), "softmax")
-    scores = head(layers.GlobalAveragePooling2D(name="features")(x))
+    scores = head(features := layers.GlobalAveragePooling2D()(x))
     head.set_weights([weights["fc.weight"].T, weights["fc.bias"]])
-    return keras.Model(picture, scores)
+    return keras.Model(picture, {"scores": scores, "features": features})
 
 
 def convert_inception(weights: Path, label_config: Path) -> ModelFile:
@@ -98,13 +98,9 @@ def convert_inception(weights: Path, label_config: Path) -> ModelFile:
         raise RipemapError(f"{weights}: not timm's Inception V3 weights ({error})") from error
     try:
         names = json.loads(label_config.read_bytes())["id2label"]
-        labels = [names[str(index)].partition(",")[0] for index in range(network.output_shape[1])]
+        labels = [names[str(index)].partition(",")[0] for index in range(CLASSES)]
     except (ValueError, KeyError) as error:
         raise RipemapError(f"{label_config}: has no id2label with the ImageNet names") from error
     one_picture = keras.Input((SIDE_PX, SIDE_PX, 3), batch_size=1)
-    converter = tf.lite.TFLiteConverter.from_keras_model(
-        keras.Model(one_picture, network(one_picture))
-    )
-    converter.optimizations = [tf.lite.Optimize.DEFAULT]
     card = ModelCard(kind="classifier", name="inception-v3", labels=labels)
-    return ModelFile(card, converter.convert())
+    return ModelFile(card, to_litert(keras.Model(one_picture, network(one_picture))))

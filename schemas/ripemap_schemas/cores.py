@@ -1,17 +1,23 @@
-"""Spread work that NumPy, SciPy and OpenCV do outside Python's lock over a few cores."""
+"""How many cores this process may use, and work spread over them."""
 
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+# Python's lock leaves nothing to gain from more.
 MOST_THREADS = 4
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    threads = ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1))
+    """For work that NumPy, SciPy, OpenCV or a decoder does outside Python's lock."""
+    threads = ThreadPoolExecutor(min(MOST_THREADS, core_count()))
     try:
         return list(threads.map(work, items))
     finally:

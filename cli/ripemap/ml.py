@@ -1,0 +1,36 @@
+"""Ripemap's stages for Spark ML pipelines. A saved pipeline names them by this module."""
+
+import os
+from pathlib import Path
+
+from pyspark.ml import Transformer
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.param.shared import HasInputCol, HasOutputCol
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from ripemap.models import INCEPTION, model_of_kind
+from ripemap_streaming.transfer import features_udf
+
+
+class InceptionFeaturizer(
+    Transformer, HasInputCol, HasOutputCol, DefaultParamsReadable, DefaultParamsWritable
+):
+    """From a column of pictures' bytes to Inception V3's 2,048 features, as a Vector.
+
+    A picture that cannot be read gives null.
+    """
+
+    def __init__(self, *, inputCol: str = "content", outputCol: str = "features") -> None:
+        super().__init__()
+        self._set(inputCol=inputCol, outputCol=outputCol)
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        weights, output = os.environ.get("RIPEMAP_WEIGHTS"), self.getOutputCol()
+        model = model_of_kind(INCEPTION, "classifier", Path(weights) if weights else None)
+        # Spark runs a deterministic UDF again for each filter on its result.
+        featurize = features_udf(dataset.sparkSession, model).asNondeterministic()  # type: ignore[attr-defined]
+        arrays = dataset.withColumn(output, featurize(sql.col(self.getInputCol())))
+        known = sql.col(output).isNotNull()
+        return arrays.withColumn(output, sql.when(known, array_to_vector(sql.col(output))))

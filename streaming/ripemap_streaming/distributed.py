@@ -1,0 +1,71 @@
+"""Train a network across Spark's executors."""
+
+import pickle
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import SparkSession
+
+from ripemap_schemas.cores import core_count
+from ripemap_schemas.errors import RipemapError
+from ripemap_streaming.barrier import run_together
+from ripemap_vision.training.checkpoints import history_in
+
+if TYPE_CHECKING:
+    from ripemap_vision.training.fitting import Recipe
+
+TRIES_PER_EPOCH = 3
+
+
+def train_on_workers(
+    spark: SparkSession,
+    recipe: "Recipe",
+    training: Sequence[Any],
+    validation: Sequence[Any],
+    workers: int,
+    folder: Path,
+    on_restart: Callable[[int], None],
+) -> None:
+    """Ends with the trained weights in `folder`'s checkpoint."""
+    # Unpacked late, so that a worker imports TensorFlow once it has met the others.
+    packed = pickle.dumps(recipe)
+
+    def work(share: tuple[list, list], rank: int, addresses: list[str]) -> str | None:
+        from ripemap_vision.training.fitting import fit
+        from ripemap_vision.training.team import Team
+
+        hosts = [address.rpartition(":")[0] for address in addresses]
+        team = Team(rank, addresses, max(1, core_count() // hosts.count(hosts[rank])))
+        own = pickle.loads(packed)
+        own.load(*share)
+        try:
+            fit(own, team, folder)
+        except FloatingPointError as error:
+            return str(error)
+        return None
+
+    shares = [
+        (_share(training, rank, workers), _share(validation, rank, workers))
+        for rank in range(workers)
+    ]
+    failures: Counter[int] = Counter()
+    while True:
+        try:
+            reason = run_together(spark, shares, work)
+            break
+        except Py4JJavaError:
+            # When one worker dies Spark ends the others, and gives up on a job's last stage.
+            failures[done := len(history_in(folder))] += 1
+            if failures[done] == TRIES_PER_EPOCH:
+                raise
+            on_restart(done)
+    if reason:
+        raise RipemapError(f"training failed: {reason}; try a lower --learning-rate")
+
+
+def _share(examples: Sequence[Any], rank: int, workers: int) -> list[Any]:
+    """Never empty: with more workers than examples, some share one."""
+    return list(examples[rank % len(examples) :: workers])

@@ -1,0 +1,93 @@
+"""Bring a mark on a plain ground, such as a written digit, to the form that MNIST's have."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Grey = NDArray[np.uint8]
+Field = NDArray[np.float32]
+
+FILLED_SHARE = 20 / 28
+INK_SHARE_OF_PEAK = 0.25
+SPECK_SHARE = 0.06
+# Of the mark's size. A pen on paper is far thinner than the strokes that networks learn from.
+THINNEST_STROKE, USUAL_STROKE = 0.07, 0.11
+SMALL_PX = 56
+
+
+def is_ink(pixels: NDArray[np.uint8]) -> bool:
+    """Whether an RGB picture is a colourless mark on a plain ground."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    border = _border(grey).astype(int)
+    plain = np.quantile(np.abs(border - np.median(border)), 0.8) < 12
+    return bool(plain and np.ptp(grey) > 80 and np.ptp(pixels, axis=2).mean() < 12)
+
+
+def centred_ink(grey: Grey, width: int, height: int) -> Grey:
+    """Light on black, scaled to fill most of the frame, with its centre of mass in the middle."""
+    mark = _cut_out(_ink_of(grey))
+    if mark is None:
+        return np.zeros((height, width), np.uint8)
+    scale = FILLED_SHARE * min(width / mark.shape[1], height / mark.shape[0])
+    size = [max(1, round(side * scale)) for side in mark.shape[::-1]]
+    mark = cv2.resize(mark, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    left, top = (
+        round((side - 1) / 2 - sums @ np.arange(len(sums)) / sums.sum())
+        for side, sums in ((width, mark.sum(axis=0)), (height, mark.sum(axis=1)))
+    )
+    shift = np.array([[1, 0, left], [0, 1, top]], np.float32)
+    return cv2.warpAffine(
+        cv2.convertScaleAbs(mark, alpha=255 / float(mark.max())), shift, (width, height)
+    )
+
+
+def _border(field: NDArray) -> NDArray:
+    return np.concatenate([field[0], field[-1], field[:, 0], field[:, -1]])
+
+
+def _ink_of(grey: Grey) -> Field:
+    """How far each pixel is from the paper, on the side that the mark is."""
+    field = grey.astype(np.float32)
+    border = np.sort(_border(field))
+    ink = field - border[len(border) // 2]
+    if min(grey.shape) > SMALL_PX:
+        ink = cv2.GaussianBlur(ink - _uneven_light(ink), (3, 3), 0)
+    return np.maximum(ink if ink.max() > -ink.min() else -ink, 0)
+
+
+def _uneven_light(field: Field) -> Field:
+    """A smooth surface through the paper, refitted without what lies far from it."""
+    small = cv2.resize(field, (32, 32), interpolation=cv2.INTER_AREA)
+    y, x = np.indices(small.shape) / 16 - 1
+    terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
+    surface = np.zeros_like(small)
+    for _ in range(4):
+        misses = np.abs(small - surface)
+        paper = misses <= 2.5 * np.median(misses)
+        surface = (terms @ np.linalg.lstsq(terms[paper], small[paper])[0]).astype(np.float32)
+    return cv2.resize(surface, field.shape[::-1])
+
+
+def _cut_out(ink: Field) -> Field | None:
+    peak = float(ink.max())
+    if peak < 1:
+        return None
+    inked = (ink > INK_SHARE_OF_PEAK * peak).view(np.uint8)
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(inked)
+    areas = stats[:, cv2.CC_STAT_AREA]
+    areas[0] = 0
+    if len(areas) > 2:
+        inked = (areas >= SPECK_SHARE * areas.max())[parts].view(np.uint8)
+    left, top, width, height = cv2.boundingRect(inked)
+    window = np.s_[top : top + height, left : left + width]
+    inked = inked[window]
+    # The faint rim of a stroke stays, and the paper's grain goes.
+    mark = ink[window] * cv2.dilate(inked, None)
+    size = max(width, height)
+    edge = np.count_nonzero(np.diff(inked, axis=0)) + np.count_nonzero(np.diff(inked, axis=1))
+    stroke = 2.5 * np.count_nonzero(inked) / max(int(edge), 1)
+    if size > SMALL_PX / 2 and stroke < THINNEST_STROKE * size:
+        reach = max(1, round((USUAL_STROKE * size - stroke) / 2))
+        pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+        mark = cv2.dilate(np.pad(mark, reach), pen)
+    return mark

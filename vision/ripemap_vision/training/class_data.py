@@ -1,0 +1,110 @@
+"""A data set of classes: read, checked and split before any long work starts."""
+
+import hashlib
+import re
+import warnings
+from collections.abc import Sequence
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.files import name_of
+from ripemap_vision.training.array_files import read_array_files
+from ripemap_vision.training.class_folders import ClassesBy, list_classes
+from ripemap_vision.training.examples import Example, OnSkip, glance_at_files
+from ripemap_vision.training.splitting import Split, copies_among, group_keys, groups_of, hold_out
+
+MOST_CLASSES = 1000
+
+
+class ClassData(NamedTuple):
+    classes: list[str]
+    training: list[Example]
+    validation: list[Example]
+    test: list[Example]
+    """Only if the data came with one. Nothing is chosen by it."""
+    digest: str
+
+
+def load_classes(
+    data: Sequence[Path], by: ClassesBy | None, group: re.Pattern | None, seed: int, on_skip: OnSkip
+) -> ClassData:
+    where = ", ".join(map(str, data))
+    if missing := [path for path in data if not path.exists()]:
+        raise RipemapError(f"{missing[0]}: no such file or folder")
+    expected: set[str] = set()
+    thumbnails = None
+    if not (splits := read_array_files(data[0]) if len(data) == 1 else None):
+        splits, expected, thumbnails = _read_folders(data, by, on_skip)
+    examples = splits["train"]
+    classes = sorted({example.label for example in examples}, key=_natural_order)
+    _check_classes(where, classes, expected | {e.label for s in splits.values() for e in s})
+    labels = [example.label for example in examples]
+    fingerprints = [_fingerprint(example) for example in examples]
+    digest = hashlib.sha256(repr((labels, fingerprints)).encode()).hexdigest()
+    if splits.get("val"):
+        return ClassData(classes, examples, splits["val"], splits.get("test", []), digest)
+    copies = groups_of(fingerprints, pairs=None if thumbnails is None else copies_among(thumbnails))
+    _warn_of_conflicts(examples, groups_of(fingerprints))
+    named = group_keys([example.name for example in examples], group)
+    held = hold_out(labels, groups_of(copies.tolist(), named), seed)
+    training, validation = list(compress(examples, ~held)), list(compress(examples, held))
+    return ClassData(classes, training, validation, splits.get("test", []), digest)
+
+
+def _read_folders(
+    data: Sequence[Path], by: ClassesBy | None, on_skip: OnSkip
+) -> tuple[dict[Split, list[Example]], set[str], NDArray[np.uint8]]:
+    listed, expected = list_classes(data, by, on_skip)
+    whole = glance_at_files([each.path for each in listed], on_skip)
+    splits: dict[Split, list[Example]] = {"train": []}
+    thumbnails = []
+    for path, label, split in listed:
+        if path in whole:
+            splits.setdefault(split, []).append(Example(name_of(path), label, path.absolute()))
+            if split == "train":
+                thumbnails.append(whole[path].thumbnail)
+    return splits, expected, np.array(thumbnails)
+
+
+def _check_classes(where: str, classes: list[str], expected: set[str]) -> None:
+    if empty := sorted(expected - set(classes)):
+        raise RipemapError(
+            f"{where}: the class {empty[0]} is empty, with no usable picture to train on; "
+            "add some, or remove its folder"
+        )
+    if len(classes) < 2:
+        found = f"only one class, {classes[0]}" if classes else "no classes"
+        raise RipemapError(
+            f"{where}: has {found}; give at least two, as a folder of pictures for each or as "
+            "pictures with different star ratings"
+        )
+    if len(classes) > MOST_CLASSES:
+        raise RipemapError(f"{where}: has {len(classes):,} classes; the limit is {MOST_CLASSES:,}")
+
+
+def _fingerprint(example: Example) -> str:
+    source = example.source
+    return hashlib.sha256(
+        source.read_bytes() if isinstance(source, Path) else source.data
+    ).hexdigest()
+
+
+def _warn_of_conflicts(examples: list[Example], same: NDArray[np.intp]) -> None:
+    first: dict[int, Example] = {}
+    for example, group in zip(examples, same.tolist(), strict=True):
+        if (other := first.setdefault(group, example)).label != example.label:
+            warnings.warn(
+                f"{other.name} and {example.name} are one picture in two classes; keep one. "
+                "There may be more.",
+                stacklevel=1,
+            )
+            return
+
+
+def _natural_order(label: str) -> list[tuple[int, str]]:
+    return [(int(n or 0), text) for text, n in re.findall(r"(\D*)(\d{0,18})", label)]

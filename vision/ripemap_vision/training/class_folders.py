@@ -1,0 +1,74 @@
+"""Which class each picture is of: by its folder, or by its star rating."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, name_of, subfolders
+from ripemap_schemas.ratings import class_of_rating, stars_of
+from ripemap_vision.training.examples import OnSkip
+from ripemap_vision.training.splitting import SPLIT_WORDS, Split
+
+ClassesBy = Literal["folder", "rating"]
+RATING_CLASSES = {class_of_rating(stars) for stars in range(1, 6)}
+
+
+class Listed(NamedTuple):
+    path: Path
+    label: str
+    split: Split = "train"
+
+
+def list_classes(
+    data: Sequence[Path], by: ClassesBy | None, on_skip: OnSkip
+) -> tuple[list[Listed], set[str]]:
+    """The pictures, and the classes that must have some. Several folders are a class each."""
+    pictures = find_pictures(data, PICTURE_SUFFIXES)
+    folders = _class_folders(data)
+    filed = [
+        Listed(path, *folders[parent])
+        for path in pictures
+        if (parent := next((p for p in path.parents if p in folders), None))
+    ]
+    classes = {label for label, _ in folders.values()}
+    stars = {} if by == "folder" else {path: stars_of(path) for path in pictures}
+    rated = [Listed(path, class_of_rating(n)) for path, n in stars.items() if n]
+    if (by or _evident_way(data[0], filed, rated)) == "rating":
+        listed, classes, reason = rated, set(), "has no rating of 1 to 5 stars"
+    else:
+        listed, reason = filed, "is in no class's folder"
+    for path in sorted(set(pictures) - {each.path for each in listed}):
+        on_skip(name_of(path), reason)
+    # `sort-by-rating` makes all five folders, used or not.
+    return listed, classes - RATING_CLASSES
+
+
+def _class_folders(data: Sequence[Path]) -> dict[Path, tuple[str, Split]]:
+    folders = subfolders(data[0]) if len(data) == 1 and data[0].is_dir() else data
+    splits = [SPLIT_WORDS.get(folder.name.lower()) for folder in folders]
+    if "train" in splits and None not in splits:
+        return {
+            inner: (name_of(Path(inner.name)), split or "train")
+            for folder, split in zip(folders, splits, strict=True)
+            for inner in subfolders(folder)
+        }
+    return {f: (name_of(Path(f.absolute().name)), "train") for f in folders if f.is_dir()}
+
+
+def _evident_way(data: Path, filed: list[Listed], rated: list[Listed]) -> ClassesBy:
+    if len({each.label for each in filed}) < 2:
+        return "rating" if rated else "folder"
+    stars = {each.path: each.label for each in rated}
+    pairs = {(each.label, stars[each.path]) for each in filed if each.path in stars}
+    grades = set(stars.values())
+    sorted_already = {each.label for each in filed} <= RATING_CLASSES
+    if sorted_already or len(grades) < 2 or len(rated) < len(filed) / 5:
+        return "folder"
+    if len(pairs) == len(grades) == len({folder for folder, _ in pairs}):
+        return "folder"
+    # Folders of days or trees hold mixed grades, and so might folders of varieties.
+    raise RipemapError(
+        f"{data}: its pictures have both folders and ratings, which differ; "
+        "say which are the classes with --by rating or --by folder"
+    )

@@ -1,0 +1,60 @@
+"""One picture to learn from, and the check that a picture is whole before any training."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ripemap_schemas.cores import in_parallel
+from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.files import name_of, read_picture_file
+from ripemap_vision.picture import Picture, Pixels
+
+THUMBNAIL_PX = 8
+OnSkip = Callable[[str, str], None]
+"""Is given a picture's name, and why it is left out."""
+
+
+class Example(NamedTuple):
+    name: str
+    label: str
+    source: Path | Pixels
+    """A file, or grey or RGB pixels."""
+
+    def picture(self) -> Picture:
+        if isinstance(self.source, Path):
+            return Picture(read_picture_file(self.source))
+        grey = self.source.ndim == 2
+        return Picture.of_pixels(
+            cv2.cvtColor(self.source, cv2.COLOR_GRAY2RGB) if grey else self.source
+        )
+
+
+class Glance(NamedTuple):
+    size: tuple[int, int]
+    thumbnail: NDArray[np.uint8]
+
+
+def glance_at(picture: Picture) -> Glance:
+    return Glance((picture.width, picture.height), picture.resized(THUMBNAIL_PX, THUMBNAIL_PX))
+
+
+def glance_at_files(paths: Sequence[Path], on_skip: OnSkip) -> dict[Path, Glance]:
+    """Of those that are whole."""
+
+    def glance(path: Path) -> Glance | str:
+        try:
+            return glance_at(Picture(read_picture_file(path)))
+        except BadPhotoError as error:
+            return str(error)
+
+    whole = {}
+    for path, found in zip(paths, in_parallel(glance, paths), strict=True):
+        if isinstance(found, str):
+            on_skip(name_of(path), found)
+        else:
+            whole[path] = found
+    return whole

@@ -1,0 +1,120 @@
+"""The training loop that every network shares: one worker's part of a data-parallel run."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import keras
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from ripemap_vision.training import checkpoints
+from ripemap_vision.training.team import Team
+
+Batch = tuple[NDArray, NDArray]
+
+
+class Recipe(Protocol):
+    """What differs between networks. It is sent to each worker, with that worker's share."""
+
+    seed: int
+    batch: int
+    """Examples in one step, over all workers."""
+    epoch_steps: list[int]
+    learning_rate: float
+    weight_decay: float
+
+    def build(self) -> keras.Model: ...
+
+    def load(self, training: Sequence[Any], validation: Sequence[Any]) -> None:
+        """Read a worker's share into memory."""
+
+    def training_batches(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
+        """Without end."""
+
+    def validation_batches(self) -> Iterable[Batch]: ...
+
+    def measures(
+        self, network: keras.Model, inputs: tf.Tensor, targets: tf.Tensor, training: bool
+    ) -> dict[str, tf.Tensor]:
+        """Means over the batch; `loss` is what training lowers."""
+
+
+def fit(recipe: Recipe, team: Team, folder: Path) -> None:
+    """Go on from the folder's checkpoint, and write one there after each epoch."""
+    keras.utils.set_random_seed(recipe.seed)
+    network = recipe.build()
+    optimizer = _optimizer(recipe, network)
+    if history := checkpoints.history_in(folder):
+        checkpoint = checkpoints.load_checkpoint(folder)
+        network.set_weights(checkpoint.weights)
+        optimizer.set_weights(checkpoint.optimizer)
+
+    @tf.function
+    def step(inputs: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        with tf.GradientTape() as tape:
+            loss = recipe.measures(network, inputs, targets, True)["loss"] + sum(network.losses)
+        gradients = tape.gradient(loss, network.trainable_weights, unconnected_gradients="zero")
+        loss, *gradients = team.mean([loss, *gradients])
+        optimizer.apply(gradients)
+        return loss
+
+    @tf.function
+    def agree(weights: list[tf.Variable]) -> None:
+        for weight, mean in zip(weights, team.mean(weights), strict=True):
+            weight.assign(mean)
+
+    floats = [weight.value for weight in network.weights if weight.dtype == "float32"]
+    validate = tf.function(lambda inputs, targets: recipe.measures(network, inputs, targets, False))
+    for epoch in range(len(history), len(recipe.epoch_steps)):
+        started = time.perf_counter()
+        # Each epoch starts from equal weights, batch norms included, and draws its own numbers.
+        agree(floats)
+        random = np.random.default_rng([recipe.seed, epoch, team.rank])
+        batches = recipe.training_batches(max(1, recipe.batch // team.size), random)
+        losses = [step(*next(batches)) for _ in range(recipe.epoch_steps[epoch])]
+        if not math.isfinite(loss := float(np.mean(losses))):
+            raise FloatingPointError(f"the loss became {loss} in epoch {epoch + 1}")
+        seconds = time.perf_counter() - started
+        agree(floats)
+        measured = [(len(batch[0]), validate(*batch)) for batch in recipe.validation_batches()]
+        history.append({"loss": loss, **_over_team(team, measured), "seconds": seconds})
+        if team.rank == 0:
+            _draw_curves(folder, epoch + 1, history[-1])
+            state = [variable.numpy() for variable in optimizer.variables]
+            checkpoints.save_checkpoint(
+                folder, checkpoints.Checkpoint(history, network.get_weights(), state)
+            )
+
+
+def _optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Optimizer:
+    steps = sum(recipe.epoch_steps)
+    warmup = max(1, min(300, steps // 10))
+    schedule = keras.optimizers.schedules.CosineDecay(
+        0.0, max(1, steps - warmup), 0.005, warmup_target=recipe.learning_rate, warmup_steps=warmup
+    )
+    optimizer = keras.optimizers.AdamW(schedule, weight_decay=recipe.weight_decay)
+    optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
+    optimizer.build(network.trainable_weights)
+    return optimizer
+
+
+def _over_team(team: Team, measured: list[tuple[int, dict[str, tf.Tensor]]]) -> dict[str, float]:
+    names = sorted(measured[0][1])
+    sums = [sum(size * float(batch[name]) for size, batch in measured) for name in names]
+    own = tf.constant([sum(size for size, _ in measured), *sums], tf.float32)
+    count, *totals = team.mean([own])[0].numpy().tolist()
+    return {f"val_{name}": total / count for name, total in zip(names, totals, strict=True)}
+
+
+def _draw_curves(folder: Path, epoch: int, figures: dict[str, float]) -> None:
+    """`tf.summary.scalar` would need all of TensorBoard installed to write the same."""
+    scalar = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
+    writer = tf.summary.create_file_writer(str(checkpoints.curves_in(folder)))
+    with writer.as_default():
+        for name, value in figures.items():
+            tf.summary.write(name, value, epoch, scalar)
+    writer.close()

@@ -1,0 +1,168 @@
+"""How a classifying network, LeNet-5 or the user's own, is trained and made into a model file."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+from numpy.typing import NDArray
+
+from ripemap_schemas.errors import RipemapError
+from ripemap_vision.classifier import prepared
+from ripemap_vision.ink import is_ink
+from ripemap_vision.model_file import Preprocessing
+from ripemap_vision.training.class_data import ClassData
+from ripemap_vision.training.converting import to_litert
+from ripemap_vision.training.examples import Example
+from ripemap_vision.training.fitting import Batch
+
+LENET_SHAPES = {"ink": (28, 28, 1), "photo": (32, 32, 3)}
+LARGEST_BATCH, LEAST_STEPS_PER_EPOCH = 256, 20
+MOST_TURN, MOST_ZOOM, MOST_SLANT, MOST_SHIFT = 0.18, 0.1, 0.12, 0.06
+
+
+def lenet5(shape: tuple[int, ...], classes: int) -> keras.Model:
+    """With ReLU and max pooling, as is usual now."""
+    return keras.Sequential(
+        [
+            keras.Input(shape),
+            layers.Conv2D(6, 5, padding="same" if shape[0] < 32 else "valid", activation="relu"),
+            layers.MaxPooling2D(),
+            layers.Conv2D(16, 5, activation="relu"),
+            layers.MaxPooling2D(),
+            layers.Flatten(),
+            layers.Dense(120, "relu"),
+            layers.Dense(84, "relu"),
+            layers.Dense(classes),
+        ]
+    )
+
+
+def preprocessing_for(examples: Sequence[Example]) -> Preprocessing:
+    pictures = (example.picture() for example in examples[:: 1 + len(examples) // 100])
+    inked = [is_ink(p.scaled(min(1, 256 / max(p.width, p.height)))) for p in pictures]
+    return "ink" if np.mean(inked) > 0.9 else "photo"
+
+
+@dataclass
+class NetworkRecipe:
+    classes: list[str]
+    preprocessing: Preprocessing
+    own_network: Path | None
+    seed: int
+    batch: int
+    epoch_steps: list[int]
+    learning_rate: float
+    weight_decay: float = 0.02
+    shape: tuple[int, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.shape = self.build().input_shape[1:]
+
+    @classmethod
+    def of(
+        cls,
+        data: ClassData,
+        preprocessing: Preprocessing | None,
+        own_network: Path | None,
+        epochs: int,
+        learning_rate: float,
+        seed: int,
+    ) -> "NetworkRecipe":
+        batch = min(LARGEST_BATCH, max(16, len(data.training) // LEAST_STEPS_PER_EPOCH))
+        steps = [max(LEAST_STEPS_PER_EPOCH, math.ceil(len(data.training) / batch))] * epochs
+        preprocessing = preprocessing or preprocessing_for(data.training)
+        return cls(data.classes, preprocessing, own_network, seed, batch, steps, learning_rate)
+
+    def build(self) -> keras.Model:
+        """From (height, width, channels) of 0 to 255, to logits."""
+        if self.own_network:
+            return _adapted(self.own_network, len(self.classes))
+        pixels = keras.Input(shape := LENET_SHAPES[self.preprocessing])
+        centre = 0.0 if self.preprocessing == "ink" else 0.5
+        scaled = layers.Rescaling(1 / 255, -centre)(pixels)
+        return keras.Model(pixels, lenet5(shape, len(self.classes))(scaled))
+
+    def load(self, training: Sequence[Example], validation: Sequence[Example]) -> None:
+        self._training, self._validation = self._arrays(training), self._arrays(validation)
+
+    def _arrays(self, examples: Sequence[Example]) -> Batch:
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        pixels = [prepared(each.picture(), self.preprocessing, self.shape) for each in examples]
+        return np.stack(pixels), np.array([numbers[each.label] for each in examples])
+
+    def training_batches(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
+        pixels, labels = self._training
+        border = cv2.BORDER_CONSTANT if self.preprocessing == "ink" else cv2.BORDER_REFLECT
+        while True:
+            order = np.resize(random.permutation(len(labels)), (-(-len(labels) // size), size))
+            for chosen in order:
+                yield _jostled(pixels[chosen], border, random), labels[chosen]
+
+    def validation_batches(self) -> Iterator[Batch]:
+        pixels, labels = self._validation
+        for start in range(0, len(labels), self.batch):
+            yield pixels[start : start + self.batch], labels[start : start + self.batch]
+
+    def measures(
+        self, network: keras.Model, inputs: tf.Tensor, targets: tf.Tensor, training: bool
+    ) -> dict[str, tf.Tensor]:
+        logits = network(tf.cast(inputs, tf.float32), training=training)
+        return {
+            "loss": tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(targets, logits)),
+            "accuracy": tf.reduce_mean(tf.cast(tf.argmax(logits, 1) == targets, tf.float32)),
+        }
+
+    def graph(self, weights: list[NDArray] | None = None) -> bytes:
+        network = self.build()
+        if weights:
+            network.set_weights(weights)
+        picture = keras.Input(self.shape, batch_size=1)
+        return to_litert(keras.Model(picture, {"scores": layers.Softmax()(network(picture))}))
+
+
+def _jostled(pixels: NDArray[np.uint8], border: int, random: np.random.Generator) -> NDArray:
+    """Each picture turned, zoomed, slanted and shifted a little."""
+    size = pixels.shape[2], pixels.shape[1]
+    turn, wide, tall, slant, *shift = random.uniform(-1, 1, (6, len(pixels)))
+    cos, sin = np.cos(MOST_TURN * turn), np.sin(MOST_TURN * turn)
+    linear = np.array(
+        [[cos + MOST_ZOOM * wide, MOST_SLANT * slant - sin], [sin, cos + MOST_ZOOM * tall]]
+    ).transpose(2, 0, 1)
+    middle = (np.array(size) - 1) / 2
+    offset = middle - linear @ middle + MOST_SHIFT * np.transpose(shift) * size
+    moved = [
+        cv2.warpAffine(picture, matrix, size, borderMode=border)
+        for picture, matrix in zip(pixels, np.dstack([linear, offset]), strict=True)
+    ]
+    return np.reshape(moved, pixels.shape)
+
+
+def _adapted(path: Path, classes: int) -> keras.Model:
+    """A user's network, whatever scale it takes and whether or not it ends in a softmax."""
+    try:
+        own = keras.saving.load_model(path, compile=False, safe_mode=True)
+        shape, width = tuple(own.input_shape[1:]), own.output_shape[1:]
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise RipemapError(
+            f"{path}: not a Keras model with an Input and no Python code of its own ({cause})"
+        ) from error
+    if not all(isinstance(side, int) for side in shape) or (
+        len(shape) < 2 or shape[2:] not in ((), (1,), (3,))
+    ):
+        raise RipemapError(f"{path}: takes {shape}; make its Input (height, width, 1 or 3)")
+    if width != (classes,):
+        raise RipemapError(f"{path}: gives {width}; end it in Dense({classes}), one for each class")
+    pixels = keras.Input((*shape, 1)[:3])
+    scales_itself = any(isinstance(layer, layers.Rescaling) for layer in own._flatten_layers())
+    outputs = own(layers.Reshape(shape)(layers.Rescaling(1 if scales_itself else 1 / 255)(pixels)))
+    sample = own(np.random.default_rng(0).random((2, *shape), np.float32))
+    if np.allclose(np.sum(sample, axis=1), 1, atol=1e-3) and np.min(sample) >= 0:
+        outputs = keras.ops.log(outputs + 1e-9)
+    return keras.Model(pixels, outputs)
