@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.14.0
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-fleet lint lock
 
 install: .venv/installed
 
@@ -17,7 +17,10 @@ demo: install
 	$(BIN)/ripemap demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not fleet"
+
+test-fleet: install
+	$(BIN)/pytest -m fleet
 
 lint: install
 	$(BIN)/ruff check .

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from benchmarks.harness import BRIGHTON, DATA
+from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_schemas.yolo import labelled_pictures
-from ripemap_vision.detector import WORKING_FRUIT_PX, Detector
+from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.picture import Picture
 from ripemap_vision.training.box_data import BoxedPicture, load_boxes

@@ -2,20 +2,24 @@
 
 import json
 import os
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import psutil
+import shapely
+
+from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.base import NoAtlasError
+from ripemap_atlas.store.layers import geometry_of
 
 MARK = "RIPEMAP_TEST_MARK"
 
 
 def start(*arguments, mark="", **options):
     return subprocess.Popen(
-        [sys.executable, "-m", "ripemap", *map(str, arguments)],
+        [sys.executable, "-m", "ripemap", *(getattr(a, "text", None) or str(a) for a in arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -59,17 +63,16 @@ def wait_for(condition, seconds=180):
 
 
 def table(atlas, name, without=("fid",)):
-    """Its rows in a fixed order; none while the atlas is still being made."""
-    if not atlas.exists():
+    """Its rows in a fixed order, alike from either store; none while the atlas is being made."""
+    try:
+        with (atlas if isinstance(atlas, Address) else Address(atlas)).open() as store:
+            rows = store.dicts(f"SELECT * FROM {name}")
+    except NoAtlasError:
         return []
-    with closing(sqlite3.connect(atlas, timeout=30)) as db:
-        db.row_factory = sqlite3.Row
-        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchall():
-            return []
-        rows = db.execute(f"SELECT * FROM {name}").fetchall()
-    return sorted(
-        ({k: v for k, v in dict(row).items() if k not in without} for row in rows), key=repr
-    )
+    if rows and "geom" in rows[0]:
+        for row, shape in zip(rows, shapely.to_wkb(geometry_of(rows)), strict=True):
+            row["geom"] = shape
+    return sorted(({k: v for k, v in row.items() if k not in without} for row in rows), key=repr)
 
 
 def answers(atlas):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import settings
 
 from ripemap.broker import Broker
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.address import Address
+from tests.postgres import PROGRAMS, Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -29,10 +30,31 @@ def bootstrap(broker_folder):
     with Broker(broker_folder) as broker:
         broker.wait_until_ready()
         broker.discard_data = True
-        yield broker.bootstrap
+        yield broker.kafka.bootstrap
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not PROGRAMS:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs PostgreSQL and PostGIS")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["GeoPackage", "PostGIS"])
+def address(request, tmp_path):
+    """Of an atlas that is not there yet."""
+    if request.param == "GeoPackage":
+        return Address(tmp_path / "atlas.gpkg")
+    return request.getfixturevalue("postgres").new_address()
 
 
 @pytest.fixture
-def atlas(tmp_path):
-    with GeoPackage(tmp_path / "atlas.gpkg", write=True) as store:
+def atlas(address):
+    with address.open(write=True) as store:
         yield store
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_state(tmp_path_factory):
+    os.environ["RIPEMAP_STATE"] = str(tmp_path_factory.mktemp("state"))

@@ -1,6 +1,5 @@
 """An atlas with two surveys and awkward names, for the dashboard's tests."""
 
-from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.maps import save_map
 from tests.orchards import LABELS, arrival, grid_trees, store
 from tests.photos import jpeg
@@ -18,13 +17,13 @@ def add_view(atlas, offset, name, **view):
     )
 
 
-def two_surveys(path):
+def two_surveys(address):
     """Tree 1-6 was not ready in August, and is in September."""
     trees = grid_trees(1, 30)
     trees.loc[6, "tree_id"] = ODD_NAME
-    with GeoPackage(path, write=True) as atlas:
+    with address.open(write=True) as atlas:
         save_map(atlas, "orchard", trees)
         add_view(atlas, 0, "august.jpg", day="08-01", ripeness=0.1)
         add_view(atlas, 1, "september.jpg")
         store(atlas, arrival(2, ODD_NAME, None, reason="empty file"))
-    return path
+    return address

@@ -9,7 +9,6 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from ripemap.api import read_atlas
-from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_dashboard.server import serving
 from tests.commands import finish, json_lines, ripemap, start
 from tests.orchards import arrival, store
@@ -20,20 +19,20 @@ AROUND_FIRST_TREES = (LON - 1e-5, LAT - 1e-6, LON + 1e-5, LAT + 2e-5)
 
 
 @pytest.fixture
-def path(tmp_path):
-    return two_surveys(tmp_path / "a.gpkg")
+def surveyed(address):
+    return two_surveys(address)
 
 
 @pytest.fixture
-def client(path):
-    with serving(path) as link, httpx.Client(base_url=link, timeout=30) as client:
+def client(surveyed):
+    with serving(surveyed) as link, httpx.Client(base_url=link, timeout=30) as client:
         yield client
 
 
 @pytest.fixture
-def source(path):
+def source(surveyed):
     """The `serve` command. GDAL holds Python's lock, so a server in a thread would never answer."""
-    server = start("serve", "--atlas", path, "--port", 0, "--json")
+    server = start("serve", "--atlas", surveyed, "--port", 0, "--json")
     yield f"OAPIF:{json.loads(server.stdout.readline())['url'].rstrip('/')}"
     server.terminate()
     finish(server)
@@ -71,7 +70,7 @@ def test_datetime(client, when, names):
 
 
 @pytest.mark.parametrize(
-    ("address", "status", "named"),
+    ("route", "status", "named"),
     [
         ("collections/trees/items?bbox=1,2,3", 400, "bbox"),
         ("collections/trees/items?bbox=nan,0,1,1", 400, "bbox"),
@@ -85,23 +84,23 @@ def test_datetime(client, when, names):
         ("api/tree?tree_id=' OR 1 --", 404, "no tree"),
     ],
 )
-def test_bad_parameters_are_named(client, address, status, named):
-    response = client.get(address)
+def test_bad_parameters_are_named(client, route, status, named):
+    response = client.get(route)
     assert (response.status_code, named in response.json()["detail"]) == (status, True)
 
 
-def test_other_hosts_and_sites_are_refused(client, path):
+def test_other_hosts_and_sites_are_refused(client, surveyed):
     assert client.get("health", headers={"Host": "other.example"}).status_code == 400
     mark, elsewhere = {"block": "A", "row": "1", "picked": True}, {"Origin": "http://other.example"}
     assert client.put("api/picked", json=mark, headers=elsewhere).status_code == 403
     assert "access-control-allow-origin" not in client.get("collections", headers=elsewhere).headers
-    assert json_lines("picklist", "--atlas", path)
+    assert json_lines("picklist", "--atlas", surveyed)
     assert client.put("api/picked", json=mark).status_code == 204
-    assert not json_lines("picklist", "--atlas", path)
+    assert not json_lines("picklist", "--atlas", surveyed)
 
 
-def test_any_other_address_needs_the_token(path):
-    with serving(path, "0.0.0.0") as link:
+def test_any_other_address_needs_the_token(surveyed):
+    with serving(surveyed, "0.0.0.0") as link:
         link = httpx.URL(link).copy_with(host="127.0.0.1")
         with httpx.Client(base_url=link.copy_with(query=None)) as client:
             assert {
@@ -125,37 +124,37 @@ def events_after(client, last_id):
     return last_id, {tree["tree_id"]: tree["status"] for tree in found}
 
 
-def test_events_resume_where_a_client_left_off(client, path):
+def test_events_resume_where_a_client_left_off(client, surveyed):
     last_id, trees = events_after(client, 0)
     assert (len(trees), trees["1-6"]) == (30, "ready")
-    with GeoPackage(path, write=True) as atlas:
+    with surveyed.open(write=True) as atlas:
         add_view(atlas, 3, "later.jpg", day="09-20", count=0)
     _, missed = events_after(client, last_id)
     assert missed["1-6"] == "no_fruit"
     assert "1-30" not in missed
 
 
-def test_a_tree_that_ripens_after_its_row_was_picked_is_still_to_pick(client, path):
+def test_a_tree_that_ripens_after_its_row_was_picked_is_still_to_pick(client, surveyed):
     client.put("api/picked", json={"block": "A", "row": "1", "picked": True})
     assert [run["picked"] for run in client.get("api/picklist").json()["runs"]] == [True]
-    with GeoPackage(path, write=True) as atlas:
+    with surveyed.open(write=True) as atlas:
         add_view(atlas, 3, "later.jpg", day="09-20", north=1.5)
     assert [run["picked"] for run in client.get("api/picklist").json()["runs"]] == [False]
 
 
-def test_a_long_read_holds_up_no_writer(path, monkeypatch):
+def test_a_long_read_holds_up_no_writer(surveyed, monkeypatch):
     monkeypatch.setattr("ripemap_atlas.store.geopackage.BUSY_TIMEOUT_S", 1)
     count = "SELECT count(*) FROM photos"
-    with GeoPackage(path) as reader, reader.reading():
+    with surveyed.open() as reader, reader.reading():
         before = reader.value(count)
-        with GeoPackage(path, write=True) as writer:
+        with surveyed.open(write=True) as writer:
             add_view(writer, 3, "later.jpg")
             assert (reader.value(count), writer.value(count)) == (before, before + 1)
 
 
 def test_an_atlas_of_rejects_alone_shows_them(atlas):
     store(atlas, arrival(0, "a.jpg", None, reason="empty file"))
-    with serving(atlas.path) as link:
+    with serving(atlas.address) as link:
         assert httpx.get(f"{link}api/summary").json()["rejects"][0]["reason"] == "empty file"
 
 
@@ -174,9 +173,9 @@ def test_metrics_and_docs(client):
 
 
 @pytest.mark.parametrize("suffix", ["gpkg", "geojson", "kml", "parquet", "csv", "xlsx"])
-def test_each_export_has_the_first_tree_in_its_place(path, suffix):
-    out = path.with_name(f"out.{suffix}")
-    ripemap("export", out, "--atlas", path)
+def test_each_export_has_the_first_tree_in_its_place(surveyed, suffix, tmp_path):
+    out = tmp_path / f"out.{suffix}"
+    ripemap("export", out, "--atlas", surveyed)
     if suffix in ("csv", "xlsx"):
         table = pd.read_csv(out) if suffix == "csv" else pd.read_excel(out)
         place = table.lon[0], table.lat[0]
@@ -193,17 +192,19 @@ def test_each_export_has_the_first_tree_in_its_place(path, suffix):
     assert table.status[5] == "ready"
 
 
-def test_an_exported_geopackage_is_one_styled_file_and_replaces_nothing(path):
-    out = path.with_name("out.gpkg")
-    ripemap("export", out, "--atlas", path)
+@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
+def test_an_exported_geopackage_is_one_styled_file_and_replaces_nothing(surveyed, tmp_path):
+    out = tmp_path / "out.gpkg"
+    ripemap("export", out, "--atlas", surveyed)
     styles = dict(sqlite3.connect(out).execute("SELECT f_table_name, styleQML FROM layer_styles"))
     assert 'attr="status"' in styles["trees"]
     assert (
         len(geopandas.read_file(out, layer="detections"))
-        == len(read_atlas(path, "detections"))
+        == len(read_atlas(surveyed.text, "detections"))
         == 42
     )
-    assert "exists already" in ripemap("export", out, "--atlas", path, status=1)[1]
+    assert "exists already" in ripemap("export", out, "--atlas", surveyed, status=1)[1]
     assert (
-        "the atlas itself" in ripemap("export", path, "--atlas", path, "--overwrite", status=1)[1]
+        "the atlas itself"
+        in ripemap("export", surveyed, "--atlas", surveyed, "--overwrite", status=1)[1]
     )

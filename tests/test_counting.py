@@ -39,12 +39,12 @@ def view_of_tree(name, side, count=20, ripeness=0.9, north=5.0, day="09-14", **p
 def trees_after(atlas, *views, variety="Gala"):
     save_map(atlas, "orchard", grid_trees(1, 30).assign(variety=variety))
     store(atlas, *(arrival(n, *view) for n, view in enumerate(views)))
-    return {tree["tree_id"]: tree for tree in table(atlas.path, "trees")}
+    return {tree["tree_id"]: tree for tree in table(atlas.address, "trees")}
 
 
 def test_a_ray_meets_the_canopy_and_not_the_ground_behind(atlas):
     trees = trees_after(atlas, view_of_tree("a", WEST, north=1.5))
-    assert {row["tree_id"] for row in table(atlas.path, "detections")} == {"1-6"}
+    assert {row["tree_id"] for row in table(atlas.address, "detections")} == {"1-6"}
     assert [trees[name]["status"] for name in ("1-6", "1-3", "1-30")] == [
         "ready",
         "no_fruit",
@@ -69,7 +69,9 @@ def test_a_tree_shows_its_latest_survey_whichever_arrives_last(atlas):
         atlas, view_of_tree("a", WEST), view_of_tree("b", WEST, 8, 0.1, day="06-01")
     )["1-6"]
     assert (tree["survey"], tree["status"]) == ("2026-09-14", "ready")
-    assert len([row for row in table(atlas.path, "tree_surveys") if row["tree_id"] == "1-6"]) == 2
+    assert (
+        len([row for row in table(atlas.address, "tree_surveys") if row["tree_id"] == "1-6"]) == 2
+    )
 
 
 def test_a_later_photo_that_counts_nothing_wipes_nothing(atlas):
@@ -97,5 +99,5 @@ def test_a_coarse_photo_leaves_its_trees_unclear_and_says_how_low_to_fly(atlas):
 
 def test_without_a_map_fruit_gathers_in_cells_once(atlas):
     store(atlas, *(arrival(n, *view_of_tree(str(n), WEST)) for n in range(2)))
-    counts = [cell["fruit"] for cell in table(atlas.path, "cells") if cell["fruit"]]
+    counts = [cell["fruit"] for cell in table(atlas.address, "cells") if cell["fruit"]]
     assert 20 <= sum(counts) < 40

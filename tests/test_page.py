@@ -6,7 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.address import Address
 from ripemap_dashboard.server import serving
 from tests.browser import CHROMIUM, DRAWN, chromium
 from tests.orchards import store
@@ -44,7 +44,7 @@ def blank(browser):
 
 @pytest.fixture
 def page(blank, tmp_path):
-    with serving(two_surveys(tmp_path / "a.gpkg")) as link:
+    with serving(two_surveys(Address(tmp_path / "a.gpkg"))) as link:
         blank.goto(link)
         blank.wait_for_selector(DRAWN)
         yield blank
@@ -115,16 +115,16 @@ def test_it_fits_a_phone(page):
 
 
 def test_an_empty_atlas_fills_in_live_and_outlasts_a_dropped_connection(blank, tmp_path):
-    path = tmp_path / "a.gpkg"
-    with serving(path) as link:
+    address = Address(tmp_path / "a.gpkg")
+    with serving(address) as link:
         blank.goto(link)
         expect(blank.locator("#empty")).to_contain_text("ripemap run")
-        with GeoPackage(path, write=True) as atlas:
+        with address.open(write=True) as atlas:
             add_view(atlas, 1, "september.jpg")
         expect(blank.locator("h1")).to_contain_text("no orchard map yet")
         blank.wait_for_selector(DRAWN)
     expect(blank.locator("#connection")).to_have_text("Reconnecting…")
-    with GeoPackage(two_surveys(path), write=True) as atlas:
+    with two_surveys(address).open(write=True) as atlas:
         store(atlas)
-    with serving(path, port=httpx.URL(link).port):
+    with serving(address, port=httpx.URL(link).port):
         expect(blank.locator("h1")).to_contain_text("1 tree looks ready")

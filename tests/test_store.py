@@ -7,14 +7,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ripemap_atlas.store import ledger
+from ripemap_atlas.store import offsets
+from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.maps import save_map
 from ripemap_atlas.store.recording import record
+from ripemap_schemas.envelope import Original
 from ripemap_schemas.errors import RipemapError
-from tests.commands import answers, table
+from tests.commands import answers, ripemap, table
 from tests.orchards import LABELS, arrival, grid_trees, posed, store
 from tests.photos import LAT, LON
+from tests.served import two_surveys
 
 
 def test_a_replayed_batch_changes_nothing(atlas):
@@ -24,7 +27,6 @@ def test_a_replayed_batch_changes_nothing(atlas):
         arrival(2, "b", None, reason="bad"),
     ]
     assert store(atlas, *batch) == store(atlas, *batch) == (3, 1, 1, 1)
-    assert ledger.next_offsets(atlas, "source", [0, 1]) == {0: 3}
 
 
 def test_a_batch_that_fails_leaves_no_trace(atlas):
@@ -35,27 +37,27 @@ def test_a_batch_that_fails_leaves_no_trace(atlas):
     with pytest.raises(OSError):
         record(atlas, "source", breaks())
     assert store(atlas) == (0, 0, 0, 0)
-    assert table(atlas.path, "photos") == []
+    assert table(atlas.address, "photos") == []
 
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_better_pose_wins_in_either_order(atlas, order):
     first, second = [posed(height_m=30), posed(height_m=20, source="rtk", sigma_m=0.02)][::order]
     store(atlas, arrival(0, "a", first), arrival(1, "a", second))
-    assert [photo["height_m"] for photo in table(atlas.path, "photos")] == [20]
+    assert [photo["height_m"] for photo in table(atlas.address, "photos")] == [20]
 
 
 def test_another_model_updates_the_photo(atlas):
     other = LABELS.model_copy(update={"model": "other"})
     assert store(atlas, arrival(0, "a", posed()), arrival(1, "a", posed(), [other])) == (2, 2, 0, 0)
-    assert {row["model"] for row in table(atlas.path, "detections")} == {"m", "other"}
+    assert {row["model"] for row in table(atlas.address, "detections")} == {"m", "other"}
 
 
 def test_a_reject_is_listed_once_and_goes_when_it_is_stored(atlas):
     store(atlas, *(arrival(n, "a", None, reason="no position") for n in range(2)))
-    assert len(table(atlas.path, "rejects")) == 1
+    assert len(table(atlas.address, "rejects")) == 1
     store(atlas, arrival(2, "a", posed()))
-    assert table(atlas.path, "rejects") == []
+    assert table(atlas.address, "rejects") == []
 
 
 TIMES = ["14T23:45", "14T23:54", "15T00:03", "15T00:12", "15T00:23", "15T00:24"]
@@ -65,7 +67,7 @@ def flown(order):
     with TemporaryDirectory() as folder, GeoPackage(Path(folder, "a.gpkg"), write=True) as atlas:
         for offset, n in enumerate(order):
             store(atlas, arrival(offset, str(n), posed(3 * n, time=f"2026-09-{TIMES[n]}:00")))
-        return answers(atlas.path)
+        return answers(atlas.address)
 
 
 @settings(max_examples=12)
@@ -88,22 +90,23 @@ def test_a_flight_name_used_again_is_another_survey(atlas):
             for n, day in enumerate(days)
         ),
     )
-    assert sorted(photo["survey"] for photo in table(atlas.path, "photos")) == days
+    assert sorted(photo["survey"] for photo in table(atlas.address, "photos")) == days
 
 
 def test_a_later_map_applies_to_stored_evidence(atlas):
     store(atlas, arrival(0, "a", posed(3.5, 4, source="rtk", sigma_m=0.02)))
-    assert table(atlas.path, "cells")
+    assert table(atlas.address, "cells")
     save_map(atlas, "orchard", grid_trees(3, 30))
     store(atlas)
-    (label,) = table(atlas.path, "detections")
+    (label,) = table(atlas.address, "detections")
     assert (label["tree_id"], label["row"], label["block"]) == ("2-5", "2", "A")
-    status = {tree["tree_id"]: tree["status"] for tree in table(atlas.path, "trees")}
+    status = {tree["tree_id"]: tree["status"] for tree in table(atlas.address, "trees")}
     assert (status["2-5"], status["2-30"]) == ("unclear", "not_seen")
-    assert table(atlas.path, "cells") == []
+    assert table(atlas.address, "cells") == []
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
 def test_gdal_reads_it_and_its_spatial_index(atlas):
     store(
         atlas,
@@ -133,3 +136,62 @@ def test_other_files_are_refused_untouched(tmp_path, change, message):
     with pytest.raises(RipemapError, match=message):
         GeoPackage(path, write=True)
     assert path.read_bytes() == before
+
+
+def test_a_newer_atlas_is_refused_by_every_command(atlas, bootstrap):
+    with atlas.writing():
+        atlas.execute("UPDATE ripemap SET format = 99")
+    for command in (("status",), ("stream", "--bootstrap", bootstrap)):
+        assert "newer Ripemap" in ripemap(*command, "--atlas", atlas.address, status=1)[1]
+    assert atlas.value("SELECT count(*) FROM offsets") == 0
+
+
+def test_both_stores_give_the_same_answers(postgres, tmp_path):
+    file, database = map(two_surveys, (Address(tmp_path / "a.gpkg"), postgres.new_address()))
+    assert answers(file)["detections"]
+    assert answers(file) == answers(database)
+
+
+def test_a_database_s_password_is_never_shown(postgres):
+    for url in (
+        postgres.url.replace("ripemap:", "ripemap:hunter2"),
+        "postgresql://a:hunter2%zz@[x",
+    ):
+        assert "hunter2" not in "".join(ripemap("status", "--atlas", url, status=1))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_original_keeps_the_better_pose_of_its_shrunk_copy(atlas, order):
+    rtk = posed(height_m=20, source="rtk", sigma_m=0.02)
+    original = Original(photo_id="0" * 64, size_bytes=100, tags=rtk)
+    blurred = LABELS.model_copy(update={"version": "from fewer pixels"})
+    sent = [arrival(0, "a", rtk, [blurred], original=original), arrival(1, "a", posed(height_m=30))]
+    assert store(atlas, *sent[::order], arrival(2, "a", None, reason="no position")) == (3, 2, 1, 0)
+    assert [(p["height_m"], p["shrunk"]) for p in table(atlas.address, "photos")] == [(20, 0)]
+    assert [row["model_version"] for row in table(atlas.address, "detections")] == ["1"]
+
+
+def test_orchards_of_one_atlas_stay_apart_and_a_photo_can_move(atlas):
+    for name in ("east", "west"):
+        save_map(atlas, name, grid_trees(3, 30))
+
+    def seen():
+        return {t["orchard"] for t in table(atlas.address, "trees") if t["status"] != "not_seen"}
+
+    store(atlas, arrival(0, "a", posed(3.5, 4), orchard="east"))
+    assert seen() == {"east"}
+    store(atlas, arrival(1, "a", posed(3.5, 4), orchard="west"))
+    assert seen() == {"west"}
+
+
+def test_offsets_that_cannot_be_trusted_are_noticed(atlas):
+    assert offsets.resume(atlas, "a/t/1", "t", {0: 0}, {0: 0}) == ({0: 0}, [])
+    offsets.advance(atlas, "a/t/1", {0: 5})
+    assert offsets.resume(atlas, "a/t/1", "t", {0: 2}, {0: 9}) == ({0: 5}, [])
+    start, (notice,) = offsets.resume(atlas, "b/t/2", "t", {0: 0}, {0: 9})
+    assert (start, "another broker" in notice) == ({0: 0}, True)
+    record(atlas, "a/t/1", [arrival(0, "a", posed())])
+    start, (notice,) = offsets.resume(atlas, "a/t/1", "t", {0: 0}, {0: 3})
+    assert (start, "back in time" in notice) == ({0: 0}, True)
+    record(atlas, "a/t/1", [arrival(0, "b", posed())])
+    assert len(table(atlas.address, "photos")) == 2

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from pyspark.ml import PipelineModel
 
 from benchmarks.digits import as_people_make_it
-from ripemap.spark import local_spark
+from ripemap.spark import spark_session
 from ripemap_vision.classifier import Classifier, prepared
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.picture import Picture
@@ -45,7 +45,7 @@ def test_a_classifier_reports_its_scores_and_what_it_skipped(transferred):
 
 def test_the_saved_pipeline_and_the_model_file_agree(transferred, tmp_path):
     folder, _ = transferred
-    with local_spark(tmp_path, tmp_path / "log") as spark:
+    with spark_session(tmp_path, tmp_path / "log") as spark:
         pipeline = PipelineModel.load(str(folder / "pipeline"))
         pictures = spark.createDataFrame(zip(UNSEEN.values()), "content binary")
         rows = pipeline.transform(pictures).collect()

@@ -10,7 +10,7 @@ import pyogrio
 from ripemap_atlas.maps.features import WGS84
 from ripemap_atlas.qgis_styles import style_table
 from ripemap_atlas.store import layers
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.layout import LAYERS
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import replacing
@@ -21,12 +21,10 @@ SHEET_ROWS = 1_048_575
 PANDAS_TYPES = {"INTEGER": "Int64", "REAL": "float64", "TEXT": "string"}
 
 
-def _chunks(atlas: GeoPackage, layer: str) -> Iterator[pd.DataFrame]:
+def _chunks(atlas: Store, layer: str) -> Iterator[pd.DataFrame]:
     """At least one, so that an empty layer keeps its columns."""
     types = {
-        name: PANDAS_TYPES[kind]
-        for name, kind in layers.columns_of(atlas, layer).items()
-        if name != "fid"
+        name: PANDAS_TYPES[kind] for name, kind in layers.columns_of(layer).items() if name != "fid"
     }
     after = 0
     while True:
@@ -44,12 +42,12 @@ def _chunks(atlas: GeoPackage, layer: str) -> Iterator[pd.DataFrame]:
         after = rows[-1]["fid"]
 
 
-def read_layer(atlas: GeoPackage, layer: str) -> pd.DataFrame:
+def read_layer(atlas: Store, layer: str) -> pd.DataFrame:
     with atlas.reading():
         return pd.concat(_chunks(atlas, layer), ignore_index=True)
 
 
-def export(atlas: GeoPackage, out: Path, layer: str | None) -> None:
+def export(atlas: Store, out: Path, layer: str | None) -> None:
     """The format goes by the suffix.
 
     Without `layer`, a GeoPackage has them all and the rest have trees.
@@ -69,7 +67,7 @@ def export(atlas: GeoPackage, out: Path, layer: str | None) -> None:
             WRITERS[suffix](table, draft)
 
 
-def _write_geopackage(atlas: GeoPackage, path: Path, names: list[str]) -> None:
+def _write_geopackage(atlas: Store, path: Path, names: list[str]) -> None:
     for name in names:
         for number, chunk in enumerate(_chunks(atlas, name)):
             kind = LAYERS[name].geometry

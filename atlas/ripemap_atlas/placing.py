@@ -14,11 +14,11 @@ from ripemap_atlas.distinct import POINT_TYPE
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.matching import match_points
 from ripemap_atlas.orchard import Orchard
-from ripemap_atlas.resolution import FRUIT_LEVEL_M
 from ripemap_atlas.sighting import Viewpoint, locate_fruit, sight_trees
 from ripemap_atlas.terrain import LEVEL
 from ripemap_atlas.varieties import Varieties
 from ripemap_schemas.evidence import FRUIT_KEYS, FRUIT_MODEL_NAME, Finding
+from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 from ripemap_schemas.photo import PhotoTags
 
 Columns = dict[str, Sequence]

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 
 from ripemap_atlas.orchard import Orchard
-from ripemap_atlas.resolution import FRUIT_LEVEL_M, SMALLEST_FRUIT_PX
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M, SMALLEST_FRUIT_PX
 
 # At the middle of the picture. Its far edge then still has more than the 10 px that are the limit.
 WANTED_FRUIT_PX = 18.0

@@ -6,13 +6,14 @@ import numpy as np
 
 from ripemap_atlas.camera import Camera, camera_of
 from ripemap_atlas.frame import LocalFrame
+from ripemap_schemas.fruit_scale import (
+    FRUIT_LEVEL_M,
+    LOW_CAMERA_M,
+    NEAREST_ROW_M,
+    SMALLEST_FRUIT_PX,
+)
 from ripemap_schemas.photo import PhotoTags
 
-SMALLEST_FRUIT_PX = 10.0
-FRUIT_LEVEL_M = 1.5
-# From below the canopy's top, the fruit in view is on the nearest row.
-NEAREST_ROW_M = 2.5
-LOW_CAMERA_M = 4.0
 LEAST_USEFUL_SHARE = 0.2
 _GRID = np.dstack(np.meshgrid(*[np.linspace(0.1, 0.9, 5)] * 2)).reshape(-1, 2)
 

@@ -11,8 +11,9 @@ from ripemap_atlas.camera import Camera, Correction
 from ripemap_atlas.canopy import Hits, cast, centres_and_axes, depths_by_size, hits_at
 from ripemap_atlas.matching import Matches
 from ripemap_atlas.orchard import Orchard
-from ripemap_atlas.resolution import FRUIT_LEVEL_M, SMALLEST_FRUIT_PX, fruit_width_px
+from ripemap_atlas.resolution import fruit_width_px
 from ripemap_atlas.views import SHOWN, view_trees
+from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M, SMALLEST_FRUIT_PX
 
 # A photo that resolves fruit is used a little beyond the limit, to finish the trees that it shows.
 EDGE_FRUIT_PX = 0.9 * SMALLEST_FRUIT_PX

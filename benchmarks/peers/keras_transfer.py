@@ -52,5 +52,5 @@ features = files.coalesce(spark.sparkContext.defaultParallelism).select(
 features = features.cache()
 features = StringIndexer(inputCol="name", outputCol="label").fit(features).transform(features)
 training, held_out = features.randomSplit([0.9, 0.1], seed=0)
-fitted = LogisticRegression(family="multinomial", regParam=0.05, maxIter=60, tol=1e-4).fit(training)
+fitted = LogisticRegression(family="multinomial", regParam=0.02, maxIter=60, tol=1e-4).fit(training)
 print(fitted.evaluate(held_out).accuracy)

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ripemap_schemas.evidence import DEFAULT_FRUIT_MM
+from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,12 +14,12 @@ if TYPE_CHECKING:
 def read_atlas(path: str | PathLike[str], layer: str = "trees") -> "pd.DataFrame":
     """A layer as a GeoDataFrame in EPSG:4326; `rejects` has no geometry.
 
-    Safe while a stream writes.
+    `path` may be a postgresql:// URL. Safe while a stream writes.
     """
     from ripemap_atlas.exports import read_layer
-    from ripemap_atlas.store.geopackage import GeoPackage
+    from ripemap_atlas.store.address import Address
 
-    with GeoPackage(Path(path)) as atlas:
+    with Address(path).open() as atlas:
         return read_layer(atlas, layer)
 
 

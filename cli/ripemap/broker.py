@@ -1,4 +1,4 @@
-"""The embedded broker: Apache Kafka, alone, in KRaft mode, on loopback."""
+"""The embedded broker: Apache Kafka, alone, in KRaft mode."""
 
 import os
 import secrets
@@ -9,10 +9,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ripemap.children import Child
+from ripemap.gate import Gate
 from ripemap.jars import jar_paths
 from ripemap.java import find_java
 from ripemap_producers.topic import OWN_CLUSTER_PREFIX, PARTITIONS
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.kafka_settings import KafkaSettings
 from ripemap_schemas.limits import MAX_MESSAGE_BYTES
 
 LOOPBACK = "127.0.0.1"
@@ -33,7 +35,7 @@ SETTINGS = {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
-    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,DRONES:SASL_SSL",
     "num.partitions": PARTITIONS,
     "message.max.bytes": MAX_MESSAGE_BYTES,
     "replica.fetch.max.bytes": MAX_MESSAGE_BYTES,
@@ -66,8 +68,10 @@ SETTINGS = {
 class Broker:
     """Starts at once, keeps its data in `folder`, and is ready when `wait_until_ready` returns."""
 
-    def __init__(self, folder: Path, port: int | None = None) -> None:
-        self._folder, self._wanted_port = folder.absolute(), port
+    def __init__(self, folder: Path, port: int | None = None, gate: Gate | None = None) -> None:
+        self._folder, self._wanted_port, self._gate = folder.absolute(), port, gate
+        if gate:
+            gate.check()
         self.discard_data = False
         """Set it only if every photo is in the atlas, and no one else can be sending."""
         self._data = self._folder / "kafka"
@@ -83,15 +87,18 @@ class Broker:
 
     def _configure(self, data: Path) -> Path:
         port, controller = _free_ports(self._wanted_port)
-        self.bootstrap = f"{LOOPBACK}:{port}"
+        self.kafka = KafkaSettings(bootstrap=f"{LOOPBACK}:{port}")
         settings = {
             **SETTINGS,
-            "listeners": f"PLAINTEXT://{self.bootstrap},CONTROLLER://{LOOPBACK}:{controller}",
+            "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller}",
             # Fixed voters store no address, so the next start may use other ports.
             "controller.quorum.voters": f"1@{LOOPBACK}:{controller}",
             # Relative, because Kafka splits this on commas and reads the file as Latin-1.
             "log.dirs": data.name,
         }
+        if self._gate:
+            settings["listeners"] = f"{settings['listeners']},DRONES://{self._gate.address}"
+            settings |= self._gate.broker_settings(self._folder)
         path = self._folder / "kafka.properties"
         path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         return path

@@ -15,6 +15,7 @@ from ripemap.commands import (
     photos,
     pictures,
     planning,
+    sending,
     simulation,
     streams,
     training,
@@ -49,8 +50,12 @@ for command in (
     training.sort_by_rating,
     simulation.simulate,
     kafka.broker,
-    kafka.send,
+    kafka.add_drone,
+    kafka.remove_drone,
+    sending.send,
     streams.stream,
+    mapping.add_orchard,
+    kafka.fetch,
 ):
     app.command()(command)
 app.command("map")(mapping.map_)
@@ -67,6 +72,9 @@ def main() -> None:
         app()
     except RipemapError as error:
         warn(f"ripemap: {error}")
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        warn(f"ripemap: this needs {error.name}, which a drone's install leaves out")
         sys.exit(1)
     except OSError as error:
         warn(

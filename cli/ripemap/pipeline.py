@@ -1,34 +1,37 @@
-"""Broker, Spark, query and atlas, started and stopped together for `run` and `stream`."""
+"""The query, the sink and the deriver at work, through lost links and lost servers."""
 
+import shutil
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from ripemap.broker import Broker
-from ripemap.jars import jar_paths
 from ripemap.output import warn
+from ripemap.own_atlas import STREAM
 from ripemap.publishing import publish_changes
-from ripemap.spark import local_spark
-from ripemap.workspace import scratch_in, workspace_of
+from ripemap.spark import SPARK_ERRORS, Cluster
 from ripemap_atlas.deriving import Deriver
-from ripemap_atlas.store import activity, ledger
-from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.overview import atlas_id
-from ripemap_atlas.store.recording import record
-from ripemap_producers.topic import RUN_TOPIC_PREFIX, Topic
+from ripemap_atlas.store import activity, offsets
+from ripemap_atlas.store.base import Store
+from ripemap_producers.topic import Topic
 from ripemap_producers.tree_topic import TreeTopic
-from ripemap_schemas.evidence import Arrival
+from ripemap_schemas.errors import RipemapError, UnreachableError
+from ripemap_schemas.kafka_settings import KafkaSettings
+from ripemap_streaming.deriving import ClusterDeriver
 from ripemap_streaming.examining import Settings
-from ripemap_streaming.query import PhotoQuery, batch_photos, read_photos
+from ripemap_streaming.query import PhotoQuery, read_photos
+from ripemap_streaming.sinks import record_batch
 from ripemap_streaming.udf import examine_udf
 
-TICK_S = 0.1
+TICK_S, RETRY_S = 0.1, 2.0
+# Spark's failures are tried again this often with no batch stored in between.
+SPARK_TRIES = 5
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,9 @@ class Plan:
     settings: Settings
     topic: str | None = None
     """None for one of the atlas's own, which no photo meant for another atlas can reach."""
-    bootstrap: str | None = None
+    kafka: KafkaSettings | None = None
+    """None for the embedded broker."""
+    cluster: Cluster = field(default_factory=Cluster)
     port: int | None = None
     verbose: bool = False
     trees_topic: str | None = None
@@ -50,114 +55,137 @@ class Pipeline:
 
     def __init__(
         self,
-        atlas: GeoPackage,
-        sink: GeoPackage,
+        atlas: Store,
+        spark: SparkSession,
+        plan: Plan,
         topic: Topic,
-        broker: Broker | None,
-        trees: TreeTopic | None,
-        align: bool,
+        scratch: Path,
+        check_machine: Callable[[], None],
     ) -> None:
-        self.atlas, self.topic, self._sink, self._broker = atlas, topic, sink, broker
-        self.deriver = Deriver(atlas, align)
-        self._recorded = threading.Event()
-        self._start = self._resume_offsets()
-        self._trees, self._next_beat_at = trees, 0.0
+        self.atlas, self.topic, self._spark, self._plan = atlas, topic, spark, plan
+        self._checkpoint, self._check_machine = scratch / "checkpoint", check_machine
+        self._examine = examine_udf(spark, plan.models, plan.settings)
+        align = plan.settings.align
+        self._deriver = (
+            Deriver(atlas, align) if atlas.address.file else ClusterDeriver(spark, atlas, align)
+        )
+        self._recorded, self._running = threading.Event(), ExitStack()
+        self._next_beat_at, self._failures = 0.0, 0
         self._freed: dict[int, int] = {}
 
-    def _resume_offsets(self) -> dict[int, int]:
+    def start(self) -> None:
         """The atlas says where to go on, so no checkpoint can ever disagree with it."""
-        first = self.topic.first_offsets()
-        wanted = ledger.next_offsets(self.atlas, self.topic.identity, first)
-        for partition, offset in wanted.items():
-            if offset < first[partition]:
-                warn(
-                    f"Kafka has deleted offsets {offset} to {first[partition] - 1} of "
-                    f"{self.topic.name}, partition {partition}, which this atlas never read. "
-                    "Send those photos again."
-                )
-        return {p: max(offset, wanted.get(p, 0)) for p, offset in first.items()}
+        topic = self.topic
+        self._start, notices = offsets.resume(
+            self.atlas, topic.identity, topic.name, topic.first_offsets(), topic.end_offsets()
+        )
+        for notice in notices:
+            warn(notice)
+        self._trees = self._open_trees_topic()
+        sink = self._running.enter_context(self.atlas.address.open(write=True))
 
-    def start(self, spark: SparkSession, plan: Plan, checkpoint: Path) -> PhotoQuery:
-        self.batch_photos = batch_photos(spark)
-        photos = read_photos(spark, self.topic.bootstrap, self.topic.name, self._start)
-        examine = examine_udf(spark, plan.models, plan.settings)
-        self._query = PhotoQuery(photos, examine, self._record, checkpoint)
-        return self._query
+        def record(batch: DataFrame) -> None:
+            record_batch(sink, topic.identity, batch)
+            self._failures = 0
+            self._recorded.set()
 
-    def _record(self, arrivals: list[Arrival]) -> None:
-        record(self._sink, self.topic.identity, arrivals)
-        self._recorded.set()
+        shutil.rmtree(self._checkpoint, ignore_errors=True)
+        self.cores = self._cores_now()
+        photos = read_photos(self._spark, topic.kafka, topic.name, self._start, self.cores)
+        self._query = PhotoQuery(photos, self._examine, record, self._checkpoint)
+        self._running.callback(self._query.stop)
+
+    def stop(self) -> None:
+        self._running.close()
+
+    def _open_trees_topic(self) -> TreeTopic | None:
+        if not self._plan.trees_topic:
+            return None
+        try:
+            trees = TreeTopic(self.topic.kafka, self._plan.trees_topic)
+        except UnreachableError:
+            raise
+        except RipemapError as error:
+            warn(f"No tree updates are sent. {error}")
+            return None
+        return self._running.enter_context(closing(trees))
+
+    def _cores_now(self) -> int:
+        """A cluster's executors join after the start."""
+        return self._spark.sparkContext._jsc.sc().defaultParallelism()
 
     def tick(self) -> None:
-        """Do a little work, or wait a moment for some. Raises if any part has failed."""
-        if self._broker:
-            self._broker.check()
+        """Do a little work, or wait a moment for some. Raises if a part has failed for good."""
+        self._patiently(self._tick)
+
+    def _tick(self) -> None:
+        self._check_machine()
         self._query.check()
-        busy = self.deriver.step() | self._publish()
+        busy = self._deriver.step() | self._publish()
         if self._recorded.wait(0 if busy else TICK_S) or time.monotonic() > self._next_beat_at:
             self._recorded.clear()
-            self._free_space()
-            self._beat()
+            self._take_stock()
+            if self._cores_now() >= 1.5 * self.cores:
+                self.stop()
+                self.start()
+
+    def _patiently(self, work: Callable[[], Result]) -> Result:
+        """A server that is down is waited for; the photos wait in Kafka meanwhile."""
+        waiting = False
+        while True:
+            try:
+                if waiting:
+                    self._reconnect()
+                    warn("Going on.")
+                    waiting = False
+                return work()
+            except UnreachableError as error:
+                cause = str(error)
+            except SPARK_ERRORS:
+                self._failures += 1
+                if self._failures == SPARK_TRIES:
+                    raise
+                cause = "Spark's query stopped"
+            self._check_machine()
+            if not waiting:
+                warn(f"Waiting to go on: {cause}")
+            waiting = True
+            with suppress(*SPARK_ERRORS):
+                self.stop()
+            time.sleep(RETRY_S)
+
+    def _reconnect(self) -> None:
+        self.atlas.reconnect()
+        if not self.atlas.claim(STREAM, wait=False):
+            raise UnreachableError(f"{self.atlas.address} is in use by another Ripemap command")
+        lost, self.topic = self.topic, Topic(self.topic.kafka, self.topic.name)
+        lost.close()
+        self.start()
 
     def _publish(self) -> bool:
         return self._trees is not None and publish_changes(self.atlas, self._trees)
 
-    def _beat(self) -> None:
-        done = self._start | ledger.next_offsets(self.atlas, self.topic.identity, self._start)
-        ends = self.topic.end_offsets()
-        activity.beat(self.atlas, sum(max(end - done.get(p, 0), 0) for p, end in ends.items()))
-        self._next_beat_at = time.monotonic() + activity.HEARTBEAT_S
-
-    def _free_space(self) -> None:
-        stored = ledger.next_offsets(self.atlas, self.topic.identity, self._start)
+    def _take_stock(self) -> None:
+        """Give the embedded broker its space back, and say that the stream is alive."""
+        stored = offsets.next_offsets(self.atlas, self.topic.identity)
         if self.topic.on_own_broker and stored != self._freed:
             self.topic.delete_before(stored)
             self._freed = stored
+        ends = self.topic.end_offsets()
+        activity.beat(self.atlas, sum(max(end - stored.get(p, 0), 0) for p, end in ends.items()))
+        self._next_beat_at = time.monotonic() + activity.HEARTBEAT_S
 
-    def has_reached(self, offsets: dict[int, int]) -> bool:
+    def end_offsets(self) -> dict[int, int]:
+        return self._patiently(lambda: self.topic.end_offsets())
+
+    def has_reached(self, ends: dict[int, int]) -> bool:
         done = self._start | self._query.offsets_done()
-        return all(done.get(partition, 0) >= offset for partition, offset in offsets.items())
+        return all(done.get(partition, 0) >= offset for partition, offset in ends.items())
 
     def finish(self) -> None:
+        """Bring every answer up to date with what is recorded."""
         self._query.stop()
-        self._free_space()
-        self.deriver.finish()
+        self._deriver.finish()
         while self._publish():
             pass
-
-
-@contextmanager
-def running_pipeline(atlas: GeoPackage, plan: Plan) -> Iterator[Pipeline]:
-    workspace = workspace_of(atlas.path)
-    topic_name = plan.topic or RUN_TOPIC_PREFIX + atlas_id(atlas)
-    connector = jar_paths("spark")
-    with scratch_in(workspace) as scratch, ExitStack() as stack:
-        broker = None
-        if plan.bootstrap:
-            topic = stack.enter_context(closing(Topic(plan.bootstrap, topic_name)))
-        else:
-            jar_paths("broker")
-        sink = stack.enter_context(GeoPackage(atlas.path, write=True))
-        starting = local_spark(
-            scratch, None if plan.verbose else workspace / "spark.log", connector
-        )
-        # Each JVM takes seconds to start, so they do it side by side.
-        with ThreadPoolExecutor(1) as thread:
-            session = thread.submit(stack.enter_context, starting)
-            if not plan.bootstrap:
-                broker = stack.enter_context(Broker(workspace, plan.port))
-                broker.wait_until_ready()
-                topic = stack.enter_context(closing(Topic(broker.bootstrap, topic_name)))
-            trees = (
-                stack.enter_context(closing(TreeTopic(topic.bootstrap, plan.trees_topic)))
-                if plan.trees_topic
-                else None
-            )
-            pipeline = Pipeline(atlas, sink, topic, broker, trees, plan.settings.align)
-            spark = session.result()
-        stack.callback(pipeline.start(spark, plan, scratch / "checkpoint").stop)
-        stack.callback(activity.beat, atlas, None)
-        yield pipeline
-        pipeline.finish()
-        if broker and not plan.shared:
-            broker.discard_data = topic.holds_nothing()
+        self._take_stock()

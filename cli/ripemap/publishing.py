@@ -1,14 +1,14 @@
 """Copy changed trees from the atlas to the topic of tree updates."""
 
 from ripemap_atlas.store import changes
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_producers.tree_topic import TreeTopic
 from ripemap_schemas.tree_update import tree_key
 
 TREES_AT_ONCE = 2000
 
 
-def publish_changes(atlas: GeoPackage, topic: TreeTopic) -> bool:
+def publish_changes(atlas: Store, topic: TreeTopic) -> bool:
     """Returns whether there were any. After a crash some are sent twice, and none is missed."""
     changed = changes.changes_after(atlas, changes.published(atlas, topic.identity), TREES_AT_ONCE)
     if changed:

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import closing
 
-from ripemap_producers.delivery import Message, deliver
+from ripemap_producers.delivery import Courier, Message
 from ripemap_producers.topic import Topic
 
 
@@ -29,8 +30,9 @@ class Sender:
 
     def _send(self, messages: Iterable[Message], topic: Topic) -> None:
         try:
-            for _ in deliver(self._held_back(messages), topic):
-                self.sent += 1
+            with closing(Courier(topic)) as courier:
+                for _ in courier.deliver(self._held_back(messages)):
+                    self.sent += 1
             self._outcome.set_result(None)
         except Exception as error:
             self._outcome.set_exception(error)

@@ -1,14 +1,17 @@
-"""A quiet, local Spark session that ends with its `with` block."""
+"""A quiet Spark session, local or on a cluster, that ends with its `with` block."""
 
 import logging
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import gettempdir
+from typing import Any
 
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
@@ -25,60 +28,124 @@ from ripemap_schemas.limits import MAX_PHOTO_BYTES
 HEAP_MB, HEAP_MB_PER_CORE = 512, 14 * MAX_PHOTO_BYTES // 2**20
 
 
-def _settings(scratch: Path, jars: Sequence[Path]) -> dict[str, str]:
+SPARK_ERRORS = (Py4JError, ConnectionError, PySparkException)
+LOOPBACK_MASTER = re.compile(r"local\b|\w+://(127\.|localhost\b)")
+# The JVM only moves bytes; its optimising compiler would take a core from the models.
+JAVA_OPTIONS = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms384m -Xmn192m -XX:ReservedCodeCacheSize=128m "
+    "-XX:-UsePerfData"
+)
+SECRETS = r"(?i)secret|password|token|access[.]?key|jaas|keystore[.]key"
+JOB_SETTINGS = {
+    "spark.app.name": "ripemap",
+    "spark.redaction.regex": SECRETS,
+    "spark.sql.redaction.options.regex": SECRETS,
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "1",
+    "spark.sql.streaming.pollingDelay": "50ms",
+    # Without Hadoop's native library, its other manager starts a process for each file.
+    "spark.sql.streaming.checkpointFileManagerClass": "org.apache.spark.sql.execution."
+    "streaming.checkpointing.FileSystemBasedCheckpointFileManager",
+    "spark.sql.ui.retainedExecutions": "10",
+    "spark.ui.retainedJobs": "10",
+    "spark.ui.retainedStages": "10",
+    "spark.executor.cores": "1",
+    "spark.executor.memory": f"{HEAP_MB + HEAP_MB_PER_CORE}m",
+    "spark.executor.extraJavaOptions": JAVA_OPTIONS,
+    "spark.executorEnv.OMP_NUM_THREADS": "1",
+    "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc hands each photo-sized buffer back, and the next one faults it in again.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+    "spark.python.unix.domain.socket.enabled": "true",
+    "spark.python.unix.domain.socket.dir": "/tmp",
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    master: str | None = None
+    """None for this machine's cores."""
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """They overrule Ripemap's own."""
+
+
+def _driver_settings(scratch: Path, jars: Sequence[Path], master: str) -> dict[str, str]:
     cores = core_count()
-    return {
-        "spark.master": f"local[{cores}]",
-        "spark.app.name": "ripemap",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
+    settings = {
+        "spark.master": master,
         "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
         "spark.driver.memory": f"{HEAP_MB + HEAP_MB_PER_CORE * cores}m",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
-        # The JVM only moves bytes; its optimising compiler would take a core from the models.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
-        "-Xms384m -Xmn192m -XX:ReservedCodeCacheSize=128m -XX:-UsePerfData",
+        "spark.driver.extraJavaOptions": JAVA_OPTIONS,
         # Spark splits this on commas.
         "spark.local.dir": gettempdir() if "," in str(scratch) else str(scratch),
         "spark.sql.warehouse.dir": str(scratch / "warehouse"),
-        "spark.sql.execution.arrow.maxRecordsPerBatch": "1",
-        "spark.sql.streaming.pollingDelay": "50ms",
-        # Without Hadoop's native library, its other manager starts a process for each file.
-        "spark.sql.streaming.checkpointFileManagerClass": "org.apache.spark.sql.execution."
-        "streaming.checkpointing.FileSystemBasedCheckpointFileManager",
-        "spark.sql.ui.retainedExecutions": "10",
-        "spark.ui.retainedJobs": "10",
-        "spark.ui.retainedStages": "10",
-        "spark.executorEnv.OMP_NUM_THREADS": "1",
-        # Otherwise glibc hands each photo-sized buffer back, and the next one faults it in again.
-        "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-        "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-        "spark.python.unix.domain.socket.enabled": "true",
-        "spark.python.unix.domain.socket.dir": "/tmp",
-        "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
     }
+    if LOOPBACK_MASTER.match(master):
+        os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+        settings |= dict.fromkeys(("spark.driver.host", "spark.driver.bindAddress"), "127.0.0.1")
+    if not master.startswith("local"):
+        settings["spark.jars"] = ",".join(jar.as_uri() for jar in jars)
+    # Workers would otherwise run whichever Python is first on PATH.
+    if master.startswith("local") or "PYSPARK_PYTHON" not in os.environ:
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+    return settings
 
 
-@contextmanager
-def local_spark(
-    scratch: Path,
-    log: Path | None,
-    jars: Sequence[Path] = (),
-    settings: Mapping[str, str] | None = None,
-) -> Iterator[SparkSession]:
+def spark_session(
+    scratch: Path, log: Path | None, jars: Sequence[Path] = (), cluster: Cluster | None = None
+) -> AbstractContextManager[SparkSession]:
     """Spark writes to `log`, or to standard error if that is None."""
-    find_java()
+    cluster = cluster or Cluster()
     if log:
         # py4j logs a traceback to the root logger for each call that is cut short.
         logging.getLogger().addHandler(logging.NullHandler())
-    # Workers would otherwise run whichever Python is first on PATH.
-    os.environ["PYSPARK_PYTHON"] = sys.executable
-    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        return _submitted(jars, cluster)
+    return _launched(scratch, log, jars, cluster)
+
+
+def _submitted(jars: Sequence[Path], cluster: Cluster) -> AbstractContextManager[SparkSession]:
+    """Under spark-submit the JVM is running already, and what it was told comes first."""
+    gateway = launch_gateway()
+    conf = SparkConf(_jvm=gateway.jvm)
+    for key, value in JOB_SETTINGS.items():
+        conf.setIfMissing(key, value)
+    loader = gateway.jvm.Thread.currentThread().getContextClassLoader()
+    for jar in jars:
+        loader.addURL(gateway.jvm.java.net.URL(jar.as_uri()))
+    listed = [conf.get("spark.jars", ""), *(jar.as_uri() for jar in jars)]
+    conf.setAll([("spark.jars", ",".join(filter(None, listed))), *cluster.settings.items()])
+    return _session(conf, gateway, None)
+
+
+@contextmanager
+def _session(conf: SparkConf, gateway: Any, log: Path | None) -> Iterator[SparkSession]:
+    spark = None
+    try:
+        # Made in the main thread, a context takes Ctrl-C for itself.
+        with ThreadPoolExecutor(1) as thread:
+            context = thread.submit(SparkContext, conf=conf, gateway=gateway).result()
+        yield (spark := SparkSession(context))
+    except SPARK_ERRORS as error:
+        raise RipemapError(f"Spark stopped; see {log or 'above'}") from error
+    finally:
+        if spark:
+            with suppress(Exception):
+                spark.stop()
+
+
+@contextmanager
+def _launched(
+    scratch: Path, log: Path | None, jars: Sequence[Path], cluster: Cluster
+) -> Iterator[SparkSession]:
+    find_java()
     # Another Spark on this machine would not match pyspark.
     os.environ.pop("SPARK_HOME", None)
+    driver = _driver_settings(scratch, jars, cluster.master or f"local[{core_count()}]")
     conf = SparkConf(loadDefaults=False).setAll(
-        [*_settings(scratch, jars).items(), *(settings or {}).items()]
+        [*(JOB_SETTINGS | driver).items(), *cluster.settings.items()]
     )
     with log.open("wb") if log else nullcontext(sys.stderr) as output:
         try:
@@ -88,17 +155,8 @@ def local_spark(
         except RuntimeError as error:
             raise RipemapError(f"Spark did not start; see {log or 'above'}") from error
     try:
-        # Made in the main thread, a context takes Ctrl-C for itself.
-        with ThreadPoolExecutor(1) as thread:
-            context = thread.submit(SparkContext, conf=conf, gateway=gateway).result()
-        spark = SparkSession(context)
-        try:
+        with _session(conf, gateway, log) as spark:
             yield spark
-        except (Py4JError, ConnectionError, PySparkException) as error:
-            raise RipemapError(f"Spark stopped; see {log or 'above'}") from error
-        finally:
-            with suppress(Exception):
-                spark.stop()
     finally:
         # The JVM ends when its standard input closes, as it also does if Ripemap is killed.
         try:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from ripemap.output import counted, say, say_json, warn
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.advice import advice
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.overview import overview
 from ripemap_schemas.evidence import Receipt
 
 REJECTS_LISTED = 20
 
 
-def report_run(atlas: GeoPackage, after_entry: int, run: str | None, as_json: bool) -> Receipt:
+def report_run(atlas: Store, after_entry: int, run: str | None, as_json: bool) -> Receipt:
     receipt = ledger.receipt(atlas, after_entry, run)
     for line in reject_lines(ledger.rejections(atlas, after_entry, run)):
         warn(line)
@@ -39,10 +39,10 @@ def reject_lines(rejects: Sequence[tuple[str, str]]) -> list[str]:
     return lines
 
 
-def contents_lines(atlas: GeoPackage) -> list[str]:
+def contents_lines(atlas: Store) -> list[str]:
     held = overview(atlas)
     lines = [
-        f"{atlas.path} holds {counted(held['photos'], 'photo')} of "
+        f"{atlas.address} holds {counted(held['photos'], 'photo')} of "
         f"{counted(len(held['flights']), 'flight')}, "
         f"and {counted(held['detections'], 'detection')}."
     ]

@@ -33,5 +33,5 @@ def scratch_in(workspace: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def workspace_of(atlas: Path) -> Path:
+def workspace_beside(atlas: Path) -> Path:
     return atlas.resolve().with_name(f"{atlas.resolve().name}.ripemap")

@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 
 from ripemap_atlas.status import LOOKS
+from ripemap_atlas.store.address import Address
 from ripemap_dashboard import features_api, live_api, orchard_api
 from ripemap_dashboard.guard import Guard
 from ripemap_schemas.errors import BadParameterError, NotFoundError, RipemapError
@@ -24,13 +25,13 @@ MAPLIBRE = Path(str(distribution("maplibre").locate_file("maplibre/srcjs")))
 
 
 def make_app(
-    atlas: Path,
+    atlas: Address,
     token: str | None = None,
     basemap: str | None = None,
     stopping: Callable[[], bool] = lambda: False,
 ) -> FastAPI:
     app = FastAPI(title="Ripemap", version=version("ripemap"), docs_url=None, redoc_url=None)
-    app.state.path, app.state.stopping, app.state.snapshots = (
+    app.state.address, app.state.stopping, app.state.snapshots = (
         atlas,
         stopping,
         orchard_api.Snapshots(),
@@ -53,7 +54,7 @@ def make_app(
             "basemap": basemap,
         }
         return pages.TemplateResponse(
-            request, "index.html", {"settings": settings, "atlas": atlas.name}
+            request, "index.html", {"settings": settings, "atlas": Path(str(atlas)).name}
         )
 
     @app.get("/docs", include_in_schema=False)

@@ -1,12 +1,12 @@
 """OGC API - Features, part 1: the atlas's layers as GeoJSON."""
 
-from sqlite3 import Row
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request
 from fastapi.responses import JSONResponse
 
 from ripemap_atlas.store import layers
+from ripemap_atlas.store.base import Row
 from ripemap_atlas.store.layout import LAYERS
 from ripemap_dashboard.parameters import LARGEST_ID, Atlas, BoundingBox, Span
 from ripemap_schemas.errors import BadParameterError
@@ -55,7 +55,7 @@ def collections(request: Request, atlas: Atlas) -> dict[str, Any]:
 @router.get("/collections/{layer}")
 def collection(request: Request, atlas: Atlas, layer: str) -> dict[str, Any]:
     """One layer."""
-    layers.columns_of(atlas, layer)
+    layers.columns_of(layer)
     links = [
         _link(request, "self", f"collections/{layer}"),
         _link(request, "items", f"collections/{layer}/items", GEOJSON),
@@ -69,7 +69,7 @@ def schema(atlas: Atlas, layer: str) -> JSONResponse:
     """The JSON Schema of a layer's features."""
     columns = {
         name: {"type": JSON_TYPES[kind]}
-        for name, kind in layers.columns_of(atlas, layer).items()
+        for name, kind in layers.columns_of(layer).items()
         if name != "fid"
     }
     feature = {
@@ -126,7 +126,7 @@ def item(
 
 
 def _features(atlas: Atlas, layer: str, rows: list[Row]) -> list[dict[str, Any]]:
-    names = [name for name in layers.columns_of(atlas, layer) if name != "fid"]
+    names = [name for name in layers.columns_of(layer) if name != "fid"]
     shapes = layers.geometry_of(rows) if LAYERS[layer].geometry else [None] * len(rows)
     return [
         {

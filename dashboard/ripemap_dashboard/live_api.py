@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterator
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Request, Response
@@ -13,7 +12,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from ripemap_atlas.store import activity, changes, ledger
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.base import NoAtlasError, Store
 from ripemap_dashboard.parameters import LARGEST_ID, Atlas
 from ripemap_schemas.errors import RipemapError
 
@@ -38,7 +38,7 @@ def events(
         number, version, idle = last_event_id or after if trees else None, None, 0
         yield "retry: 1000\n\n"
         while not request.app.state.stopping():
-            now, changed = await run_in_threadpool(_poll, request.app.state.path, number)
+            now, changed = await run_in_threadpool(_poll, request.app.state.address, number)
             if changed:
                 number = changed[-1].number
                 yield "".join(map(_tree_event, changed))
@@ -54,9 +54,9 @@ def events(
     )
 
 
-def _poll(path: Path, number: int | None) -> tuple[str, list[changes.Change]]:
+def _poll(address: Address, number: int | None) -> tuple[str, list[changes.Change]]:
     try:
-        with GeoPackage(path) as atlas, atlas.reading():
+        with address.open() as atlas, atlas.reading():
             # An id from the future belongs to another atlas, so this one is sent whole.
             after = number if (number or 0) <= changes.last_change(atlas) else 0
             return activity.version(atlas), [] if after is None else changes.changes_after(
@@ -75,10 +75,11 @@ def _tree_event(change: changes.Change) -> str:
 @router.get("/health")
 def health(request: Request) -> dict:
     """200 unless the atlas cannot be read, and whether a stream is writing to it."""
-    if not request.app.state.path.is_file():
+    try:
+        with request.app.state.address.open() as atlas:
+            return {"status": "ok", **activity.stream_state(atlas)}
+    except NoAtlasError:
         return {"status": "ok", "streaming": False}
-    with GeoPackage(request.app.state.path) as atlas:
-        return {"status": "ok", **activity.stream_state(atlas)}
 
 
 @router.get("/metrics")
@@ -88,7 +89,7 @@ def metrics(atlas: Atlas) -> Response:
 
 
 class _Metrics:
-    def __init__(self, atlas: GeoPackage) -> None:
+    def __init__(self, atlas: Store) -> None:
         self._receipt, self._stream = ledger.receipt(atlas), activity.stream_state(atlas)
 
     def collect(self) -> Iterator[Metric]:

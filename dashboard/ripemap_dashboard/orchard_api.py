@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from ripemap_atlas.picklist import pick_list
 from ripemap_atlas.store import activity, details, layers, ledger, maps, surveys
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_dashboard.parameters import Atlas, BoundingBox, Orchard, Survey
 from ripemap_dashboard.snapshot import Snapshot, row_ends
 from ripemap_schemas.envelope import Name
@@ -28,9 +28,7 @@ class Snapshots:
         self._kept: dict[tuple, Snapshot] = {}
 
     @contextmanager
-    def current(
-        self, atlas: GeoPackage, orchard: str, survey: str | None
-    ) -> Iterator[Snapshot | None]:
+    def current(self, atlas: Store, orchard: str, survey: str | None) -> Iterator[Snapshot | None]:
         """None for an orchard without a map."""
         identity = maps.map_identity(atlas, orchard)
         if identity is None:

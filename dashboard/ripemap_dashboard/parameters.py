@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from ripemap_atlas.store import ledger, surveys
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import NoAtlasError, Store
 from ripemap_atlas.store.layers import Box
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from ripemap_schemas.errors import BadParameterError, NotFoundError
@@ -17,15 +17,17 @@ LARGEST_ID = 2**62
 DAY_S = 24 * 3600
 
 
-def _atlas(request: Request) -> Iterator[GeoPackage]:
+def _atlas(request: Request) -> Iterator[Store]:
     """Opened for each request, so that an idle dashboard holds nothing that the sink needs."""
-    if not request.app.state.path.is_file():
-        raise NotFoundError("the atlas does not exist yet")
-    with GeoPackage(request.app.state.path) as atlas, atlas.reading():
+    try:
+        atlas = request.app.state.address.open()
+    except NoAtlasError:
+        raise NotFoundError("the atlas does not exist yet") from None
+    with atlas, atlas.reading():
         yield atlas
 
 
-Atlas = Annotated[GeoPackage, Depends(_atlas, scope="function")]
+Atlas = Annotated[Store, Depends(_atlas, scope="function")]
 
 
 def _orchard(

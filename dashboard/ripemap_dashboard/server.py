@@ -5,10 +5,10 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import uvicorn
 
+from ripemap_atlas.store.address import Address
 from ripemap_dashboard.app import make_app
 from ripemap_dashboard.guard import LOOPBACK_NAMES
 from ripemap_schemas.errors import RipemapError
@@ -16,7 +16,7 @@ from ripemap_schemas.errors import RipemapError
 
 @contextmanager
 def serving(
-    atlas: Path,
+    atlas: Address,
     host: str = "127.0.0.1",
     port: int = 0,
     token: str | None = None,

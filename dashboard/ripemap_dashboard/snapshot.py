@@ -8,7 +8,7 @@ from ripemap_atlas.frame import wrap_degrees
 from ripemap_atlas.picklist import natural_order
 from ripemap_atlas.status import STATUSES
 from ripemap_atlas.store import changes, surveys
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.layers import Box
 
 MOST_TREES_DRAWN = 5000
@@ -19,7 +19,7 @@ MEASURES = ("fruit", "ripe_share", "confidence")
 
 
 class Snapshot:
-    def __init__(self, atlas: GeoPackage, orchard: str, survey: str | None) -> None:
+    def __init__(self, atlas: Store, orchard: str, survey: str | None) -> None:
         self._orchard, self._survey = orchard, survey
         self._number = changes.last_change(atlas)
         self.trees = trees = surveys.surveyed_trees(atlas, orchard, survey)
@@ -35,7 +35,7 @@ class Snapshot:
         self._varieties = sorted({tree["variety"] for tree in trees if tree["variety"]})
         self._take(trees)
 
-    def catch_up(self, atlas: GeoPackage) -> None:
+    def catch_up(self, atlas: Store) -> None:
         number = changes.last_change(atlas)
         if number > self._number:
             self._take(surveys.surveyed_trees(atlas, self._orchard, self._survey, self._number))

@@ -2,13 +2,22 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from ssl import SSLCertVerificationError
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import OffsetSpec
-from kafka.errors import AuthorizationError, KafkaError, TopicAlreadyExistsError
+from kafka.errors import (
+    AuthorizationError,
+    InvalidTopicError,
+    KafkaError,
+    SaslAuthenticationFailedError,
+    TopicAlreadyExistsError,
+    UnsupportedSaslMechanismError,
+)
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.errors import RipemapError, UnreachableError
+from ripemap_schemas.kafka_settings import KafkaSettings
 from ripemap_schemas.limits import MAX_MESSAGE_BYTES
 
 OWN_CLUSTER_PREFIX = "ripemap"
@@ -17,41 +26,69 @@ PARTITIONS = 4
 CONNECT_TIMEOUT_MS = 10_000
 WEEK_MS = 7 * 24 * 3600 * 1000
 
+MOST_REPLICAS = 3
+REFUSALS = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError, SSLCertVerificationError)
+
+
+class _LastRefusal(logging.Handler):
+    """The client only logs why it could not connect, and raises a timeout."""
+
+    error: BaseException | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.error = next((a for a in record.args or () if isinstance(a, REFUSALS)), self.error)
+
+
 # At DEBUG the client prints payloads, and its warnings repeat the errors raised here.
-logging.getLogger("kafka").setLevel(logging.CRITICAL)
+_client_log, _refusal = logging.getLogger("kafka"), _LastRefusal()
+_client_log.setLevel(logging.WARNING)
+_client_log.addHandler(_refusal)
+_client_log.propagate = False
 
 
 @contextmanager
-def kafka_errors(bootstrap: str) -> Iterator[None]:
+def kafka_errors(kafka: KafkaSettings) -> Iterator[None]:
     try:
         yield
-    except KafkaError as error:
-        raise RipemapError(f"Kafka at {bootstrap}: {error}") from error
+    except (KafkaError, OSError) as error:
+        raise error_of(error, f"Kafka at {kafka.bootstrap}") from error
+
+
+def error_of(error: Exception, about: str) -> RipemapError:
+    """Only a refusal is for good."""
+    refused = isinstance(error, (*REFUSALS, AuthorizationError, InvalidTopicError))
+    return (RipemapError if refused else UnreachableError)(f"{about}: {error}")
 
 
 class Topic:
-    """Connects, and creates the topic if it is not there."""
+    """Connects, and creates the topic if it is not there and that is allowed."""
 
     def __init__(
-        self, bootstrap: str, name: str, settings: Mapping[str, str] | None = None
+        self, kafka: KafkaSettings, name: str, settings: Mapping[str, str] | None = None
     ) -> None:
         """Without `settings`, a new topic is one for photos."""
-        self.bootstrap, self.name = bootstrap, name
+        self.kafka, self.name, _refusal.error = kafka, name, None
         try:
-            self._admin = KafkaAdminClient(
-                bootstrap_servers=bootstrap.split(","), bootstrap_timeout_ms=CONNECT_TIMEOUT_MS
+            self.admin = KafkaAdminClient(
+                **kafka.client_options(), bootstrap_timeout_ms=CONNECT_TIMEOUT_MS
             )
-        except (KafkaError, ValueError) as error:
-            raise RipemapError(
-                f"no Kafka answers at {bootstrap}; check the address, or start `ripemap broker`"
+        except (KafkaError, ValueError, OSError) as error:
+            if refusal := _refusal.error:
+                raise RipemapError(f"Kafka at {kafka.bootstrap}: {refusal}") from error
+            raise (RipemapError if isinstance(error, ValueError) else UnreachableError)(
+                f"no Kafka answers at {kafka.bootstrap}; check the address and whether it needs "
+                "TLS, or start `ripemap broker`"
             ) from error
-        with kafka_errors(bootstrap):
-            cluster = self._admin.describe_cluster()["cluster_id"]
-            self.on_own_broker = cluster.startswith(OWN_CLUSTER_PREFIX)
-            if name not in self._admin.list_topics():
-                self._create(settings or self._photo_settings())
-            self.identity = f"{cluster}/{name}/{self._describe().get('topic_id')}"
+        with kafka_errors(kafka), ExitStack() as unless_whole:
+            unless_whole.callback(self.close)
+            cluster = self.admin.describe_cluster()
+            self.on_own_broker = cluster["cluster_id"].startswith(OWN_CLUSTER_PREFIX)
+            self._may_exist = name in self.admin.list_topics()
+            if not self._may_exist:
+                self._create(settings or self._photo_settings(), len(cluster["brokers"]))
+            self.identity = f"{cluster['cluster_id']}/{name}/{self._describe().get('topic_id')}"
             """Differs between any two topics whose offsets mean different messages."""
+            unless_whole.pop_all()
 
     def _photo_settings(self) -> dict[str, str]:
         return {
@@ -61,15 +98,29 @@ class Topic:
             "retention.ms": str(-1 if self.on_own_broker else WEEK_MS),
         }
 
-    def _create(self, settings: Mapping[str, str]) -> None:
-        topic = {self.name: {"num_partitions": PARTITIONS, "configs": settings}}
-        with suppress(TopicAlreadyExistsError, AuthorizationError):
-            self._admin.create_topics(topic, wait_for_metadata=True)
+    def _create(self, settings: Mapping[str, str], brokers: int) -> None:
+        replicas = min(brokers, MOST_REPLICAS)
+        topic = {
+            self.name: {
+                "num_partitions": PARTITIONS * brokers,
+                "replication_factor": replicas,
+                "configs": {**settings, "min.insync.replicas": str(max(replicas - 1, 1))},
+            }
+        }
+        with suppress(AuthorizationError):
+            with suppress(TopicAlreadyExistsError):
+                self.admin.create_topics(topic)
+            self._may_exist = True
+            self.admin.wait_for_topics([self.name])
 
     def _describe(self) -> dict:
-        (description,) = self._admin.describe_topics([self.name])
+        (description,) = self.admin.describe_topics([self.name])
         if not description["partitions"]:
-            raise RipemapError(f"Kafka at {self.bootstrap}: cannot make or read topic {self.name}")
+            # A broker may not yet know of a topic that was just made, or that it had before.
+            raise (UnreachableError if self._may_exist else RipemapError)(
+                f"Kafka at {self.kafka.bootstrap}: cannot make or read topic {self.name}; "
+                "ask its operator for the topic, and for the right to use it"
+            )
         return description
 
     def first_offsets(self) -> dict[int, int]:
@@ -79,24 +130,27 @@ class Topic:
         return self._offsets(OffsetSpec.LATEST)
 
     def _offsets(self, which: OffsetSpec) -> dict[int, int]:
-        with kafka_errors(self.bootstrap):
-            numbers = [partition["partition_index"] for partition in self._describe()["partitions"]]
+        with kafka_errors(self.kafka):
+            description = self._describe()
+            if not self.identity.endswith(f"/{description.get('topic_id')}"):
+                raise UnreachableError(
+                    f"Kafka at {self.kafka.bootstrap}: {self.name} was made anew"
+                )
+            numbers = [partition["partition_index"] for partition in description["partitions"]]
             wanted = {TopicPartition(self.name, number): which for number in numbers}
-            found = self._admin.list_partition_offsets(wanted)
+            found = self.admin.list_partition_offsets(wanted)
         return {partition.partition: answer.offset for partition, answer in found.items()}
 
     def holds_nothing(self) -> bool:
         """Whether this topic is empty, and any others hold only copies that `run` made."""
-        with kafka_errors(self.bootstrap):
-            others = set(self._admin.list_topics()) - {self.name}
+        with kafka_errors(self.kafka):
+            others = set(self.admin.list_topics()) - {self.name}
         spare = all(name.startswith(("__", RUN_TOPIC_PREFIX)) for name in others)
         return spare and self.first_offsets() == self.end_offsets()
 
     def delete_before(self, offsets: Mapping[int, int]) -> None:
-        with kafka_errors(self.bootstrap):
-            self._admin.delete_records(
-                {TopicPartition(self.name, p): o for p, o in offsets.items()}
-            )
+        with kafka_errors(self.kafka):
+            self.admin.delete_records({TopicPartition(self.name, p): o for p, o in offsets.items()})
 
     def close(self) -> None:
-        self._admin.close()
+        self.admin.close()

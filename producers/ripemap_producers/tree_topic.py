@@ -5,18 +5,19 @@ from collections.abc import Iterable
 from kafka import KafkaProducer
 
 from ripemap_producers.topic import Topic, kafka_errors
+from ripemap_schemas.kafka_settings import KafkaSettings
 
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": str(3600 * 1000)}
 
 
 class TreeTopic:
-    def __init__(self, bootstrap: str, name: str) -> None:
-        topic = Topic(bootstrap, name, COMPACTED)
+    def __init__(self, kafka: KafkaSettings, name: str) -> None:
+        topic = Topic(kafka, name, COMPACTED)
         topic.close()
-        self.identity, self._bootstrap, self._name = topic.identity, bootstrap, name
-        with kafka_errors(bootstrap):
+        self.identity, self._kafka, self._name = topic.identity, kafka, name
+        with kafka_errors(kafka):
             self._producer = KafkaProducer(
-                bootstrap_servers=bootstrap.split(","), acks="all", batch_size=2**18, linger_ms=5
+                **kafka.client_options(), acks="all", batch_size=2**18, linger_ms=5
             )
 
     def publish(self, updates: Iterable[tuple[bytes, bytes | None]]) -> None:
@@ -24,7 +25,7 @@ class TreeTopic:
 
         Returns only once Kafka has acknowledged them all.
         """
-        with kafka_errors(self._bootstrap):
+        with kafka_errors(self._kafka):
             for answer in [self._producer.send(self._name, value, key) for key, value in updates]:
                 answer.get()
 

@@ -5,26 +5,45 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from ripemap_schemas.errors import BadPhotoError, first_problem
-from ripemap_schemas.limits import MAX_ENVELOPE_BYTES
-from ripemap_schemas.photo import FocalLength, Pose, Record
+from ripemap_schemas.limits import LONGEST_KEY, MAX_ENVELOPE_BYTES, MAX_PHOTO_BYTES
+from ripemap_schemas.photo import FocalLength, PhotoTags, Pose, Record
 
 ENVELOPE_HEADER = "ripemap"
 DEFAULT_TOPIC = "ripemap.photos"
 DEFAULT_ORCHARD = "orchard"
 Name = Annotated[str, Field(min_length=1, max_length=4096)]
+Key = Annotated[str, Field(min_length=1, max_length=LONGEST_KEY, pattern=r"^[^\x00]+$")]
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Original(Record):
+    """The photo of which the message is a shrunk copy, with no tags and not turned."""
+
+    photo_id: Sha256
+    size_bytes: int = Field(gt=0, le=MAX_PHOTO_BYTES)
+    tags: PhotoTags
+
+
+class Link(Record):
+    """Where the bytes are, of a message that has none."""
+
+    url: Name
+    sha256: Sha256
 
 
 class Envelope(Record):
     version: Literal[1] = 1
     name: Name | None = None
-    orchard: Name | None = None
-    flight: Name | None = None
-    survey: Name | None = None
+    orchard: Key | None = None
+    flight: Key | None = None
+    survey: Key | None = None
     run: Name | None = Field(default=None, description="Ties the message to one sender's receipt")
     pose: Pose = Field(default=Pose(), description="Fills in what the photo's tags lack")
     focal_35mm: FocalLength | None = Field(
         default=None, description="Used if the tags give no lens"
     )
+    original: Original | None = None
+    link: Link | None = None
     problem: Name | None = Field(
         default=None, description="Why the sender could not send the bytes"
     )

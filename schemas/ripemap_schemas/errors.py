@@ -11,6 +11,15 @@ class BadPhotoError(RipemapError):
     """One photo cannot be used. The message is the reason that `rejects` shows."""
 
 
+class UnreachableError(RipemapError):
+    """A link or a server is down. Trying again later may work."""
+
+    def __init__(self, message: str, timed_out: bool = False) -> None:
+        super().__init__(message)
+        self.timed_out = timed_out
+        """A photo was on its way for as long as it was allowed."""
+
+
 class NotFoundError(RipemapError):
     """The atlas has no such thing."""
 

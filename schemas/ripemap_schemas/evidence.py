@@ -10,7 +10,6 @@ from ripemap_schemas.photo import PhotoTags, Record
 
 FRUIT_MODEL_NAME = "fruit"
 FRUIT_KEYS = ("x", "y", "r", "score", "ripeness")
-DEFAULT_FRUIT_MM = 70.0
 FEATURE_LAYOUT = [("xy", "<f4", 2), ("descriptor", "u1", 32)]
 Flaw = Literal["blurred", "too dark", "too bright"]
 
@@ -53,6 +52,10 @@ class Evidence(Record):
     features: bytes | None = Field(default=None, description="Records of FEATURE_LAYOUT")
     preview: bytes | None = None
     reason: str | None = None
+
+    @classmethod
+    def of_nothing(cls, envelope: Envelope) -> "Evidence":
+        return cls(photo_id=photo_id_of(b""), size_bytes=0, envelope=envelope)
 
 
 class Arrival(Record):

@@ -20,13 +20,16 @@ def find_pictures(paths: Iterable[Path], suffixes: tuple[str, ...] = JPEG_SUFFIX
     paths = list(paths)
     if missing := [path for path in paths if not path.exists()]:
         raise RipemapError(f"{missing[0]}: no such file or folder")
-    found = [file for p in paths for file in (_walk(p, suffixes, set()) if p.is_dir() else [p])]
+    found = [file for p in paths for file in (walk(p, suffixes) if p.is_dir() else [p])]
     if not found:
         raise RipemapError(f"{', '.join(map(str, paths))}: no {' or '.join(suffixes[:2])} files")
     return found
 
 
-def _walk(folder: Path, suffixes: tuple[str, ...], visited: set[Path]) -> Iterator[Path]:
+def walk(
+    folder: Path, suffixes: tuple[str, ...], visited: set[Path] | None = None
+) -> Iterator[Path]:
+    visited = set() if visited is None else visited
     if folder.resolve() in visited:
         return
     visited.add(folder.resolve())
@@ -38,7 +41,7 @@ def _walk(folder: Path, suffixes: tuple[str, ...], visited: set[Path]) -> Iterat
         if is_hidden(entry.name):
             continue
         if entry.is_dir():
-            yield from _walk(folder / entry.name, suffixes, visited)
+            yield from walk(folder / entry.name, suffixes, visited)
         elif entry.name.lower().endswith(suffixes):
             yield folder / entry.name
 

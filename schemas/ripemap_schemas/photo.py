@@ -1,9 +1,12 @@
 """Where a photo was taken from, and through what lens."""
 
+import math
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from ripemap_schemas.limits import LONGEST_KEY
 
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
@@ -11,6 +14,7 @@ Angle = Annotated[float, Field(ge=-360, le=360)]
 Height = Annotated[float, Field(ge=-12_000, le=50_000)]
 FocalLength = Annotated[float, Field(ge=5, le=5000)]
 ORDINARY_GPS_SIGMA_M = 2.5
+METRES_PER_DEGREE = 111_195
 NO_POSITION = "no GPS position in its tags"
 
 
@@ -42,6 +46,13 @@ class Pose(Record):
         """RTK over a log over tags."""
         return ("tags", "log", "rtk").index(self.source)
 
+    def metres_from(self, other: "Pose") -> float:
+        """Level, and good to half a percent nearby. NaN if either has no position."""
+        if self.lon is None or self.lat is None or other.lon is None or other.lat is None:
+            return math.nan
+        east = math.remainder(self.lon - other.lon, 360) * math.cos(math.radians(self.lat))
+        return METRES_PER_DEGREE * math.hypot(east, self.lat - other.lat)
+
     def filled_from(self, other: "Pose") -> "Pose":
         """This pose, with its missing values taken from `other`."""
         known = self.model_dump(exclude_none=True)
@@ -56,22 +67,24 @@ class Pose(Record):
 class Lens(Record):
     """OpenCV's pinhole model, in pixels of the sensor's own frame."""
 
-    focal_x: float = Field(gt=0)
-    focal_y: float = Field(gt=0)
+    focal_x: float = Field(gt=0.01, lt=1e9)
+    focal_y: float = Field(gt=0.01, lt=1e9)
     offset_x: float = Field(default=0.0, description="Of the principal point from the middle")
     offset_y: float = 0.0
-    distortion: list[float] = Field(default=[0.0] * 5, description="k1, k2, p1, p2, k3")
+    distortion: list[float] = Field(
+        default=[0.0] * 5, min_length=5, max_length=5, description="k1, k2, p1, p2, k3"
+    )
     quarter_turns: int = Field(
-        default=0, description="Clockwise, from the sensor to the upright picture"
+        default=0, ge=0, le=3, description="Clockwise, from the sensor to the upright picture"
     )
 
 
 class PhotoTags(Record):
     """What a photo says about itself."""
 
-    width: int = Field(description="Of the upright picture")
-    height: int
-    orientation: int = 1
+    width: int = Field(gt=0, lt=2**16, description="Of the upright picture")
+    height: int = Field(gt=0, lt=2**16)
+    orientation: int = Field(default=1, ge=1, le=8)
     camera: str | None = None
     serial: str | None = None
     taken_at: str | None = Field(
@@ -79,6 +92,15 @@ class PhotoTags(Record):
     )
     pose: Pose = Pose()
     lens: Lens | None = None
+
+    @field_validator("taken_at")
+    @classmethod
+    def _is_a_moment(cls, text: str | None) -> str | None:
+        if text is not None and not (
+            len(text) <= 40 and 1970 <= datetime.fromisoformat(text).year < 3000
+        ):
+            raise ValueError("not a time between 1970 and 3000")
+        return text
 
     @property
     def clock_s(self) -> float | None:
@@ -90,4 +112,4 @@ class PhotoTags(Record):
 
     @property
     def drone(self) -> str:
-        return " ".join(filter(None, (self.camera, self.serial))) or "unknown"
+        return " ".join(filter(None, (self.camera, self.serial)))[:LONGEST_KEY] or "unknown"

@@ -7,8 +7,6 @@ from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, subfolders
 from ripemap_schemas.tables import read_text
 
-# A labelled box is wider than the fruit in it.
-BOX_PER_FRUIT = 1.15
 SPLIT_NAMES = {"train": {"train", "training"}, "val": {"val", "valid", "validation"}}
 HELD_OUT_NAMES = {*SPLIT_NAMES["val"], "test"}
 Box = tuple[float, float, float, float]

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.yolo import BOX_PER_FRUIT, find_data_sets, labelled_pictures
+from ripemap_schemas.fruit_scale import BOX_PER_FRUIT
+from ripemap_schemas.yolo import find_data_sets, labelled_pictures
 from ripemap_simulator.drawn import LEAF_CLUMP_M, Sprite, Wardrobe
 from ripemap_simulator.orchard import FRUIT_RADIUS_M, Floats, Fruit
 

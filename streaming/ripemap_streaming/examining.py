@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from ripemap_atlas.resolution import resolution_of
-from ripemap_schemas.envelope import Envelope, parse_envelope
+from ripemap_schemas.envelope import Envelope, Link, parse_envelope
 from ripemap_schemas.errors import BadPhotoError
-from ripemap_schemas.evidence import DEFAULT_FRUIT_MM, Evidence, Finding, photo_id_of
+from ripemap_schemas.evidence import Evidence, Finding, photo_id_of
 from ripemap_schemas.files import TOO_LARGE
+from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
 from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
 from ripemap_schemas.tags import read_tags
-from ripemap_schemas.yolo import BOX_PER_FRUIT
+from ripemap_schemas.urls import is_under, read_url
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
 from ripemap_vision.features import find_features
@@ -33,6 +34,7 @@ class Settings(Record):
     previews: bool = True
     align: bool = True
     fruit_mm: float = DEFAULT_FRUIT_MM
+    link_prefixes: tuple[str, ...] = ()
 
 
 class Examiner:
@@ -44,16 +46,26 @@ class Examiner:
 
     def examine(self, data: bytes | None, header: bytes | None) -> Evidence:
         """Never raises for a bad photo: that would stop the query, and again at each restart."""
-        known: dict[str, Any] = {
-            "photo_id": photo_id_of(data or b""),
-            "size_bytes": len(data or b""),
-            "envelope": Envelope(),
-        }
+        envelope = Envelope()
         try:
-            known["envelope"] = envelope = parse_envelope(header)
-            return Evidence(**known, **self._look_at(data, envelope))
+            envelope = parse_envelope(header)
+            if envelope.link and data is None:
+                data = self._follow(envelope.link)
+            found = self._look_at(data, envelope)
         except BadPhotoError as error:
-            return Evidence(**known, reason=str(error))
+            found = {"reason": str(error).replace("\0", "")}
+        if envelope.original:
+            found |= envelope.original.model_dump(include={"photo_id", "size_bytes"})
+        else:
+            found |= {"photo_id": photo_id_of(data or b""), "size_bytes": len(data or b"")}
+        return Evidence(envelope=envelope, **found)
+
+    def _follow(self, link: Link) -> bytes:
+        if not is_under(link.url, self._settings.link_prefixes):
+            raise BadPhotoError("its link is under no prefix that `stream --allow-links` names")
+        if photo_id_of(data := read_url(link.url)) != link.sha256:
+            raise BadPhotoError("what is at its link does not match its hash")
+        return data
 
     def _look_at(self, data: bytes | None, envelope: Envelope) -> dict[str, Any]:
         if data is None:
@@ -61,10 +73,16 @@ class Examiner:
         if len(data) > MAX_PHOTO_BYTES:
             raise BadPhotoError(TOO_LARGE)
         with _blamed_on_the_photo():
-            tags = read_tags(io.BytesIO(data), envelope) if self._settings.needs_pose else None
+            tags = envelope.original.tags if envelope.original else None
+            if not tags and self._settings.needs_pose:
+                tags = read_tags(io.BytesIO(data), envelope)
             if tags and (tags.pose.lon is None or tags.pose.lat is None):
                 raise BadPhotoError(NO_POSITION)
-            picture = Picture(data, tags)
+            picture = (
+                Picture.standing_for(data, tags)
+                if tags and envelope.original
+                else Picture(data, tags)
+            )
             # Detectors go first, because the finest decode serves all the rest.
             findings = [self._search(model, picture, tags) for model in self._detectors if tags]
             features = find_features(picture) if tags and self._settings.align else None

@@ -1,6 +1,7 @@
 """The Structured Streaming query: Kafka, one UDF, and a sink that records the evidence."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -8,32 +9,32 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from ripemap_schemas.envelope import ENVELOPE_HEADER
-from ripemap_schemas.evidence import Arrival
+from ripemap_schemas.errors import UnreachableError
+from ripemap_schemas.kafka_settings import KafkaSettings
 
 PHOTOS_PER_CORE_PER_BATCH = 32
 FETCH_BYTES = 8 * 2**20
 
 
-def batch_photos(spark: SparkSession) -> int:
-    return PHOTOS_PER_CORE_PER_BATCH * spark.sparkContext.defaultParallelism
-
-
 def read_photos(
-    spark: SparkSession, bootstrap: str, topic: str, start: Mapping[int, int]
+    spark: SparkSession, kafka: KafkaSettings, topic: str, start: Mapping[int, int], cores: int
 ) -> DataFrame:
+    client = {
+        **kafka.java_options(),
+        # Kafka always hands over one message, however large, so this bounds memory only.
+        "max.partition.fetch.bytes": str(FETCH_BYTES),
+        "fetch.max.bytes": str(FETCH_BYTES),
+        "fetch.max.wait.ms": "20",
+        "receive.buffer.bytes": "-1",
+    }
     options = {
-        "kafka.bootstrap.servers": bootstrap,
+        **{f"kafka.{key}": value for key, value in client.items()},
         "subscribe": topic,
         "startingOffsets": json.dumps({topic: start}),
         "includeHeaders": "true",
-        "maxOffsetsPerTrigger": str(batch_photos(spark)),
+        "maxOffsetsPerTrigger": str(PHOTOS_PER_CORE_PER_BATCH * cores),
         # One drone writes to one partition; this spreads it over all cores.
-        "minPartitions": str(spark.sparkContext.defaultParallelism),
-        # Kafka always hands over one message, however large, so this bounds memory only.
-        "kafka.max.partition.fetch.bytes": str(FETCH_BYTES),
-        "kafka.fetch.max.bytes": str(FETCH_BYTES),
-        "kafka.fetch.max.wait.ms": "20",
-        "kafka.receive.buffer.bytes": "-1",
+        "minPartitions": str(cores),
     }
     return spark.readStream.format("kafka").options(**options).load()
 
@@ -45,7 +46,7 @@ class PhotoQuery:
         self,
         photos: DataFrame,
         examine: Callable[[Column, Column], Column],
-        sink: Callable[[list[Arrival]], None],
+        sink: Callable[[DataFrame], None],
         checkpoint: Path,
     ) -> None:
         self._sink = sink
@@ -60,23 +61,22 @@ class PhotoQuery:
             sql.col("timestamp").cast("double").alias("sent_at"),
             examine(sql.col("value"), envelope).alias("evidence"),
         )
-        writer = arrivals.writeStream.option("checkpointLocation", str(checkpoint))
+        writer = arrivals.writeStream.option("checkpointLocation", f"file:{checkpoint}")
         self._query = writer.foreachBatch(self._write).start()
 
     def _write(self, batch: DataFrame, _batch_id: int) -> None:
-        # Each action runs the UDF again, so there is only this one.
-        rows = [row.asDict(recursive=True) for row in batch.collect()]
         try:
-            self._sink([Arrival(**row, drone=_text(row["key"])) for row in rows])
+            self._sink(batch)
         except Exception as error:
             self._sink_error = error
             raise
 
     def check(self) -> None:
         """Raise whatever stopped the query."""
-        if self._sink_error:
-            raise self._sink_error
-        if error := self._query.exception():
+        if error := self._sink_error or self._query.exception():
+            # An executor's error comes back as text.
+            if cause := re.search(rf"errors\.{UnreachableError.__name__}: (.*)", str(error)):
+                raise UnreachableError(cause[1]) from error
             raise error
 
     def offsets_done(self) -> dict[int, int]:
@@ -87,7 +87,3 @@ class PhotoQuery:
 
     def stop(self) -> None:
         self._query.stop()
-
-
-def _text(key: bytes | None) -> str | None:
-    return key[:200].decode(errors="replace") if key else None

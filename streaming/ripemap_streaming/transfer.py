@@ -21,23 +21,23 @@ from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.files import read_picture_file
 from ripemap_streaming.sources import file_at
 from ripemap_streaming.udf import ship
-from ripemap_vision.classifier import Classifier
+from ripemap_vision.classifier import COLOUR_FEATURES, Classifier
 from ripemap_vision.heads import Head
 from ripemap_vision.model_file import read_model
 from ripemap_vision.picture import Picture
 
 HeadName = Literal["logistic", "forest"]
-PENALTY = 0.05
+PENALTY = 0.02
 TREES, DEPTH = 100, 12
 
 
-def features_udf(spark: SparkSession, model: Path) -> Callable[[Column], Column]:
+def features_udf(spark: SparkSession, model: Path, colours: bool) -> Callable[[Column], Column]:
     """From a picture's bytes to an array of floats; null for one that cannot be read."""
-    (name,) = ship(spark, [model])
+    (name,), kept = ship(spark, [model]), slice(None if colours else -COLOUR_FEATURES)
 
     def features(data: bytes | None) -> np.ndarray | None:
         try:
-            return _classifier(name).features(Picture(data or b""))
+            return _classifier(name).features(Picture(data or b""))[kept]
         except BadPhotoError:
             return None
 

@@ -12,6 +12,8 @@ from ripemap_vision.picture import Picture, Pixels
 
 TOP_LABELS = 5
 LARGEST_INK_PX = 1200
+COLOUR_LEVELS = 6
+COLOUR_FEATURES = COLOUR_LEVELS**3
 
 
 def prepared(picture: Picture, preprocessing: Preprocessing, shape: tuple[int, ...]) -> Pixels:
@@ -38,19 +40,24 @@ class Classifier:
         self._interpreter.allocate_tensors()
         (self._input,) = self._interpreter.get_input_details()
 
-    def _run(self, picture: Picture, output: str) -> NDArray[np.float32]:
-        pixels = prepared(picture, self.card.preprocessing, tuple(self._input["shape"][1:]))
+    def _prepared(self, picture: Picture) -> Pixels:
+        return prepared(picture, self.card.preprocessing, tuple(self._input["shape"][1:]))
+
+    def _run(self, pixels: Pixels, output: str) -> NDArray[np.float32]:
         self._interpreter.tensor(self._input["index"])()[0] = pixels
         self._interpreter.invoke()
         return self._interpreter.get_tensor(self._outputs[output])[0]
 
     def features(self, picture: Picture) -> NDArray[np.float32]:
-        return self._run(picture, "features")
+        """The graph's, then a colour histogram: growers grade by colour, and ImageNet does not."""
+        pixels = self._prepared(picture)
+        counts = cv2.calcHist([pixels], [0, 1, 2], None, [COLOUR_LEVELS] * 3, [0, 256] * 3).ravel()
+        return np.concatenate([self._run(pixels, "features"), np.sqrt(counts / counts.sum())])
 
     def scores(self, picture: Picture) -> NDArray[np.floating]:
         if self._head:
             return probabilities(self._head, self.features(picture))
-        return self._run(picture, "scores")
+        return self._run(self._prepared(picture), "scores")
 
     def label(self, picture: Picture) -> list[Label]:
         scores = self.scores(picture)

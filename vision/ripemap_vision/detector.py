@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
+from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_schemas.limits import MAX_PHOTO_PIXELS
 from ripemap_vision.fruit_grid import (
     CELL_PX,
@@ -16,8 +17,6 @@ from ripemap_vision.model_file import ModelFile
 from ripemap_vision.picture import Picture, Pixels
 from ripemap_vision.ripeness import ripeness_of
 
-# The model is best on fruit of these widths, so pictures are scaled to give them.
-WORKING_FRUIT_PX = (21.0, 24.5)
 MOST_ENLARGEMENT = 2.0
 USUAL_FRUIT_PX = 28.0
 STRIP_PIXELS = 12_000_000

@@ -31,11 +31,13 @@ class Picture:
     """`width` and `height` are those of the upright original, whatever scale is decoded."""
 
     def __init__(self, data: bytes, tags: PhotoTags | None = None) -> None:
+        """With `tags`, `data` is taken to be the photo that they describe."""
         self._data = data
         self._halvings: list[Pixels] = []
         if self._data.startswith(JPEG_START) or not data:
             tags = tags or read_tags(io.BytesIO(data))
             self.width, self.height, self._orientation = tags.width, tags.height, tags.orientation
+            self._coded = self.width, self.height
             return
         try:
             image = Image.open(io.BytesIO(data), formats=OTHER_FORMATS)
@@ -44,19 +46,31 @@ class Picture:
         check_pixel_count(*image.size)
         self._orientation = read_orientation(RawTags(image))
         self.width, self.height = image.size[::-1] if self._orientation > 4 else image.size
+        self._coded = self.width, self.height
+
+    @classmethod
+    def standing_for(cls, shrunk: bytes, original: PhotoTags) -> "Picture":
+        """A shrunk copy, which is measured in its original's pixels."""
+        check_pixel_count(original.width, original.height)
+        picture = cls(shrunk)
+        picture.width, picture.height = original.width, original.height
+        picture._orientation = original.orientation
+        picture._coded = picture._coded[::-1] if original.orientation > 4 else picture._coded
+        return picture
 
     @classmethod
     def of_pixels(cls, pixels: Pixels) -> "Picture":
         picture = cls.__new__(cls)
         picture._data, picture._halvings = b"", [pixels]
         picture.height, picture.width = pixels.shape[:2]
+        picture._coded = picture.width, picture.height
         return picture
 
     def decode(self, scale: float) -> None:
         """Make sure that the pixels are there at `scale` or finer. Ask for the finest first."""
         # libjpeg's fast paths are its halvings.
-        factor = 2 ** min(3, max(0, math.floor(-math.log2(scale))))
-        if self._halvings and self._halvings[0].shape[1] * factor >= self.width:
+        factor = 2 ** min(3, max(0, math.floor(-math.log2(scale * self.width / self._coded[0]))))
+        if self._halvings and self._halvings[0].shape[1] * factor >= self._coded[0]:
             return
         stored = self._decode_jpeg(factor) if self._data.startswith(JPEG_START) else None
         pixels = self._decode_with_pillow() if stored is None else stored
@@ -83,7 +97,7 @@ class Picture:
         return self.resized(max(1, int(self.width * scale)), max(1, int(self.height * scale)))
 
     def _decode_jpeg(self, factor: int) -> Pixels | None:
-        stored = (self.height, self.width) if self._orientation > 4 else (self.width, self.height)
+        stored = self._coded[::-1] if self._orientation > 4 else self._coded
         width, height = (math.ceil(side / factor) for side in stored)
         try:
             return simplejpeg.decode_jpeg(self._data, min_width=width, min_height=height)

@@ -28,7 +28,7 @@ from ripemap_atlas.alignment.ties import likely_pairs
 from ripemap_atlas.arrays import Floats
 from ripemap_atlas.camera import Camera, Correction
 from ripemap_atlas.orchard import Orchard
-from ripemap_atlas.resolution import FRUIT_LEVEL_M
+from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 
 # How far the tags of one photo stray from those of the rest of its flight.
 DRIFT_M, HEIGHT_DRIFT_M = 0.5, 0.3

@@ -9,8 +9,8 @@ from scipy.spatial import cKDTree
 from ripemap_atlas.arrays import Floats, Indices
 from ripemap_atlas.camera import Camera, camera_of
 from ripemap_atlas.frame import LocalFrame
-from ripemap_atlas.resolution import FRUIT_LEVEL_M
 from ripemap_schemas.evidence import FEATURE_LAYOUT
+from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 from ripemap_schemas.photo import PhotoTags
 
 NEXT_IN_TIME = 2

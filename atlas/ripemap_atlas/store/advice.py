@@ -4,7 +4,7 @@ import math
 
 from ripemap_atlas.picklist import grouped
 from ripemap_atlas.status import COLOUR_CANNOT_TELL
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.surveys import Tree, load_varieties, survey_names, surveyed_trees
 
 PHOTOS_OF_SURVEY = "photos.orchard = ?1 AND photos.survey = ?2"
@@ -17,7 +17,7 @@ REMEDIES = {
 }
 
 
-def advice(atlas: GeoPackage) -> list[str]:
+def advice(atlas: Store) -> list[str]:
     orchards = [row[0] for row in atlas.rows("SELECT DISTINCT orchard FROM flights ORDER BY 1")]
     lines = []
     for orchard in orchards:
@@ -30,11 +30,11 @@ def advice(atlas: GeoPackage) -> list[str]:
     return lines
 
 
-def _photo_advice(atlas: GeoPackage, orchard: str, survey: str) -> list[str]:
+def _photo_advice(atlas: Store, orchard: str, survey: str) -> list[str]:
     lines = []
     if unaimed := atlas.value(
         f"""SELECT count(*) FROM photos WHERE {PHOTOS_OF_SURVEY} AND (yaw IS NULL OR pitch IS NULL
-        OR coalesce(height_m, 0) <= 0 OR json_extract(tags, '$.lens') IS NULL)""",
+        OR coalesce(height_m, 0) <= 0 OR focal_px IS NULL)""",
         *(orchard, survey),
     ):
         lines.append(
@@ -56,7 +56,7 @@ def _photo_advice(atlas: GeoPackage, orchard: str, survey: str) -> list[str]:
         )
     for flaw, count, example in atlas.rows(
         f"""SELECT flaw, count(DISTINCT photo), min(name) FROM photos JOIN findings ON photo = fid
-        WHERE {PHOTOS_OF_SURVEY} AND flaw NOT NULL GROUP BY flaw""",
+        WHERE {PHOTOS_OF_SURVEY} AND flaw IS NOT NULL GROUP BY flaw ORDER BY flaw""",
         *(orchard, survey),
     ):
         lines.append(
@@ -65,7 +65,7 @@ def _photo_advice(atlas: GeoPackage, orchard: str, survey: str) -> list[str]:
     return lines
 
 
-def _coverage_advice(atlas: GeoPackage, orchard: str, survey: str) -> list[str]:
+def _coverage_advice(atlas: Store, orchard: str, survey: str) -> list[str]:
     if not atlas.value("SELECT 1 FROM trees WHERE orchard = ? LIMIT 1", orchard):
         return []
     trees = surveyed_trees(atlas, orchard, survey)
@@ -98,7 +98,7 @@ def _places(trees: list[Tree]) -> str:
     return "; ".join(places[:MOST_LISTED]) + " and more" * (len(places) > MOST_LISTED)
 
 
-def _tree_advice(atlas: GeoPackage, orchard: str) -> list[str]:
+def _tree_advice(atlas: Store, orchard: str) -> list[str]:
     lines = []
     count = "SELECT count(*) FROM trees WHERE orchard = ?"
     if green := atlas.value(f"{count} AND note = ?", orchard, COLOUR_CANNOT_TELL):
@@ -108,14 +108,14 @@ def _tree_advice(atlas: GeoPackage, orchard: str) -> list[str]:
         )
     varieties = load_varieties(atlas, orchard)
     named = atlas.rows(
-        "SELECT DISTINCT variety FROM trees WHERE orchard = ? AND variety NOT NULL", orchard
+        "SELECT DISTINCT variety FROM trees WHERE orchard = ? AND variety IS NOT NULL", orchard
     )
     if unknown := sorted(row[0] for row in named if not varieties.knows(row[0])):
         lines.append(
             f"Judged as bicolour, for want of a row in --varieties: {', '.join(unknown[:10])}."
         )
     for block, reason in atlas.rows(
-        "SELECT block, reason FROM holds WHERE orchard = ? ORDER BY 1", orchard
+        "SELECT block, reason FROM holds WHERE orchard = ? ORDER BY 1 NULLS FIRST", orchard
     ):
         lines.append(f"{f'Block {block}' if block else 'The orchard'} is held back: {reason}.")
     return lines

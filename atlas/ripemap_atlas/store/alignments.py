@@ -1,6 +1,7 @@
 """Align stored flights, and keep the corrections."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
@@ -14,8 +15,8 @@ from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.orchard import NEAR_M, Orchard
 from ripemap_atlas.placing import StoredPhoto, depths_of, fruit_in_the_open, fruit_of, setting_of
 from ripemap_atlas.store import pending
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.flights import IS_FLIGHT, FlightKey
-from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.surveys import survey_names
 from ripemap_schemas.cores import in_parallel
 
@@ -23,14 +24,15 @@ PAIRS_AT_ONCE = 256
 
 
 def align_flight(
-    atlas: GeoPackage, key: FlightKey, orchard: Orchard | None, latest: int = -1
+    atlas: Store, key: FlightKey, orchard: Orchard | None, latest: int | None = None
 ) -> None:
     """Align a flight's photos, or only its `latest`, and mark them to be placed again."""
-    sql = f"SELECT fid FROM photos WHERE {IS_FLIGHT} ORDER BY clock_s DESC, photo_id DESC LIMIT ?4"
+    sql = f"""SELECT fid FROM photos WHERE {IS_FLIGHT}
+        ORDER BY clock_s DESC NULLS LAST, photo_id DESC LIMIT ?4"""
     with atlas.reading():
         photos = [
             pending.load_photo(atlas, row[0], with_findings=False)
-            for row in atlas.rows(sql, *key, latest)
+            for row in atlas.rows(sql, *key, latest or sys.maxsize)
         ][::-1]
     if not photos:
         return
@@ -64,6 +66,7 @@ def align_flight(
 
     aligned = FlightAligner(cameras, ties.between, fruit, setting.orchard, pins).align()
     with atlas.writing():
+        atlas.lock(f"orchard {key[0]}")
         ties.save()
         for photo, (correction, depths) in zip(photos, aligned, strict=True):
             stored = {
@@ -77,7 +80,7 @@ def align_flight(
 class _TieCache:
     """Two photos' ties depend on those two alone, so they are found once."""
 
-    def __init__(self, atlas: GeoPackage, photos: Sequence[StoredPhoto]) -> None:
+    def __init__(self, atlas: Store, photos: Sequence[StoredPhoto]) -> None:
         self._atlas, self._photos = atlas, photos
         self._new: dict[tuple[int, int], bytes] = {}
 
@@ -108,17 +111,18 @@ class _TieCache:
 
     def save(self) -> None:
         self._atlas.execute_many(
-            "INSERT OR REPLACE INTO ties VALUES (?, ?, ?)", ((*k, v) for k, v in self._new.items())
+            "INSERT INTO ties VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            ((*k, v) for k, v in self._new.items()),
         )
 
 
-def fruit_by_flight(atlas: GeoPackage, orchard: str) -> list[Floats]:
+def fruit_by_flight(atlas: Store, orchard: str) -> list[Floats]:
     """(lon, lat) rows for each flight of the latest survey; of fruit with a measured depth, if
     enough has one.
     """
     found = []
     for key in atlas.rows(
-        "SELECT orchard, survey, flight FROM flights WHERE orchard = ? AND survey = ?",
+        "SELECT orchard, survey, flight FROM flights WHERE orchard = ? AND survey = ? ORDER BY 3",
         orchard,
         survey_names(atlas, orchard)[-1],
     ):
@@ -137,7 +141,7 @@ def fruit_by_flight(atlas: GeoPackage, orchard: str) -> list[Floats]:
     return [points for points in found if len(points)]
 
 
-def flight_reports(atlas: GeoPackage, orchard: str) -> list[dict]:
+def flight_reports(atlas: Store, orchard: str) -> list[dict]:
     """For each flight, what alignment did to it."""
     reports = []
     for flight in atlas.rows(
@@ -145,7 +149,7 @@ def flight_reports(atlas: GeoPackage, orchard: str) -> list[dict]:
     ):
         rows = atlas.rows(
             f"""SELECT name, shifted_m, turned_deg, correction FROM photos
-            JOIN alignments ON photo = fid WHERE {IS_FLIGHT} ORDER BY clock_s, name""",
+            JOIN alignments ON photo = fid WHERE {IS_FLIGHT} ORDER BY clock_s NULLS FIRST, name""",
             *flight,
         )
         corrections = [json.loads(row["correction"]) for row in rows]

@@ -9,8 +9,7 @@ import numpy as np
 
 from ripemap_atlas.cells import cell_outlines
 from ripemap_atlas.placing import Placement
-from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.geopackage_format import geometry_blob, point_blobs
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.layout import DETECTIONS_PER_PHOTO
 
 LEAST_CELL_SHARE = 0.25
@@ -23,7 +22,7 @@ class Touched(NamedTuple):
     cells: set[Place]
 
 
-def replace_placements(atlas: GeoPackage, placements: Iterable[Placement]) -> Touched:
+def replace_placements(atlas: Store, placements: Iterable[Placement]) -> Touched:
     """Returns the trees and cells that these photos show now, or did before."""
     touched = Touched(set(), set())
     for placement in placements:
@@ -31,7 +30,7 @@ def replace_placements(atlas: GeoPackage, placements: Iterable[Placement]) -> To
         moved = photo.correction.moved() if photo.correction else (None, None)
         atlas.execute(
             "UPDATE photos SET geom = ?, sigma_m = ?, shifted_m = ?, turned_deg = ? WHERE fid = ?",
-            *(geometry_blob(placement.footprint), placement.sigma_m, *moved, photo.fid),
+            *(atlas.geometry(placement.footprint), placement.sigma_m, *moved, photo.fid),
         )
         _replace_detections(atlas, placement)
         for table, key, views, places in (
@@ -45,7 +44,7 @@ def replace_placements(atlas: GeoPackage, placements: Iterable[Placement]) -> To
     return touched
 
 
-def _replace_detections(atlas: GeoPackage, placement: Placement) -> None:
+def _replace_detections(atlas: Store, placement: Placement) -> None:
     fid = placement.photo.fid * DETECTIONS_PER_PHOTO
     atlas.execute(
         "DELETE FROM detections WHERE fid >= ? AND fid < ?", fid, fid + DETECTIONS_PER_PHOTO
@@ -54,7 +53,7 @@ def _replace_detections(atlas: GeoPackage, placement: Placement) -> None:
     for rows in placement.detections:
         columns = dict(rows)
         places.append(lon_lat := np.reshape(columns.pop("lon_lat"), (-1, 2)))
-        points = point_blobs(lon_lat)
+        points = atlas.points(lon_lat)
         columns |= {
             "lon": lon_lat[:, 0].tolist(),
             "lat": lon_lat[:, 1].tolist(),
@@ -66,14 +65,15 @@ def _replace_detections(atlas: GeoPackage, placement: Placement) -> None:
     known = np.concatenate(places)
     if len(known := known[np.isfinite(known[:, 0])]):
         extent = np.column_stack([known.min(axis=0), known.max(axis=0)]).ravel().tolist()
+        atlas.execute("DELETE FROM detection_extents WHERE id = ?", placement.photo.fid)
         atlas.execute(
-            "INSERT OR REPLACE INTO detection_extents VALUES (?, ?, ?, ?, ?)",
+            "INSERT INTO detection_extents VALUES (?, ?, ?, ?, ?)",
             placement.photo.fid,
             *extent,
         )
 
 
-def update_cells(atlas: GeoPackage, places: Iterable[Place]) -> None:
+def update_cells(atlas: Store, places: Iterable[Place]) -> None:
     where = "WHERE orchard = ? AND survey = ? AND cell = ?"
     for orchard, survey, cell in sorted(places):
         views = atlas.rows(f"SELECT * FROM cell_views {where}", orchard, survey, cell)
@@ -91,7 +91,7 @@ def update_cells(atlas: GeoPackage, places: Iterable[Place]) -> None:
             orchard=orchard,
             survey=survey,
             cell=cell,
-            geom=geometry_blob(cell_outlines(np.array([cell.split("/")], np.intp))[0]),
+            geom=atlas.geometry(cell_outlines(np.array([cell.split("/")], np.intp))[0]),
             views=len(views),
             fruit=round(fruit / share, 1) if share >= LEAST_CELL_SHARE else None,
             ripe_share=round(ripe / fruit, 3) if fruit else None,

@@ -1,22 +1,20 @@
 """One tree or one photo in full, and the photos that have a label."""
 
+import heapq
 import json
 from typing import Any
 
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.layout import DETECTIONS_PER_PHOTO
 from ripemap_schemas.errors import NotFoundError
 
 PHOTOS_OF_A_TREE = 4
 MOST_FOUND = 200
-PHOTO = """photo_id, name, drone, taken_at, lon, lat, json_extract(tags, '$.width') AS width,
-    json_extract(tags, '$.height') AS height,
+PHOTO = """photo_id, name, drone, taken_at, lon, lat, width, height,
     EXISTS (SELECT 1 FROM previews WHERE previews.photo = photos.fid) AS has_preview"""
 
 
-def tree_details(
-    atlas: GeoPackage, orchard: str, tree_id: str, survey: str | None
-) -> dict[str, Any]:
+def tree_details(atlas: Store, orchard: str, tree_id: str, survey: str | None) -> dict[str, Any]:
     """Its place in the map, its figures in each survey, and the photos of one that show it best."""
     key = "orchard = ? AND tree_id = ?"
     found = atlas.dicts(
@@ -36,17 +34,19 @@ def tree_details(
     for photo in photos:
         first = photo.pop("fid") * DETECTIONS_PER_PHOTO
         photo["fruit"] = atlas.dicts(
-            "SELECT x, y, r, ripeness FROM detections WHERE fid >= ? AND fid < ? AND tree_id = "
-            "? AND x NOT NULL",
+            """SELECT x, y, r, ripeness FROM detections
+            WHERE fid >= ? AND fid < ? AND tree_id = ? AND x IS NOT NULL ORDER BY fid""",
             *(first, first + DETECTIONS_PER_PHOTO, tree_id),
         )
     history = atlas.dicts(
-        f"SELECT * FROM tree_history WHERE {key} ORDER BY seen_s, survey", orchard, tree_id
+        f"SELECT * FROM tree_history WHERE {key} ORDER BY seen_s NULLS FIRST, survey",
+        orchard,
+        tree_id,
     )
     return tree | {"history": history, "photos": photos}
 
 
-def photo_details(atlas: GeoPackage, photo_id: str) -> dict[str, Any]:
+def photo_details(atlas: Store, photo_id: str) -> dict[str, Any]:
     found = atlas.dicts(
         f"SELECT fid, {PHOTO}, height_m, flight FROM photos WHERE photo_id = ?", photo_id
     )
@@ -62,7 +62,7 @@ def photo_details(atlas: GeoPackage, photo_id: str) -> dict[str, Any]:
     }
 
 
-def preview_of(atlas: GeoPackage, photo_id: str) -> bytes:
+def preview_of(atlas: Store, photo_id: str) -> bytes:
     jpeg = atlas.value(
         "SELECT jpeg FROM previews JOIN photos ON fid = photo WHERE photo_id = ?", photo_id
     )
@@ -71,14 +71,20 @@ def preview_of(atlas: GeoPackage, photo_id: str) -> bytes:
     return jpeg
 
 
-def photos_labelled(atlas: GeoPackage, orchard: str, text: str) -> list[dict[str, Any]]:
+def photos_labelled(atlas: Store, orchard: str, text: str) -> list[dict[str, Any]]:
     """Those with a label that contains `text`, the surest first."""
-    return atlas.dicts(
-        f"""SELECT {PHOTO}, label, score FROM (
-            SELECT photo AS found, json_extract(value, '$.label') AS label,
-                max(json_extract(value, '$.score')) AS score
-            FROM findings, json_each(labels)
-            WHERE instr(lower(json_extract(value, '$.label')), lower(?)) GROUP BY photo)
-        JOIN photos ON fid = found WHERE orchard = ? ORDER BY score DESC LIMIT {MOST_FOUND}""",
-        *(text, orchard),
-    )
+    best: dict[int, tuple[float, str]] = {}
+    wanted = text.casefold()
+    for fid, labels in atlas.rows(
+        """SELECT photo, labels FROM findings JOIN photos ON fid = photo
+        WHERE orchard = ? AND labels != '[]'""",
+        orchard,
+    ):
+        for label in json.loads(labels):
+            if wanted in label["label"].casefold():
+                best[fid] = max(best.get(fid, (0, "")), (label["score"], label["label"]))
+    return [
+        atlas.dicts(f"SELECT {PHOTO} FROM photos WHERE fid = ?", fid)[0]
+        | {"label": best[fid][1], "score": best[fid][0]}
+        for fid in heapq.nlargest(MOST_FOUND, best, best.__getitem__)
+    ]

@@ -1,10 +1,9 @@
 """Group photos into flights and surveys, the same way in whatever order they arrive."""
 
 import time
-from sqlite3 import Row
 
 from ripemap_atlas.store import pending
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Row, Store
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.photo import PhotoTags
 
@@ -17,7 +16,7 @@ FlightKey = tuple[str, str, str]
 
 
 def join_flight(
-    atlas: GeoPackage, orchard: str, drone: str, tags: PhotoTags, envelope: Envelope
+    atlas: Store, orchard: str, drone: str, tags: PhotoTags, envelope: Envelope
 ) -> tuple[str, str]:
     """The photo's flight and survey. A photo that bridges two flights makes them one."""
     gap_s = LONGEST_NAMED_GAP_S if envelope.flight else LONGEST_GAP_S
@@ -60,20 +59,26 @@ def key_of(row: Row) -> FlightKey:
     return row["orchard"], row["survey"], row["flight"]
 
 
-def mark_changed(atlas: GeoPackage, key: FlightKey) -> None:
+def mark_changed(atlas: Store, key: FlightKey) -> None:
     """Note that a flight has new evidence, or forget it if its last photo has moved away."""
     atlas.execute(f"UPDATE flights SET changed_at = ?4 WHERE {IS_FLIGHT}", *key, time.time())
     if not atlas.value(f"SELECT 1 FROM photos WHERE {IS_FLIGHT} LIMIT 1", *key):
         atlas.execute(f"DELETE FROM flights WHERE {IS_FLIGHT}", *key)
 
 
-def unsettled(atlas: GeoPackage) -> list[tuple[FlightKey, float]]:
+def orchards_quiet_since(atlas: Store, moment: float) -> list[str]:
+    sql = "SELECT DISTINCT orchard FROM flights WHERE changed_at <= ?"
+    return [row[0] for row in atlas.rows(sql, moment)]
+
+
+def unsettled(atlas: Store, orchard: str) -> list[tuple[FlightKey, float]]:
     """The flights that have changed since they were last solved, and when they did."""
-    rows = atlas.rows("SELECT * FROM flights WHERE changed_at NOT NULL ORDER BY changed_at")
+    sql = "SELECT * FROM flights WHERE changed_at IS NOT NULL AND +orchard = ? ORDER BY changed_at"
+    rows = atlas.rows(sql, orchard)
     return [(key_of(row), row["changed_at"]) for row in rows]
 
 
-def mark_settled(atlas: GeoPackage, key: FlightKey, changed_at: float) -> None:
+def mark_settled(atlas: Store, key: FlightKey, changed_at: float) -> None:
     """Unless the flight has changed again meanwhile."""
     with atlas.writing():
         atlas.execute(
@@ -83,8 +88,9 @@ def mark_settled(atlas: GeoPackage, key: FlightKey, changed_at: float) -> None:
         )
 
 
-def unsettle(atlas: GeoPackage, orchard: str) -> None:
+def unsettle(atlas: Store, orchard: str) -> None:
     """Forget an orchard's corrections, and have its flights solved again at once."""
+    atlas.lock(f"orchard {orchard}")
     atlas.execute(
         "DELETE FROM alignments WHERE photo IN (SELECT fid FROM photos WHERE orchard = ?)", orchard
     )
@@ -92,7 +98,7 @@ def unsettle(atlas: GeoPackage, orchard: str) -> None:
     pending.mark(atlas, "orchard = ?", orchard)
 
 
-def positions(atlas: GeoPackage, orchard: str) -> list[tuple[float, float]]:
+def positions(atlas: Store, orchard: str) -> list[tuple[float, float]]:
     return [
         (lon, lat)
         for lon, lat in atlas.rows("SELECT lon, lat FROM photos WHERE orchard = ?", orchard)

@@ -2,39 +2,43 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import repeat
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from ripemap_atlas.store.geopackage_format import creation_script, register_functions
+import shapely
+
+from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.base import NoAtlasError, Store
+from ripemap_atlas.store.geopackage_format import HEADER, creation_script, register_functions
 from ripemap_atlas.store.layout import FORMAT, INNER_TABLES, LAYERS
 from ripemap_schemas.errors import RipemapError
 
 BUSY_TIMEOUT_S = 600
+EXTENTS = "CREATE VIRTUAL TABLE detection_extents USING rtree(id, minx, maxx, miny, maxy);"
 
 
 def check_name(path: Path) -> None:
     if path.suffix.lower() != ".gpkg":
-        raise RipemapError(f"{path}: an atlas's name must end in .gpkg")
+        raise RipemapError(f"{path}: an atlas's name must end in .gpkg, or be a postgresql:// URL")
 
 
-class GeoPackage:
-    """One thread at a time may use it. With `write`, a missing atlas is created."""
-
+class GeoPackage(Store):
     def __init__(self, path: Path, write: bool = False) -> None:
-        self.path = path
+        self.path, self.address = path, Address(path)
         check_name(path)
         if not write and not path.is_file():
-            raise RipemapError(f"{path}: no such atlas; `ripemap run` makes one")
+            raise NoAtlasError(self.address)
         with self._errors():
             self._connection = sqlite3.connect(
                 path, BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
             self._connection.row_factory = sqlite3.Row
             register_functions(self._connection)
-            if write and not self.value("SELECT count(*) FROM sqlite_master"):
+            if not self.value("SELECT count(*) FROM sqlite_master"):
+                if not write:
+                    raise NoAtlasError(self.address)
                 self._create()
             self._check_format()
             if write:
@@ -44,7 +48,7 @@ class GeoPackage:
 
     def _create(self) -> None:
         identity = f"INSERT INTO ripemap VALUES ({FORMAT}, '{secrets.token_hex(6)}', NULL, NULL);"
-        script = creation_script(LAYERS) + INNER_TABLES + identity
+        script = creation_script(LAYERS) + INNER_TABLES + EXTENTS + identity
         self._connection.executescript(f"BEGIN IMMEDIATE; {script} COMMIT;")
 
     def _check_format(self) -> None:
@@ -52,8 +56,7 @@ class GeoPackage:
             raise RipemapError(
                 f"{self.path}: not a Ripemap atlas; give the atlas a file of its own"
             )
-        if self.value("SELECT format FROM ripemap") > FORMAT:
-            raise RipemapError(f"{self.path}: made by a newer Ripemap; upgrade to open it")
+        super()._check_format()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -74,55 +77,39 @@ class GeoPackage:
             yield
 
     def writing(self) -> AbstractContextManager[None]:
-        """A transaction: all of it is stored, or none."""
         return self._transaction("IMMEDIATE")
 
     def reading(self) -> AbstractContextManager[None]:
-        """Queries within it all see the same moment."""
         return self._transaction("DEFERRED")
 
     def stop_reading(self) -> None:
-        """End `reading` early: SQLite cannot turn a stale read into a write."""
         self._connection.commit()
+
+    def lock(self, *names: str) -> None:
+        """Nothing to do: a transaction that writes has the whole file."""
+
+    def claim(self, name: str, wait: bool) -> bool:
+        """A command that writes to a file has locked all of it."""
+        return True
+
+    def release(self, name: str) -> None:
+        pass
+
+    def reconnect(self) -> None:
+        pass
 
     def execute(self, sql: str, *values: Any) -> sqlite3.Cursor:
         return self._connection.execute(sql, values)
 
-    def execute_many(self, sql: str, rows: Any) -> None:
+    def execute_many(self, sql: str, rows: Iterable[Sequence]) -> None:
         self._connection.executemany(sql, rows)
 
-    def rows(self, sql: str, *values: Any) -> list[sqlite3.Row]:
-        return self.execute(sql, *values).fetchall()
+    def ids_in_box(self, table: str) -> str:
+        index = table if table == "detection_extents" else f"rtree_{table}_geom"
+        return f"SELECT id FROM {index} WHERE maxx >= ? AND maxy >= ? AND minx <= ? AND miny <= ?"
 
-    def dicts(self, sql: str, *values: Any) -> list[dict[str, Any]]:
-        return [dict(row) for row in self.execute(sql, *values)]
-
-    def value(self, sql: str, *values: Any) -> Any:
-        """The first column of the first row, or None."""
-        rows = self.rows(sql, *values)
-        return rows[0][0] if rows else None
-
-    def insert(self, table: str, columns: Mapping[str, Sequence], **constants: Any) -> None:
-        """Add rows, given by column; `constants` are the same in each."""
-        if columns:
-            values = zip(*columns.values(), *map(repeat, constants.values()), strict=False)
-            self.execute_many(_insertion(table, [*columns, *constants]), values)
-
-    def upsert(self, table: str, key: Sequence[str], **values: Any) -> None:
-        changes = ", ".join(f'"{column}" = excluded."{column}"' for column in values)
-        conflict = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}"
-        self.execute(f"{_insertion(table, list(values))} {conflict}", *values.values())
+    def geometry(self, shape: shapely.Geometry | None) -> bytes | None:
+        return None if shape is None else HEADER + shapely.to_wkb(shape, byte_order=1)
 
     def close(self) -> None:
         self._connection.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_exception: object) -> None:
-        self.close()
-
-
-def _insertion(table: str, columns: Sequence[str]) -> str:
-    names = ", ".join(f'"{column}"' for column in columns)
-    return f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(columns))})"

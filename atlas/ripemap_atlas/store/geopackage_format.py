@@ -5,14 +5,11 @@ import struct
 from collections.abc import Mapping
 from functools import lru_cache
 
-import numpy as np
 import shapely
-from numpy.typing import ArrayLike
 
-from ripemap_atlas.store.layout import Layer
+from ripemap_atlas.store.layout import WGS84, Layer
 
 APPLICATION_ID = 0x47504B47
-WGS84 = 4326
 HEADER = b"GP\0\1" + struct.pack("<i", WGS84)
 POINT_START = HEADER + struct.pack("<BI", 1, 1)
 ENVELOPE_BYTES = (0, 32, 48, 48, 64)
@@ -113,15 +110,3 @@ def _bounds(blob: bytes) -> tuple[float, ...]:
 
 def wkb_of(blob: bytes) -> bytes:
     return blob[len(HEADER) + ENVELOPE_BYTES[blob[3] >> 1 & 7] :]
-
-
-def geometry_blob(geometry: shapely.Geometry | None) -> bytes | None:
-    return None if geometry is None else HEADER + shapely.to_wkb(geometry, byte_order=1)
-
-
-def point_blobs(lon_lat: ArrayLike) -> list[bytes | None]:
-    """None for a position that is NaN."""
-    points = np.ascontiguousarray(lon_lat, "<f8").reshape(-1, 2)
-    packed = points.view("V16")[:, 0].tolist()
-    known = np.isfinite(points[:, 0]).tolist()
-    return [POINT_START + xy if ok else None for xy, ok in zip(packed, known, strict=True)]

@@ -1,22 +1,21 @@
-"""What became of each message. Committed with the evidence, it also says where to resume."""
+"""What became of each message, committed with its evidence."""
 
 import time
-from collections.abc import Iterable
 from typing import Literal
 
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_schemas.evidence import Arrival, Receipt
 
 Outcome = Literal["stored", "duplicates", "rejected"]
 OF_THIS_RUN = "entry > ?1 AND (?2 IS NULL OR run = ?2)"
 
 
-def has_entry(atlas: GeoPackage, source: str, arrival: Arrival) -> bool:
+def has_entry(atlas: Store, source: str, arrival: Arrival) -> bool:
     sql = 'SELECT 1 FROM ledger WHERE source = ? AND "partition" = ? AND "offset" = ?'
     return bool(atlas.value(sql, source, arrival.partition, arrival.offset))
 
 
-def add_entry(atlas: GeoPackage, source: str, arrival: Arrival, outcome: Outcome) -> None:
+def add_entry(atlas: Store, source: str, arrival: Arrival, outcome: Outcome) -> None:
     atlas.insert(
         "ledger",
         {"outcome": [outcome]},
@@ -31,23 +30,18 @@ def add_entry(atlas: GeoPackage, source: str, arrival: Arrival, outcome: Outcome
     )
 
 
-def next_offsets(atlas: GeoPackage, source: str, partitions: Iterable[int]) -> dict[int, int]:
-    """For each partition that the atlas has read from, the first offset that it lacks."""
-    sql = 'SELECT max("offset") + 1 FROM ledger WHERE source = ? AND "partition" = ?'
-    return {p: offset for p in partitions if (offset := atlas.value(sql, source, p))}
-
-
-def last_entry(atlas: GeoPackage) -> int:
+def last_entry(atlas: Store) -> int:
     return atlas.value("SELECT max(entry) FROM ledger") or 0
 
 
-def receipt(atlas: GeoPackage, after_entry: int = 0, run: str | None = None) -> Receipt:
+def receipt(atlas: Store, after_entry: int = 0, run: str | None = None) -> Receipt:
     sql = f"SELECT outcome, count(*) FROM ledger WHERE {OF_THIS_RUN} GROUP BY outcome"
     counts = dict(map(tuple, atlas.rows(sql, after_entry, run)))
     return Receipt(sent=sum(counts.values()), **counts)
 
 
-def rejections(atlas: GeoPackage, after_entry: int, run: str | None) -> list[tuple[str, str]]:
+def rejections(atlas: Store, after_entry: int, run: str | None) -> list[tuple[str, str]]:
     """Names and reasons."""
-    sql = f"SELECT DISTINCT name, reason FROM ledger WHERE {OF_THIS_RUN} AND outcome = 'rejected'"
+    sql = f"""SELECT DISTINCT name, reason FROM ledger
+        WHERE {OF_THIS_RUN} AND outcome = 'rejected' ORDER BY 1"""
     return [(name, reason) for name, reason in atlas.rows(sql, after_entry, run)]

@@ -4,10 +4,10 @@ from typing import Any
 
 from ripemap_atlas.status import STATUSES
 from ripemap_atlas.store import ledger
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 
 
-def overview(atlas: GeoPackage) -> dict[str, Any]:
+def overview(atlas: Store) -> dict[str, Any]:
     with atlas.reading():
         trees = dict(map(tuple, atlas.rows("SELECT status, count(*) FROM trees GROUP BY 1")))
         counted = ("photos", "detections", "cells", "pending")
@@ -16,8 +16,8 @@ def overview(atlas: GeoPackage) -> dict[str, Any]:
             **{table: atlas.value(f"SELECT count(*) FROM {table}") for table in counted},
             "trees": {status: trees[status] for status in STATUSES if status in trees},
             "flights": atlas.dicts(
-                """SELECT orchard, survey, flight, drone, count(*) AS photos FROM photos
-                GROUP BY orchard, survey, flight ORDER BY 1, 2, 3""",
+                """SELECT orchard, survey, flight, min(drone) AS drone, count(*) AS photos
+                FROM photos GROUP BY orchard, survey, flight ORDER BY 1, 2, 3""",
             ),
             "rejects": atlas.dicts(
                 'SELECT name, reason, topic, "partition", "offset" FROM rejects ORDER BY name',
@@ -25,5 +25,5 @@ def overview(atlas: GeoPackage) -> dict[str, Any]:
         }
 
 
-def atlas_id(atlas: GeoPackage) -> str:
+def atlas_id(atlas: Store) -> str:
     return atlas.value("SELECT atlas_id FROM ripemap")

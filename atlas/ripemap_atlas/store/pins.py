@@ -8,7 +8,7 @@ from ripemap_atlas.camera import missing_for_camera
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.locating import locate
 from ripemap_atlas.store import pending
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.evidence import photo_id_of
 
@@ -16,7 +16,7 @@ FURTHEST_PIN_M = 20
 
 
 def save_pin(
-    atlas: GeoPackage,
+    atlas: Store,
     orchard: str,
     name: str,
     x: float,
@@ -52,22 +52,22 @@ def save_pin(
     atlas.upsert("pins", ("photo",), photo=photo.fid, x=x, y=y, lon=target[0], lat=target[1])
 
 
-def _photo_called(atlas: GeoPackage, orchard: str, name: str) -> int:
+def _photo_called(atlas: Store, orchard: str, name: str) -> int:
     """By its file if that is at hand, else by the end of its stored name."""
     photo_id = photo_id_of(Path(name).read_bytes()) if Path(name).is_file() else None
     found = atlas.rows(
-        """SELECT fid FROM photos WHERE orchard = ?1 AND
-        iif(?2 IS NULL, substr('/' || name, -1 - length(?3)) = '/' || ?3, photo_id = ?2)""",
+        """SELECT fid FROM photos WHERE orchard = ?1 AND (photo_id = ?2 OR ?2 IS NULL
+        AND substr('/' || name, length(name) + 1 - length(?3)) = '/' || ?3)""",
         *(orchard, photo_id, name),
     )
     if len(found) != 1:
         raise RipemapError(
-            f"{atlas.path}: has {len(found) or 'no'} photos called {name}; give its file"
+            f"{atlas.address}: has {len(found) or 'no'} photos called {name}; give its file"
         )
     return found[0][0]
 
 
-def remove_pins(atlas: GeoPackage, orchard: str) -> None:
+def remove_pins(atlas: Store, orchard: str) -> None:
     atlas.execute(
         "DELETE FROM pins WHERE photo IN (SELECT fid FROM photos WHERE orchard = ?)", orchard
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ripemap_atlas.fusing import fuse
 from ripemap_atlas.store import changes
 from ripemap_atlas.store.answers import Place
-from ripemap_atlas.store.geopackage import GeoPackage
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.varieties import Varieties
 
 OF_PLACE = "orchard = ? AND survey = ? AND tree_id = ?"
@@ -16,14 +16,12 @@ UPDATE trees SET
     SELECT status, note, fruit, ripe_share, sides, views, confidence, seen_at, seen_s, survey
     FROM tree_history AS history
     WHERE history.orchard = trees.orchard AND history.tree_id = trees.tree_id
-    ORDER BY counted DESC, seen_s DESC, survey DESC LIMIT 1)
+    ORDER BY counted DESC, seen_s DESC NULLS LAST, survey DESC LIMIT 1)
 """
 SHOW_UNSEEN = "UPDATE trees SET status = 'not_seen', views = 0 WHERE status IS NULL AND"
 
 
-def update_trees(
-    atlas: GeoPackage, places: Iterable[Place], varieties: dict[str, Varieties]
-) -> None:
+def update_trees(atlas: Store, places: Iterable[Place], varieties: dict[str, Varieties]) -> None:
     """`varieties` is by orchard."""
     places = sorted(places)
     for orchard, survey, tree_id in places:
@@ -45,9 +43,9 @@ def update_trees(
     trees = sorted({(orchard, tree_id) for orchard, _, tree_id in places})
     for change in (f"{SHOW_LATEST} WHERE", SHOW_UNSEEN):
         atlas.execute_many(f"{change} orchard = ? AND tree_id = ?", trees)
-    atlas.execute_many(f"{changes.NOTE} VALUES (?, ?)", trees)
+    changes.note(atlas, trees)
 
 
-def show_latest(atlas: GeoPackage, orchard: str) -> None:
-    atlas.execute(f"{SHOW_LATEST} WHERE orchard = ? AND survey NOT NULL", orchard)
+def show_latest(atlas: Store, orchard: str) -> None:
+    atlas.execute(f"{SHOW_LATEST} WHERE orchard = ? AND survey IS NOT NULL", orchard)
     changes.note_all(atlas, orchard)

@@ -16,11 +16,10 @@ from ripemap_schemas.errors import RipemapError
 def status(atlas: opt.Atlas, as_json: opt.Json = False) -> None:
     """Show what an atlas holds, and which photos it rejected."""
     from ripemap.summary import contents_lines, receipt_line, reject_lines
-    from ripemap_atlas.store.geopackage import GeoPackage
     from ripemap_atlas.store.overview import overview
     from ripemap_schemas.evidence import Receipt
 
-    with GeoPackage(atlas) as store:
+    with atlas.open() as store:
         held = overview(store)
         if as_json:
             say_json(held)
@@ -44,12 +43,11 @@ def serve(
     as_json: opt.Json = False,
 ) -> None:
     """Serve the dashboard and its API until Ctrl-C."""
-    from ripemap_atlas.store.geopackage import GeoPackage, check_name
+    from ripemap_atlas.store.base import NoAtlasError
     from ripemap_dashboard.server import serving
 
-    check_name(atlas)
-    if atlas.exists():
-        GeoPackage(atlas).close()
+    with suppress(NoAtlasError):
+        atlas.open().close()
     # From the environment only, as an option would show in the list of processes.
     token = os.environ.get("RIPEMAP_TOKEN") or None
     with serving(atlas, host, port, token, basemap) as link, suppress(KeyboardInterrupt):
@@ -70,10 +68,9 @@ def export(
 ) -> None:
     """Write the atlas's results for a GIS, a spreadsheet or another program."""
     from ripemap_atlas import exports
-    from ripemap_atlas.store.geopackage import GeoPackage
 
-    with GeoPackage(atlas) as store:
-        if out.exists() and out.samefile(atlas):
+    with atlas.open() as store:
+        if out.exists() and atlas.file and out.samefile(atlas.file):
             raise RipemapError(f"{out}: is the atlas itself")
         if out.exists() and not overwrite:
             raise RipemapError(f"{out}: exists already; add --overwrite to replace it")

@@ -30,9 +30,8 @@ def picklist(
     """List the trees that look ready, as a crew would walk them."""
     from ripemap_atlas.picklist import Run, pick_list
     from ripemap_atlas.store import surveys
-    from ripemap_atlas.store.geopackage import GeoPackage
 
-    with GeoPackage(atlas) as store, store.reading():
+    with atlas.open() as store, store.reading():
         orchard = surveys.choose_orchard(store, orchard_name)
         trees = surveys.surveyed_trees(store, orchard, survey)
         rules = surveys.load_varieties(store, orchard)
@@ -99,10 +98,9 @@ def calibrate(
     from ripemap_atlas.calibration import block_crops, hold_reasons, suggest_trees
     from ripemap_atlas.field_counts import read_samples
     from ripemap_atlas.store import surveys
-    from ripemap_atlas.store.geopackage import GeoPackage
     from ripemap_atlas.store.trees import show_latest
 
-    with GeoPackage(atlas) as store:
+    with atlas.open() as store:
         orchard = surveys.choose_orchard(store, orchard_name)
         trees = surveys.surveyed_trees(store, orchard, survey)
         if counts is None:

@@ -1,80 +1,116 @@
-"""Commands for Kafka's side: the broker and the producer."""
+"""Commands for the embedded broker and its drones' accounts."""
 
+import re
 import time
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
 from ripemap.commands import options as opt
-from ripemap.output import counted, progress_bars, say, say_json, warn
+from ripemap.output import say, say_json
 from ripemap_schemas.envelope import DEFAULT_TOPIC
+from ripemap_schemas.errors import RipemapError
+
+if TYPE_CHECKING:
+    from ripemap_producers.topic import Topic
+
+Data = Annotated[Path, Option(help="The folder of the broker's data.")]
+DroneName = Annotated[str, Argument(help="Letters, digits, dots, dashes and underscores.")]
+USUAL_DATA = Path("ripemap-broker")
 
 
 def broker(
-    data: Annotated[Path, typer.Option(help="The folder for its data.")] = Path("ripemap-broker"),
+    data: Data = USUAL_DATA,
     port: opt.Port = None,
-    topic: opt.TopicName = DEFAULT_TOPIC,
+    topic: Annotated[str, Option(help="The Kafka topic of the photos.")] = DEFAULT_TOPIC,
+    host: Annotated[
+        str | None,
+        Option(help="Also listen for drones at this address, with TLS and passwords."),
+    ] = None,
+    drone_port: Annotated[int, Option(min=1, max=65535, help="The port at --host.")] = 9094,
     as_json: opt.Json = False,
 ) -> None:
     """Run Kafka on this machine until Ctrl-C."""
     from ripemap.broker import Broker
+    from ripemap.gate import DRONES_FILE, LOCAL_FILE, Gate, write_secret
     from ripemap.java import find_java
     from ripemap.workspace import held
     from ripemap_producers.topic import Topic
 
     find_java()
-    with held(data, data) as folder, Broker(folder, port) as kafka, suppress(KeyboardInterrupt):
-        kafka.wait_until_ready()
-        Topic(kafka.bootstrap, topic).close()
+    gate = Gate(host, drone_port) if host else None
+    with held(data, data) as folder, Broker(folder, port, gate) as own, suppress(KeyboardInterrupt):
+        own.wait_until_ready()
+        Topic(own.kafka, topic).close()
+        write_secret(folder / LOCAL_FILE, own.kafka.model_copy(update={"topic": topic}).as_toml())
+        if gate:
+            write_secret(folder / DRONES_FILE, gate.drone_settings(folder, topic).as_toml())
         if as_json:
-            say_json({"bootstrap": kafka.bootstrap, "topic": topic})
+            drones = {"drones": gate.address} if gate else {}
+            say_json({"bootstrap": own.kafka.bootstrap, "topic": topic, **drones})
         else:
-            say(f"Kafka is ready: use --bootstrap {kafka.bootstrap}. Ctrl-C stops it.")
+            say(f"Kafka is ready: use --bootstrap {own.kafka.bootstrap}. Ctrl-C stops it.")
+            if gate:
+                say(f"Drones reach it at {gate.address}: ripemap add-drone NAME --data {data}")
         while True:
-            kafka.check()
+            own.check()
             time.sleep(0.5)
 
 
-def send(
-    photos: opt.Photos,
-    bootstrap: Annotated[str, typer.Option(help="HOST:PORT of Kafka.")],
-    topic: opt.TopicName = DEFAULT_TOPIC,
-    speed: opt.Speed = None,
-    drone: opt.Drone = None,
-    orchard_name: opt.OrchardName = None,
-    flight: opt.Flight = None,
-    survey: opt.Survey = None,
-    height: opt.Height = None,
-    yaw: opt.Yaw = None,
-    pitch: opt.Pitch = None,
-    focal: opt.Focal = None,
-    as_json: opt.Json = False,
+def add_drone(
+    name: DroneName,
+    data: Data = USUAL_DATA,
+    out: Annotated[Path | None, Option(help="The settings file; by default NAME.toml.")] = None,
 ) -> None:
-    """Send photos to Kafka, in the order in which they were taken."""
-    from ripemap_producers.delivery import deliver
-    from ripemap_producers.folder import list_photos, replay
-    from ripemap_producers.topic import Topic
+    """Give a drone a password on the running broker, and write its settings file."""
+    from pydantic import SecretStr
 
-    envelope = opt.envelope_of(
-        height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey
-    )
-    files = list_photos(photos)
-    sent = unreadable = 0
-    with closing(Topic(bootstrap, topic)) as destination:
-        try:
-            with progress_bars() as bars:
-                acknowledged = deliver(replay(files, envelope, drone, speed), destination)
-                for delivered in bars.track(acknowledged, len(files), description="Sent"):
-                    sent += 1
-                    if delivered.problem:
-                        unreadable += 1
-                        warn(f"{delivered.name}: {delivered.problem}")
-        finally:
-            if as_json:
-                say_json({"sent": sent})
-            else:
-                say(f"{sent:,} of {counted(len(files), 'photo')} sent and acknowledged.")
-    if unreadable == sent:
-        raise typer.Exit(1)
+    from ripemap.gate import DRONES_FILE, write_secret
+    from ripemap_producers.drone_accounts import add_account
+    from ripemap_schemas.kafka_settings import read_kafka_settings
+
+    out = out or Path(f"{name}.toml")
+    if out.exists() or not out.parent.is_dir():
+        raise RipemapError(f"{out}: must be a new file in a folder that exists; choose with --out")
+    with closing(_topic_of(data, name)) as topic:
+        account = {"drone": name, "username": name, "password": SecretStr(add_account(topic, name))}
+    write_secret(out, read_kafka_settings(data / DRONES_FILE).model_copy(update=account).as_toml())
+    say(f"Wrote {out}. On the drone: ripemap send FOLDER --watch --kafka {out.name}")
+
+
+def remove_drone(name: DroneName, data: Data = USUAL_DATA) -> None:
+    """Take a drone's password and rights off the running broker."""
+    from ripemap_producers.drone_accounts import remove_account
+
+    with closing(_topic_of(data, name)) as topic:
+        remove_account(topic, name)
+    say(f"{name} can send no more.")
+
+
+def _topic_of(data: Path, drone: str) -> "Topic":
+    from ripemap.gate import DRONES_FILE, LOCAL_FILE
+    from ripemap_producers.topic import Topic
+    from ripemap_schemas.kafka_settings import read_kafka_settings
+
+    # ANONYMOUS is who the broker takes this machine's own commands to be.
+    if not re.fullmatch(r"\w[\w.-]{0,99}", drone, re.ASCII) or drone == "ANONYMOUS":
+        raise RipemapError(f"{drone}: name a drone with letters, digits, dots and dashes")
+    if not (data / DRONES_FILE).exists():
+        raise RipemapError(f"{data}: first start `ripemap broker --host ADDRESS --data {data}`")
+    local = read_kafka_settings(data / LOCAL_FILE)
+    return Topic(local, local.topic or DEFAULT_TOPIC)
+
+
+def fetch(weights: opt.Weights = None) -> None:
+    """Fetch Kafka and the built-in models now, so that later commands need no internet."""
+    from ripemap.jars import jar_paths
+    from ripemap.models import model_files
+
+    for path in (
+        jar_paths("broker")[0].parent,
+        jar_paths("spark")[0].parent,
+        *model_files((), weights),
+    ):
+        say(path)

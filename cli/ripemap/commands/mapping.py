@@ -49,6 +49,20 @@ def map_(
     say(f"Wrote {counted(len(trees), 'tree')} in {counted(rows, 'row')} to {out}.")
 
 
+def add_orchard(
+    name: Annotated[str, typer.Argument(help="As its drones give it in --orchard-name.")],
+    orchard_map: RequiredMap,
+    atlas: opt.Atlas,
+    varieties: opt.Varieties = None,
+) -> None:
+    """Give an atlas an orchard's map. In PostGIS, a stream may be running."""
+    from ripemap.own_atlas import own_atlas
+
+    opt.envelope_of(None, None, None, None, orchard=name)
+    with own_atlas(atlas, name, orchard_map, varieties, streaming=False):
+        say(f"{atlas} has the map of {name}. Its drones send with --orchard-name {name}")
+
+
 def rows(atlas: opt.Atlas, out: Out, orchard_name: opt.OrchardName = None) -> None:
     """Find the rows in the latest survey's fruit, and write them as a map to correct and use."""
     import numpy as np
@@ -59,9 +73,8 @@ def rows(atlas: opt.Atlas, out: Out, orchard_name: opt.OrchardName = None) -> No
     from ripemap_atlas.maps.from_flight import rows_of_flights
     from ripemap_atlas.maps.writing import write_features
     from ripemap_atlas.store import alignments, surveys
-    from ripemap_atlas.store.geopackage import GeoPackage
 
-    with GeoPackage(atlas) as store:
+    with atlas.open() as store:
         flights = alignments.fruit_by_flight(store, surveys.choose_orchard(store, orchard_name))
     if not flights:
         raise RipemapError(f"{atlas}: has no fruit to find rows by; `ripemap status` says why")
@@ -135,21 +148,22 @@ def align(
     from ripemap.summary import contents_lines
     from ripemap_atlas.deriving import Deriver
     from ripemap_atlas.store import alignments, flights, pins, surveys
-    from ripemap_atlas.store.geopackage import GeoPackage
 
     if (pin is not None) != ((tree is None) != (point is None)) or (tree and point):
         raise RipemapError("--pin goes with one of --tree and --point")
-    with GeoPackage(atlas) as store:
+    with atlas.open() as store:
         orchard = surveys.choose_orchard(store, orchard_name)
         flown = flights.positions(store, orchard)
-    with own_atlas(atlas, orchard, orchard_map, varieties, flown) as store:
+    with own_atlas(atlas, orchard, orchard_map, varieties, flown, streaming=False) as store:
         with store.writing():
             if unpin:
                 pins.remove_pins(store, orchard)
             if pin:
                 pins.save_pin(store, orchard, *pin, tree or point or "")
             flights.unsettle(store, orchard)
-        Deriver(store).finish()
+        deriver = Deriver(store)
+        while deriver.step_in(orchard, final=True):
+            pass
         reports = alignments.flight_reports(store, orchard)
         if as_json:
             say_json(*reports)

@@ -1,5 +1,6 @@
 """Commands that read photos' tags."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,9 +8,11 @@ import typer
 
 from ripemap.commands import options as opt
 from ripemap.output import say, say_json, say_table, warn
+from ripemap_atlas.store.address import Address
 from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.evidence import DEFAULT_FRUIT_MM, photo_id_of
-from ripemap_schemas.files import find_pictures, name_of, read_picture_file
+from ripemap_schemas.evidence import photo_id_of
+from ripemap_schemas.files import name_of, read_picture_file
+from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 from ripemap_schemas.photo import NO_POSITION, PhotoTags
 from ripemap_schemas.tags import read_file_tags
 
@@ -33,23 +36,30 @@ def inspect(
     yaw: opt.Yaw = None,
     pitch: opt.Pitch = None,
     focal: opt.Focal = None,
+    logs: opt.Logs = None,
+    clock_offset: opt.ClockOffset = 0,
+    mount: opt.MountKind = "gimbal",
+    mount_yaw: opt.MountYaw = 0,
+    every: opt.Every = None,
     fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
     as_json: opt.Json = False,
 ) -> None:
     """Show each photo's pose as Ripemap reads it, and whether its scale resolves fruit."""
-    envelope = opt.envelope_of(height, yaw, pitch, focal)
+    from ripemap_producers.shots import Describer
+    from ripemap_producers.sources import list_flights
+
+    poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
+    describer = Describer(opt.envelope_of(height, yaw, pitch, focal), None, poser)
     rows = []
-    for path in find_pictures(photos):
-        try:
-            rows.append(
-                {"name": name_of(path), **_describe(read_file_tags(path, envelope), fruit_mm)}
-            )
-            if as_json:
-                say_json(rows[-1])
-        except BadPhotoError as error:
-            warn(f"{name_of(path)}: {error}")
-            if as_json:
-                say_json({"name": name_of(path), "error": str(error)})
+    for shot in chain.from_iterable(list_flights(photos, describer, every)):
+        name, problem = shot.envelope.name, shot.envelope.problem or shot.unreadable
+        if shot.tags and not problem:
+            rows.append(row := {"name": name, **_describe(shot.tags, fruit_mm)})
+        else:
+            warn(f"{name}: {problem}")
+            row = {"name": name, "error": problem}
+        if as_json:
+            say_json(row)
     if not rows:
         raise typer.Exit(1)
     if not as_json:
@@ -87,7 +97,8 @@ def locate(
     x: Annotated[float, typer.Argument(help="Pixels from the left of the upright picture.")],
     y: Annotated[float, typer.Argument(help="Pixels from its top.")],
     atlas: Annotated[
-        Path | None, typer.Option(help="Use the corrected pose in this atlas.")
+        Address | None,
+        typer.Option(parser=Address, metavar="ATLAS", help="Use the corrected pose in this atlas."),
     ] = None,
     height: opt.Height = None,
     yaw: opt.Yaw = None,
@@ -111,14 +122,13 @@ def locate(
         say(f"lon {found.lon:.7f}, lat {found.lat:.7f}, give or take {found.sigma_m:.1f} m")
 
 
-def _locate_in(atlas: Path, photo: Path, own: PhotoTags, x: float, y: float) -> "Location":
+def _locate_in(atlas: Address, photo: Path, own: PhotoTags, x: float, y: float) -> "Location":
     from ripemap_atlas import locating
     from ripemap_atlas.placing import setting_of
-    from ripemap_atlas.store.geopackage import GeoPackage
     from ripemap_atlas.store.maps import load_map
     from ripemap_atlas.store.pending import find_photo
 
-    with GeoPackage(atlas) as store:
+    with atlas.open() as store:
         stored = find_photo(store, photo_id_of(read_picture_file(photo)))
         if stored is None:
             raise BadPhotoError(f"is not in {atlas}")

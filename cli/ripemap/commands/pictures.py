@@ -35,7 +35,7 @@ def label(
     from ripemap.cache import cache_folder
     from ripemap.models import model_of_kind
     from ripemap.pages import write_page
-    from ripemap.spark import local_spark
+    from ripemap.spark import spark_session
     from ripemap_streaming.batch import examine_sources
     from ripemap_streaming.examining import Settings
     from ripemap_streaming.sources import list_sources
@@ -48,7 +48,7 @@ def label(
     shown, usable = [], False
     with (
         TemporaryDirectory() as scratch,
-        local_spark(Path(scratch), log) as spark,
+        spark_session(Path(scratch), log) as spark,
         progress_bars() as bars,
     ):
         examine = examine_udf(spark, paths, Settings(needs_pose=False, previews=bool(html)))

@@ -9,7 +9,7 @@ from ripemap.commands import options as opt
 from ripemap.commands.mapping import RequiredMap
 from ripemap.output import say, say_json, say_table, warn
 from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.evidence import DEFAULT_FRUIT_MM
+from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 
 
 def plan(

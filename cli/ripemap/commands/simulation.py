@@ -16,6 +16,7 @@ from typer import Option
 from ripemap.commands import options as opt
 from ripemap.java import find_java
 from ripemap.output import counted, progress_bars, say, say_json, warn
+from ripemap_atlas.store.address import Address
 from ripemap_schemas.errors import RipemapError, first_problem
 from ripemap_simulator.scenario import ORDINARY_ERRORS, Errors, Scenario
 
@@ -123,8 +124,8 @@ def demo(
     from ripemap.pipeline import Plan
     from ripemap.summary import report_run
     from ripemap_dashboard.server import serving
-    from ripemap_producers.folder import describe_photo, replay
-    from ripemap_schemas.envelope import Envelope
+    from ripemap_producers.listing import Entry
+    from ripemap_producers.shots import Describer
     from ripemap_simulator.flight import MAP_FILE, Flight
     from ripemap_streaming.examining import Settings
 
@@ -133,17 +134,17 @@ def demo(
     _clear_demo(out, atlas, flown)
     flight = Flight(Scenario(seed=seed), flown)
     warn(f"Flying {USUAL.drones} simulated drones over a simulated orchard.")
-    with serving(atlas, port=port) if serve else nullcontext() as link:
-        with own_atlas(atlas, None, flown / MAP_FILE, None) as store:
+    with serving(Address(atlas), port=port) if serve else nullcontext() as link:
+        with own_atlas(Address(atlas), None, flown / MAP_FILE, None) as store:
             if link:
                 warn(f"Watch it at {link}")
                 _open_in_browser(link)
-            messages = replay(map(describe_photo, flight.photos()), Envelope(), None, None)
-            fly(store, plan, messages, len(flight))
+            shots = (Describer().shot_of(Entry(path)) for path in flight.photos())
+            fly(store, plan, shots, len(flight))
             report_run(store, 0, None, as_json)
         if not as_json:
             say("")
-            picklist(atlas)
+            picklist(Address(atlas))
         if link:
             warn(f"The dashboard stays at {link} until Ctrl-C.")
             with suppress(KeyboardInterrupt):
@@ -157,13 +158,13 @@ def _open_in_browser(link: str) -> None:
 
 
 def _clear_demo(folder: Path, atlas: Path, flight: Path) -> None:
-    from ripemap.workspace import held, workspace_of
+    from ripemap.workspace import held, workspace_beside
 
     if not (folder / DEMO_MARK).exists() and (atlas.exists() or flight.exists()):
         raise RipemapError(
             f"{folder}: holds files that the demo did not make; choose another --out"
         )
-    with held(workspace_of(atlas), atlas):
+    with held(workspace_beside(atlas), atlas):
         (folder / DEMO_MARK).touch()
         shutil.rmtree(flight, ignore_errors=True)
         for suffix in ("", "-wal", "-shm"):

@@ -1,5 +1,6 @@
 """Commands that stream photos into an atlas."""
 
+import re
 import secrets
 from contextlib import suppress
 from typing import Annotated
@@ -11,7 +12,7 @@ from ripemap.java import find_java
 from ripemap.output import progress_bars, warn
 from ripemap_schemas.envelope import DEFAULT_TOPIC
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.evidence import DEFAULT_FRUIT_MM
+from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 from ripemap_schemas.tree_update import DEFAULT_TREES_TOPIC
 
 INTERRUPTED = 130
@@ -29,12 +30,21 @@ def run(
     yaw: opt.Yaw = None,
     pitch: opt.Pitch = None,
     focal: opt.Focal = None,
+    logs: opt.Logs = None,
+    clock_offset: opt.ClockOffset = 0,
+    mount: opt.MountKind = "gimbal",
+    mount_yaw: opt.MountYaw = 0,
+    every: opt.Every = None,
     speed: opt.Speed = None,
+    swarm: opt.Swarm = False,
     drone: opt.Drone = None,
     orchard_name: opt.OrchardName = None,
     flight: opt.Flight = None,
     survey: opt.Survey = None,
     bootstrap: opt.Bootstrap = None,
+    kafka_file: opt.KafkaFile = None,
+    master: opt.Master = None,
+    conf: opt.Conf = None,
     topic: Annotated[str | None, typer.Option(help="By default, one for this atlas alone.")] = None,
     weights: opt.Weights = None,
     verbose: opt.Verbose = False,
@@ -48,28 +58,36 @@ def run(
     from ripemap.pipeline import Plan
     from ripemap.summary import report_run
     from ripemap_atlas.store import ledger
-    from ripemap_producers.folder import list_photos, replay
+    from ripemap_producers.shots import Describer, replay
+    from ripemap_producers.sources import plan_sending
     from ripemap_streaming.examining import Settings
 
     run_id = secrets.token_hex(8)
     envelope = opt.envelope_of(
         height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey, run=run_id
     )
-    files = list_photos(photos)
+    poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
+    timetable = plan_sending(photos, Describer(envelope, drone, poser), every, swarm)
     settings = Settings(fruit_mm=fruit_mm, align=align)
-    plan = Plan(model_files(models or (), weights), settings, topic, bootstrap, verbose=verbose)
-    flown = [photo.lon_lat for photo in files if photo.lon_lat]
+    kafka, cluster = opt.kafka_of(bootstrap, kafka_file), opt.cluster_of(master, conf)
+    plan = Plan(
+        model_files(models or (), weights), settings, topic, kafka, cluster, verbose=verbose
+    )
+    poses = [shot.tags.pose for _, shot in timetable if shot.tags]
+    flown = [
+        (pose.lon, pose.lat) for pose in poses if pose.lon is not None and pose.lat is not None
+    ]
     with own_atlas(atlas, orchard_name, orchard_map, varieties, flown) as store:
         before = ledger.last_entry(store)
         try:
-            fly(store, plan, replay(files, envelope, drone, speed), len(files))
+            fly(store, plan, replay(timetable, speed), len(timetable))
         except KeyboardInterrupt:
             report_run(store, before, run_id, as_json)
             warn("Stopped early. The same command finishes the job.")
             raise typer.Exit(INTERRUPTED) from None
         receipt = report_run(store, before, run_id, as_json)
-    if receipt.sent != len(files):
-        raise RipemapError(f"{len(files)} photos were sent, but {receipt.sent} arrived")
+    if receipt.sent != len(timetable):
+        raise RipemapError(f"{len(timetable)} photos were sent, but {receipt.sent} arrived")
     if receipt.rejected == receipt.sent:
         raise RipemapError("no photo was usable")
 
@@ -77,7 +95,14 @@ def run(
 def stream(
     atlas: opt.Atlas,
     bootstrap: opt.Bootstrap = None,
-    topic: opt.TopicName = DEFAULT_TOPIC,
+    kafka_file: opt.KafkaFile = None,
+    topic: opt.TopicName = None,
+    master: opt.Master = None,
+    conf: opt.Conf = None,
+    allow_links: Annotated[
+        list[str] | None,
+        typer.Option(help="A URL under which messages may link to photos. May be repeated."),
+    ] = None,
     port: opt.Port = None,
     orchard_map: opt.OrchardMap = None,
     orchard_name: opt.OrchardName = None,
@@ -99,17 +124,24 @@ def stream(
     find_java()
     from ripemap.models import model_files
     from ripemap.own_atlas import own_atlas
-    from ripemap.pipeline import Plan, running_pipeline
+    from ripemap.pipeline import Plan
+    from ripemap.services import running_pipeline
     from ripemap.summary import report_run
     from ripemap_atlas.store import ledger
     from ripemap_streaming.examining import Settings
 
-    settings = Settings(fruit_mm=fruit_mm, align=align)
+    if odd := [url for url in allow_links or () if not re.match(r"\w+://[^/]+|file:///\w", url)]:
+        raise RipemapError(
+            f"--allow-links {odd[0]}: name a bucket or folder, as in s3://farm/photos"
+        )
+    settings = Settings(fruit_mm=fruit_mm, align=align, link_prefixes=tuple(allow_links or ()))
+    kafka = opt.kafka_of(bootstrap, kafka_file)
     plan = Plan(
         model_files(models or (), weights),
         settings,
-        topic,
-        bootstrap,
+        topic or (kafka and kafka.topic) or DEFAULT_TOPIC,
+        kafka,
+        opt.cluster_of(master, conf),
         port,
         verbose,
         trees_topic,
@@ -118,8 +150,11 @@ def stream(
     with own_atlas(atlas, orchard_name, orchard_map, varieties) as store:
         before = ledger.last_entry(store)
         with running_pipeline(store, plan) as pipeline, suppress(KeyboardInterrupt):
-            warn(f"Waiting for photos: ripemap send PHOTOS --bootstrap {pipeline.topic.bootstrap}")
-            end = pipeline.topic.end_offsets()
+            warn(
+                "Waiting for photos: ripemap send PHOTOS --bootstrap "
+                f"{pipeline.topic.kafka.bootstrap}"
+            )
+            end = pipeline.end_offsets()
             with progress_bars() as bars:
                 bar = bars.add_task("Received", total=None)
                 while not (drain and pipeline.has_reached(end)):

@@ -83,6 +83,8 @@ def classifier(
     ] = None,
     credit: Credit = "",
     weights: opt.Weights = None,
+    master: opt.Master = None,
+    conf: opt.Conf = None,
     verbose: opt.Verbose = False,
     as_json: opt.Json = False,
 ) -> None:
@@ -94,7 +96,7 @@ def classifier(
 
     if save_pipeline and save_pipeline.exists():
         raise RipemapError(f"{save_pipeline}: exists already; --save-pipeline names a new folder")
-    job = Job(out, page, seed, credit, verbose, as_json)
+    job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
     classes = load_classes(data, by, _pattern(group), seed, job.skip)
     if not isinstance(classes.training[0].source, Path):
         raise RipemapError(f"{data[0]}: holds arrays, which are for `ripemap train network`")
@@ -129,6 +131,8 @@ def network(
     seed: Seed = 0,
     page: Page = None,
     credit: Credit = "",
+    master: opt.Master = None,
+    conf: opt.Conf = None,
     verbose: opt.Verbose = False,
     as_json: opt.Json = False,
 ) -> None:
@@ -139,7 +143,7 @@ def network(
 
     if own_network and (own_network.suffix != ".keras" or not own_network.is_file()):
         raise RipemapError(f"{own_network}: not a .keras file; make one with model.save()")
-    job = Job(out, page, seed, credit, verbose, as_json)
+    job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
     classes = load_classes(data, by, _pattern(group), seed, job.skip)
     with native_output_to(None if verbose else "train.log"):
         from ripemap.training.networks import train_network
@@ -169,6 +173,8 @@ def detector(
     page: Page = None,
     credit: Credit = "",
     weights: opt.Weights = None,
+    master: opt.Master = None,
+    conf: opt.Conf = None,
     verbose: opt.Verbose = False,
     as_json: opt.Json = False,
 ) -> None:
@@ -180,7 +186,7 @@ def detector(
     from ripemap_vision.model_file import read_model
     from ripemap_vision.training.box_data import load_boxes, load_ground
 
-    job = Job(out, page, seed, credit, verbose, as_json)
+    job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
     boxes = load_boxes(data, _pattern(group), seed, job.skip)
     ground = load_ground(negatives, job.skip) if negatives else []
     if start == IMAGENET:

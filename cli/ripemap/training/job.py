@@ -12,8 +12,9 @@ from pyspark.sql import SparkSession
 from ripemap.cache import cache_folder
 from ripemap.java import find_java
 from ripemap.output import warn
-from ripemap.spark import local_spark
+from ripemap.spark import Cluster, spark_session
 from ripemap.training.reporting import say_report, write_report_page
+from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import RipemapError
 from ripemap_vision.model_file import ModelFile, read_card, write_model
 from ripemap_vision.training.scoring import Report
@@ -27,6 +28,7 @@ class Job:
     page: Path | None
     seed: int
     credit: str
+    cluster: Cluster
     verbose: bool
     as_json: bool
     skipped: list[tuple[str, str]] = field(default_factory=list)
@@ -62,12 +64,16 @@ class Job:
             warn("More are skipped; the report lists them all.")
 
     @contextmanager
-    def spark(self, settings: Mapping[str, str]) -> Iterator[tuple[SparkSession, Path]]:
+    def spark(
+        self, settings: Mapping[str, str], tasks: int = 1
+    ) -> Iterator[tuple[SparkSession, Path]]:
         """A session, and a scratch folder."""
+        master = self.cluster.master or f"local[{max(tasks, core_count())}]"
+        cluster = Cluster(master, {**settings, **self.cluster.settings})
         log = None if self.verbose else cache_folder("logs") / "train-spark.log"
         with (
-            TemporaryDirectory() as scratch,
-            local_spark(Path(scratch), log, settings=settings) as spark,
+            TemporaryDirectory(dir=self.out.absolute().parent, prefix=".") as scratch,
+            spark_session(Path(scratch), log, cluster=cluster) as spark,
         ):
             yield spark, Path(scratch)
 

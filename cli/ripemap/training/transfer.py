@@ -27,7 +27,7 @@ def train_classifier(
     """The first head is kept; the others are only scored."""
     training = data.training + data.validation if data.test else data.training
     held_out = data.test or data.validation
-    examples, featurizer = training + held_out, InceptionFeaturizer()
+    examples, featurizer = training + held_out, InceptionFeaturizer(colours=True)
     numbers = {name: float(number) for number, name in enumerate(data.classes)}
     with (
         job.spark(SETTINGS) as (spark, scratch),

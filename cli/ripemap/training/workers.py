@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from ripemap.output import warn
 from ripemap.training.job import Job
 from ripemap.workspace import held
-from ripemap_schemas.cores import core_count
 from ripemap_streaming import barrier
 from ripemap_streaming.distributed import train_on_workers
 from ripemap_vision.training import checkpoints
@@ -41,10 +40,9 @@ def trained(
             warn(f"Going on after epoch {said} of {epochs}.")
         warn(f"For curves: tensorboard --logdir {checkpoints.curves_in(job.beside('.training'))}")
         settings = barrier.SETTINGS | {
-            "spark.master": f"local[{max(workers, core_count())}]",
             "spark.executorEnv.TF_ENABLE_ONEDNN_OPTS": os.environ.get("TF_ENABLE_ONEDNN_OPTS", "1"),
         }
-        with ThreadPoolExecutor(1) as thread, job.spark(settings) as (spark, _):
+        with ThreadPoolExecutor(1) as thread, job.spark(settings, workers) as (spark, _):
             run = thread.submit(
                 train_on_workers, spark, recipe, training, validation, workers, folder, _say_restart
             )

@@ -1,0 +1,67 @@
+"""Where in each topic to go on reading.
+
+It moves only once a whole batch is recorded. What is read twice is known by the ledger.
+"""
+
+from collections.abc import Mapping
+
+from ripemap_atlas.store.base import Store
+
+Offsets = Mapping[int, int]
+"""By partition."""
+
+
+def next_offsets(atlas: Store, source: str) -> dict[int, int]:
+    sql = 'SELECT "partition", next_offset FROM offsets WHERE source = ?'
+    return dict(map(tuple, atlas.rows(sql, source)))
+
+
+def advance(atlas: Store, source: str, offsets: Offsets) -> None:
+    with atlas.writing():
+        for partition, offset in offsets.items():
+            key = {"source": source, "partition": partition}
+            atlas.upsert("offsets", list(key), **key, next_offset=offset)
+
+
+def resume(
+    atlas: Store, source: str, topic: str, first: Offsets, end: Offsets
+) -> tuple[dict[int, int], list[str]]:
+    """Where to start, given what Kafka holds; and what the operator must be told."""
+    notices = []
+    with atlas.writing():
+        wanted = next_offsets(atlas, source)
+        earlier = [row[0] for row in atlas.rows("SELECT source FROM offsets")]
+        if not wanted and any(f"/{topic}/" in other for other in earlier) and first != end:
+            notices.append(
+                f"This atlas last read {topic} on another broker, or before the topic was made "
+                "anew, so it is read from its start."
+            )
+        for partition, offset in list(wanted.items()):
+            if offset < first.get(partition, 0):
+                notices.append(
+                    _note_loss(atlas, source, topic, partition, offset, first[partition])
+                )
+            elif offset > end.get(partition, offset):
+                notices.append(
+                    f"Kafka has gone back in time: {topic}, partition {partition}, ends at offset "
+                    f"{end[partition]}, and this atlas had read to {offset}. It is read again."
+                )
+                # Those offsets will now mean other photos.
+                sql = 'UPDATE ledger SET source = NULL WHERE source = ? AND "partition" = ?'
+                atlas.execute(sql, source, partition)
+                del wanted[partition]
+        start = {p: max(offset, wanted.get(p, 0)) for p, offset in first.items()}
+        advance(atlas, source, start)
+    return start, notices
+
+
+def _note_loss(atlas: Store, source: str, topic: str, partition: int, start: int, end: int) -> str:
+    name = f"{topic}, partition {partition}, offsets {start} to {end - 1}"
+    reason = (
+        "Kafka deleted them before this atlas had read them all. The stream goes on after them. "
+        "Send that flight again; photos that are stored already do not count twice."
+    )
+    place = {"topic": topic, "partition": partition, "offset": start}
+    key = f"{source}/{partition}/{start}"
+    atlas.upsert("rejects", ("reject_key",), reject_key=key, name=name, reason=reason, **place)
+    return f"{name}: {reason}"

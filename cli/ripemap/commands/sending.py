@@ -1,0 +1,122 @@
+"""The command that runs on a drone."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from ripemap.commands import options as opt
+from ripemap.output import counted, progress_bars, say, say_json, warn
+from ripemap_schemas.envelope import DEFAULT_TOPIC, Envelope
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
+
+
+def send(
+    photos: opt.Photos,
+    bootstrap: opt.Bootstrap = None,
+    kafka_file: opt.KafkaFile = None,
+    topic: opt.TopicName = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Follow the folders or buckets until Ctrl-C.")
+    ] = False,
+    state: Annotated[
+        Path | None, Option(help="The folder in which --watch remembers what was sent.")
+    ] = None,
+    shrink: Annotated[
+        bool, Option("--shrink", help="Send no more pixels than the detector needs.")
+    ] = False,
+    fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
+    link: Annotated[
+        bool, Option("--link", help="Send each photo's URL and hash in place of its bytes.")
+    ] = False,
+    upload_to: Annotated[
+        str | None, Option(help="Copy each photo under this URL, and send that link.")
+    ] = None,
+    mavlink: Annotated[
+        str | None, Option(help="With --watch, poses from udpin:HOST:PORT or DEVICE,BAUD.")
+    ] = None,
+    logs: opt.Logs = None,
+    clock_offset: opt.ClockOffset = 0,
+    mount: opt.MountKind = "gimbal",
+    mount_yaw: opt.MountYaw = 0,
+    every: opt.Every = None,
+    speed: opt.Speed = None,
+    swarm: opt.Swarm = False,
+    drone: opt.Drone = None,
+    orchard_name: opt.OrchardName = None,
+    flight: opt.Flight = None,
+    survey: opt.Survey = None,
+    height: opt.Height = None,
+    yaw: opt.Yaw = None,
+    pitch: opt.Pitch = None,
+    focal: opt.Focal = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Send photos to Kafka, in the order in which they were taken."""
+    from ripemap.cache import state_folder
+    from ripemap_producers.delivery import Courier
+    from ripemap_producers.journal import Journal
+    from ripemap_producers.logs.live import LiveTrack
+    from ripemap_producers.packing import Packer
+    from ripemap_producers.shots import Describer, replay
+    from ripemap_producers.sources import plan_sending
+    from ripemap_producers.topic import Topic
+    from ripemap_producers.watching import Watcher
+
+    if not (kafka := opt.kafka_of(bootstrap, kafka_file)):
+        raise RipemapError("say where Kafka is, with --bootstrap or --kafka")
+    if mavlink and not watch:
+        raise RipemapError("--mavlink goes with --watch; for a past flight, give its --log")
+    envelope = opt.envelope_of(
+        height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey
+    )
+    packer = Packer(fruit_mm if shrink else None, link, upload_to)
+
+    def connect() -> Topic:
+        return Topic(kafka, topic or kafka.topic or DEFAULT_TOPIC)
+
+    with ExitStack() as stack:
+        live = []
+        if watch:
+            (state := state or state_folder("send")).mkdir(parents=True, exist_ok=True)
+            if mavlink:
+                live.append(stack.enter_context(closing(LiveTrack(mavlink, state / "mavlink.db"))))
+        poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch, *live)
+        describer = Describer(envelope, drone or kafka.drone, poser)
+        if watch and state:
+            journal = stack.enter_context(closing(Journal(state / "sent.db")))
+            warn("Watching for photos. Ctrl-C stops it.")
+            with suppress(KeyboardInterrupt):
+                watcher = Watcher(photos, describer, packer, journal, warn)
+                _report(watcher.deliveries(connect), None, as_json)
+            return
+        timetable = plan_sending(photos, describer, every, swarm)
+        courier = stack.enter_context(closing(Courier(stack.enter_context(closing(connect())))))
+        _report(
+            courier.deliver(map(packer.pack, replay(timetable, speed))), len(timetable), as_json
+        )
+
+
+def _report(acknowledged: Iterator[Envelope], total: int | None, as_json: bool) -> None:
+    sent = unusable = 0
+    try:
+        with progress_bars() as bars:
+            for envelope in bars.track(acknowledged, total, description="Sent"):
+                sent += 1
+                if envelope.problem:
+                    unusable += 1
+                    warn(f"{envelope.name}: {envelope.problem}")
+    finally:
+        if as_json:
+            say_json({"sent": sent})
+        else:
+            say(
+                f"{f'{sent:,} of ' * bool(total)}{counted(total or sent, 'photo')} sent and "
+                "acknowledged."
+            )
+    if unusable == sent:
+        raise typer.Exit(1)

@@ -1,0 +1,41 @@
+"""Each drone's account on the embedded broker: a password, and the right to send photos only."""
+
+import secrets
+
+from kafka import admin
+
+from ripemap_producers.topic import Topic, kafka_errors
+from ripemap_schemas.errors import RipemapError
+
+MECHANISM = "SCRAM-SHA-512"
+
+
+def add_account(topic: Topic, name: str) -> str:
+    """Returns its new password, which the broker keeps only as a salted hash."""
+    password = secrets.token_urlsafe(24)
+    photos = admin.ResourcePattern(admin.ResourceType.TOPIC, topic.name)
+    write = admin.ACLOperation.WRITE, admin.ACLPermissionType.ALLOW
+    with kafka_errors(topic.kafka):
+        if failed := topic.admin.create_acls([admin.ACL(f"User:{name}", "*", *write, photos)])[
+            "failed"
+        ]:
+            raise RipemapError(f"Kafka could not add {name}: {failed}")
+    _alter(topic, name, admin.UserScramCredentialUpsertion(name, MECHANISM, password))
+    return password
+
+
+def remove_account(topic: Topic, name: str) -> None:
+    """Its rights go too, which stops a drone that is still connected."""
+    anything = admin.ResourcePatternFilter(
+        admin.ResourceType.ANY, None, admin.ACLResourcePatternType.ANY
+    )
+    rights = admin.ACLOperation.ANY, admin.ACLPermissionType.ANY
+    with kafka_errors(topic.kafka):
+        topic.admin.delete_acls([admin.ACLFilter(f"User:{name}", None, *rights, anything)])
+    _alter(topic, name, admin.UserScramCredentialDeletion(name, MECHANISM))
+
+
+def _alter(topic: Topic, name: str, change: object) -> None:
+    with kafka_errors(topic.kafka):
+        if problem := topic.admin.alter_user_scram_credentials([change]).get(name):
+            raise RipemapError(f"Kafka could not change the account of {name}: {problem}")

@@ -1,0 +1,1 @@
+"""Poses from flight logs, subtitles and live MAVLink."""

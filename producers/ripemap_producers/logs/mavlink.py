@@ -1,0 +1,110 @@
+"""Samples from MAVLink, live or in a .tlog, and from ArduPilot's own .bin logs."""
+
+import io
+import math
+import os
+from collections.abc import Iterator
+from contextlib import closing, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ripemap_producers.logs.attitude import from_angles
+from ripemap_producers.logs.track import Sample, position
+
+FIX_3D = 3
+YAW_LOCK, YAW_FROM_NOSE, YAW_FROM_NORTH = 16, 32, 64
+# A clock that says less has not yet been set by GPS.
+SET_CLOCK_S = 1.2e9
+FIX_LAPSES_S = 5
+
+
+def mavutil() -> Any:
+    """pymavlink's module of connections, set to MAVLink 2, which also reads MAVLink 1."""
+    os.environ.setdefault("MAVLINK20", "1")
+    os.environ.setdefault("MAVLINK_DIALECT", "ardupilotmega")
+    from pymavlink import mavutil
+
+    return mavutil
+
+
+class MavlinkReader:
+    """Follows the first vehicle that it hears. Times are by its GPS clock, once it gives that."""
+
+    def __init__(self) -> None:
+        self._system: int | None = None
+        self._clock_error_s = 0.0
+        self._fix_until_s = -math.inf
+
+    def samples(self, message: Any, received_s: float) -> Iterator[Sample]:
+        kind = message.get_type()
+        if kind in ("GPS_RAW_INT", "GLOBAL_POSITION_INT") and self._system is None:
+            self._system = message.get_srcSystem()
+        if kind == "BAD_DATA" or self._system not in (None, message.get_srcSystem()):
+            return
+        if kind == "SYSTEM_TIME" and message.time_unix_usec / 1e6 > SET_CLOCK_S:
+            self._clock_error_s = message.time_unix_usec / 1e6 - received_s
+        now = received_s + self._clock_error_s
+        if kind == "GPS_RAW_INT":
+            # The estimator goes on giving positions when the receiver has none.
+            self._fix_until_s = received_s + FIX_LAPSES_S if message.fix_type >= FIX_3D else 0
+            if message.fix_type < FIX_3D:
+                yield Sample(now, "position", ())
+        elif kind == "GLOBAL_POSITION_INT":
+            has_fix = self._fix_until_s == -math.inf or received_s <= self._fix_until_s
+            yield position(now, message.lon / 1e7, message.lat / 1e7, has_fix)
+            yield Sample(now, "altitude", (message.alt / 1000,))
+            yield Sample(now, "height", (message.relative_alt / 1000,))
+            if message.hdg <= 36_000:
+                yield Sample(now, "heading", from_angles(message.hdg / 100))
+        elif kind == "ATTITUDE":
+            angles = (message.yaw, message.pitch, message.roll)
+            if all(map(math.isfinite, angles)):
+                yield Sample(now, "airframe", from_angles(*map(math.degrees, angles)))
+        elif kind == "GIMBAL_DEVICE_ATTITUDE_STATUS":
+            yield gimbal_sample(now, message.flags, tuple(message.q))
+        elif kind == "MOUNT_ORIENTATION" and math.isfinite(
+            message.yaw + message.pitch + message.roll
+        ):
+            yield Sample(now, "gimbal", from_angles(message.yaw, message.pitch, message.roll))
+
+
+def gimbal_sample(time_s: float, flags: int, attitude: tuple[float, ...]) -> Sample:
+    from_north = flags & YAW_FROM_NORTH or (flags & YAW_LOCK and not flags & YAW_FROM_NOSE)
+    return Sample(time_s, "camera" if from_north else "gimbal", attitude)
+
+
+def _messages(reader: Any, path: Path, kinds: set[str] | None = None) -> Iterator[Any]:
+    # pymavlink prints what it skips.
+    with redirect_stdout(io.StringIO()), closing(reader(str(path))) as log:
+        while message := log.recv_match(type=kinds):
+            yield message
+
+
+def read_tlog(path: Path) -> Iterator[Sample]:
+    reader = MavlinkReader()
+    for message in _messages(mavutil().mavlogfile, path):
+        yield from reader.samples(message, message._timestamp)
+
+
+def read_dataflash(path: Path) -> Iterator[Sample]:
+    from pymavlink.DFReader import DFReader_binary
+
+    for message in _messages(DFReader_binary, path, {"GPS", "POS", "ATT", "MNT"}):
+        kind, fields, now = message.get_type(), message.to_dict(), message._timestamp
+        if fields.get("I", 0):
+            continue  # A second receiver or gimbal.
+        if kind == "GPS":
+            yield position(now, fields["Lng"], fields["Lat"], fields["Status"] >= FIX_3D)
+            yield Sample(now, "altitude", (fields["Alt"],))
+        elif kind == "ATT":
+            yield Sample(
+                now, "airframe", from_angles(fields["Yaw"], fields["Pitch"], fields["Roll"])
+            )
+        elif kind == "MNT" and math.isfinite(fields.get("YawB", math.nan)):
+            yield Sample(
+                now, "gimbal", from_angles(fields["YawB"], fields["Pitch"], fields["Roll"])
+            )
+        # The height has had three names over the years.
+        for name in fields.keys() & {"RelHomeAlt", "RAlt", "RelAlt"}:
+            if name != "RelAlt" or kind == "GPS":
+                yield Sample(now, "height", (fields[name],))

@@ -1,0 +1,77 @@
+"""Give a photo its pose from logs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ripemap_producers.logs.live import LiveTrack
+from ripemap_producers.logs.mavlink import read_dataflash, read_tlog
+from ripemap_producers.logs.mrk import Exposures
+from ripemap_producers.logs.px4 import read_ulog
+from ripemap_producers.logs.tables import read_gpx, read_table_log
+from ripemap_producers.logs.track import Mount, Track
+from ripemap_schemas.errors import BadPhotoError, RipemapError
+from ripemap_schemas.files import name_of
+from ripemap_schemas.photo import PhotoTags, Pose
+from ripemap_schemas.tables import read_text
+
+READERS: dict[str, Callable] = {
+    ".bin": read_dataflash,
+    ".tlog": read_tlog,
+    ".ulg": read_ulog,
+    ".gpx": read_gpx,
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), read_table_log),
+}
+Log = Track | Exposures | LiveTrack
+
+
+def read_log(path: Path) -> Track | Exposures:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        raise RipemapError(f"{path}: no such file")
+    if suffix == ".mrk":
+        return Exposures(name_of(path), read_text(path))
+    if suffix not in READERS:
+        raise RipemapError(f"{path}: a log's name must end in {', '.join(READERS)} or .MRK")
+    try:
+        track = Track(name_of(path), READERS[suffix](path))
+    except (RipemapError, ImportError):
+        raise
+    except Exception as error:
+        # These libraries raise all sorts on a damaged file.
+        raise RipemapError(f"{path}: not a readable {suffix} log ({error})") from error
+    if not track.has_fix:
+        raise RipemapError(f"{path}: has no GPS fix with a time")
+    return track
+
+
+class Poser:
+    def __init__(self, logs: Sequence[Log], clock_offset_s: float, mount: Mount) -> None:
+        """`clock_offset_s` is how far the camera's clock is ahead of the logs'."""
+        self._logs, self._clock_offset_s, self._mount = logs, clock_offset_s, mount
+
+    def pose_of(self, name: str, tags: PhotoTags) -> Pose:
+        """From the best log that knows. Raises `BadPhotoError` if none does."""
+        time_s = None if tags.clock_s is None else tags.clock_s - self._clock_offset_s
+        poses, reasons = [], []
+        for log in self._logs:
+            try:
+                poses.append(self._from(log, name, time_s, tags.pose))
+            except BadPhotoError as error:
+                reasons.append(str(error))
+        if not poses:
+            raise BadPhotoError("; ".join(dict.fromkeys(reasons[:3])))
+        best, *others = sorted(poses, key=lambda pose: -pose.rank)
+        for other in others:
+            best = best.filled_from(other)
+        if tags.pose.yaw is not None and tags.pose.pitch is not None:
+            # The camera's own word on where it points beats the airframe's.
+            best = best.model_copy(update=dict.fromkeys(("yaw", "pitch", "roll")))
+        return best
+
+    def _from(self, log: Log, name: str, time_s: float | None, own: Pose) -> Pose:
+        if isinstance(log, Exposures):
+            return log.pose_of(name, time_s, own)
+        if time_s is None:
+            raise BadPhotoError("has no time in its tags, by which to find it in a log")
+        track = log.around(time_s) if isinstance(log, LiveTrack) else log
+        return track.pose_at(time_s, self._mount)

@@ -1,0 +1,107 @@
+"""Samples from GPX tracks and from tables."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ripemap_producers.logs.attitude import from_angles
+from ripemap_producers.logs.mavlink import FIX_3D
+from ripemap_producers.logs.track import Kind, Sample, position
+from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.tables import Table, read_table, read_text
+
+FOOT_M = 0.3048
+
+
+def _with_units(*names: str, units: tuple[str, ...] = ("", "m", "meters", "metres")) -> list[str]:
+    return [name + unit for name in names for unit in units]
+
+
+HEIGHTS = ("height", "heightabovetakeoff", "relativealtitude", "relalt", "relativealt", "agl")
+ALTITUDES = ("altitudeabovesealevel", "altitude", "alt", "elevation", "ele")
+COLUMNS = {
+    "time": ("datetimeutc", "datetime", "timestamp", "timeutc", "utc", "takenat", "time", "date"),
+    "date": ("date", "day"),
+    "lon": ("lon", "longitude", "lng", "long"),
+    "lat": ("lat", "latitude"),
+    "fix": ("fix", "fixquality"),
+    "fix_type": ("fixtype",),
+    "height": _with_units(*HEIGHTS),
+    "height_ft": _with_units(*HEIGHTS, units=("ft", "feet")),
+    "altitude": _with_units(*ALTITUDES),
+    "altitude_ft": _with_units(*ALTITUDES, units=("ft", "feet")),
+    "yaw": ("yaw", "heading", "compassheading"),
+    "pitch": ("pitch",),
+    "roll": ("roll",),
+    "camera_yaw": ("camerayaw", "gimbalyaw", "gimbalheading"),
+    "camera_pitch": ("camerapitch", "gimbalpitch"),
+    "camera_roll": ("cameraroll", "gimbalroll"),
+}
+
+
+def read_gpx(path: Path) -> Iterator[Sample]:
+    import gpxpy
+
+    for point in gpxpy.parse(read_text(path)).walk(only_points=True):
+        if point.time:
+            now = _seconds(point.time)
+            yield position(now, point.longitude, point.latitude, point.type_of_gpx_fix != "none")
+            if point.elevation is not None:
+                yield Sample(now, "altitude", (point.elevation,))
+
+
+def read_table_log(path: Path) -> Iterator[Sample]:
+    table = read_table(path, COLUMNS, ["time", "lon", "lat"])
+    numbers = {name: table.numbers(name) for name in COLUMNS.keys() - {"time", "date"}}
+    for index, now in enumerate(_times(table)):
+        row = {
+            name: value for name, values in numbers.items() if (value := values[index]) is not None
+        }
+        has_fix = row.get("fix", 1) > 0 and row.get("fix_type", FIX_3D) >= FIX_3D
+        yield position(now, row.get("lon", 999), row.get("lat", 999), has_fix)
+        kinds: tuple[Kind, ...] = ("height", "altitude")
+        for kind in kinds:
+            if kind in row or f"{kind}_ft" in row:
+                yield Sample(now, kind, (row[kind] if kind in row else row[f"{kind}_ft"] * FOOT_M,))
+        if "yaw" in row:
+            kind = "airframe" if "pitch" in row else "heading"
+            yield Sample(
+                now, kind, from_angles(row["yaw"], row.get("pitch", 0), row.get("roll", 0))
+            )
+        if "camera_pitch" in row:
+            angles = row.get("camera_yaw", 0), row["camera_pitch"], row.get("camera_roll", 0)
+            yield Sample(now, "camera" if "camera_yaw" in row else "gimbal", from_angles(*angles))
+
+
+def _times(table: Table) -> Iterator[float]:
+    days = table.cells.get("date", [""] * len(table.lines))
+    for line, day, text in zip(table.lines, days, table.cells["time"], strict=True):
+        try:
+            yield _read_time(text if day in text else f"{day} {text}")
+        except (ValueError, OverflowError) as error:
+            raise RipemapError(
+                f"{table.path}, line {line}: the time {text!r} is unclear ({error}); "
+                "write it as 2026-09-14T10:00:00Z, or as Unix seconds"
+            ) from None
+
+
+def _read_time(text: str) -> float:
+    from dateutil.parser import parse
+
+    # Unix seconds have ten digits, and their thousandths and millionths more.
+    if unix := re.fullmatch(r"(\d{10})(\d{3}|\d{6})?(?:[.,](\d+))?", text):
+        return float(f"{unix[1]}.{unix[2] or ''}{unix[3] or ''}0")
+    if year_first := re.match(r"(\d{4})[-/:.](\d\d?)[-/:.](\d\d?)(?=\D+\d)", text):
+        return _seconds(parse("-".join(year_first.groups()) + text[year_first.end() :]))
+    readings = {
+        _seconds(parse(text, dayfirst=day_first, default=datetime(year, 1, 1, year % 2)))
+        for day_first, year in ((True, 2000), (False, 2001))
+    }
+    if len(readings) > 1:
+        raise ValueError("it lacks a date or an hour, or its day and month could be swapped")
+    return readings.pop()
+
+
+def _seconds(moment: datetime) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

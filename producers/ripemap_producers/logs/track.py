@@ -1,0 +1,119 @@
+"""Where a drone was at any moment, between the samples of its log."""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+from ripemap_producers.logs import attitude
+from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.photo import Pose
+
+LONGEST_GAP_S = 5.0
+LATEST_S = 3e10
+Kind = Literal["position", "altitude", "height", "heading", "airframe", "camera", "gimbal"]
+"""A camera's attitude is from north, and a gimbal's from the airframe's nose."""
+
+
+class Sample(NamedTuple):
+    time_s: float
+    """UTC."""
+    kind: Kind
+    values: tuple[float, ...]
+    """(lon, lat), or nothing while there is no fix; metres; or a quaternion."""
+
+
+class Mount(NamedTuple):
+    """How a camera sits on its airframe, for logs that do not say where it points."""
+
+    fixed: bool = False
+    pitch: float | None = None
+    yaw: float = 0.0
+
+
+def position(time_s: float, lon: float, lat: float, has_fix: bool = True) -> Sample:
+    # Receivers write (0, 0) while they have no fix.
+    real = has_fix and abs(lon) <= 180 and abs(lat) <= 90 and (lon, lat) != (0, 0)
+    return Sample(time_s, "position", (lon, lat) if real else ())
+
+
+def moment(time_s: float) -> str:
+    return f"{datetime.fromtimestamp(max(time_s, 0), UTC):%Y-%m-%d %H:%M:%S}"
+
+
+class Track:
+    def __init__(self, name: str, samples: Iterable[Sample]) -> None:
+        self.name = name
+        self._series: dict[Kind, list[Sample]] = defaultdict(list)
+        for sample in samples:
+            if _is_sound(sample):
+                self._series[sample.kind].append(sample)
+        for series in self._series.values():
+            series.sort()
+
+    @property
+    def has_fix(self) -> bool:
+        return any(sample.values for sample in self._series["position"])
+
+    def pose_at(self, time_s: float, mount: Mount) -> Pose:
+        """Raises `BadPhotoError` where the log does not know; it never guesses."""
+        place = self._at("position", time_s)
+        if place is None:
+            raise BadPhotoError(self._why_not(time_s))
+        metres = {f"{kind}_m": self._at(kind, time_s) for kind in ("altitude", "height")}
+        return Pose(
+            lon=place[0],
+            lat=place[1],
+            **{key: round(value[0], 3) for key, value in metres.items() if value},  # type: ignore[arg-type]
+            **self._camera_at(time_s, mount),
+            source="log",
+        )
+
+    def _at(self, kind: Kind, time_s: float) -> tuple[float, ...] | None:
+        series = self._series[kind]
+        index = bisect_left(series, time_s - 1e-6, key=lambda sample: sample.time_s)
+        if index < len(series) and series[index].time_s <= time_s + 1e-6:
+            return series[index].values or None
+        if not 0 < index < len(series):
+            return None
+        (start, _, before), (end, _, after) = series[index - 1 : index + 1]
+        if not (before and after) or end - start > LONGEST_GAP_S:
+            return None
+        share = (time_s - start) / (end - start)
+        if len(before) == 4:
+            return attitude.between(before, after, share)
+        if kind == "position":
+            lon = before[0] + share * math.remainder(after[0] - before[0], 360)
+            return math.remainder(lon, 360), before[1] + share * (after[1] - before[1])
+        return (before[0] + share * (after[0] - before[0]),)
+
+    def _camera_at(self, time_s: float, mount: Mount) -> dict[str, Any]:
+        airframe = self._at("airframe", time_s)
+        nose = airframe or self._at("heading", time_s)
+        heading = attitude.to_angles(nose)[0] if nose else None
+        camera = self._at("camera", time_s)
+        if not camera and heading is not None and (gimbal := self._at("gimbal", time_s)):
+            camera = attitude.times(attitude.from_angles(heading), gimbal)
+        if not camera and airframe and mount.fixed and mount.pitch is not None:
+            camera = attitude.times(airframe, attitude.from_angles(mount.yaw, mount.pitch))
+        if camera:
+            return dict(zip(("yaw", "pitch", "roll"), attitude.to_angles(camera), strict=True))
+        # A gimbal takes out the airframe's tilt, and follows only its heading.
+        return {} if heading is None else {"yaw": math.remainder(heading + mount.yaw, 360)}
+
+    def _why_not(self, time_s: float) -> str:
+        positions = self._series["position"]
+        if positions and not positions[0].time_s <= time_s <= positions[-1].time_s:
+            return (
+                f"taken at {moment(time_s)} UTC, outside {self.name}, which runs from "
+                f"{moment(positions[0].time_s)} to {moment(positions[-1].time_s)}; "
+                "if the camera's clock is ahead of that, say by how much with --clock-offset"
+            )
+        return f"no GPS fix in {self.name} at {moment(time_s)} UTC"
+
+
+def _is_sound(sample: Sample) -> bool:
+    in_range = 0 <= sample.time_s < LATEST_S and all(abs(value) < 12_000 for value in sample.values)
+    return in_range and (len(sample.values) != 4 or math.hypot(*sample.values) > 0.5)

@@ -1,0 +1,58 @@
+"""Turn a shot into a message: as it is, shrunk, or as a link to its bytes."""
+
+from typing import NamedTuple
+
+from ripemap_producers.delivery import Message
+from ripemap_producers.shots import Shot
+from ripemap_producers.shrinking import shrunk
+from ripemap_schemas.envelope import Link, Original
+from ripemap_schemas.errors import BadPhotoError, RipemapError
+from ripemap_schemas.evidence import photo_id_of
+from ripemap_schemas.urls import filesystem_of, url_errors, without_login
+
+
+class Packer(NamedTuple):
+    shrink_for_mm: float | None = None
+    """The diameter of the fruit, if photos are to be shrunk."""
+    link: bool = False
+    upload_to: str | None = None
+
+    def pack(self, shot: Shot, jpeg: bytes | None = None) -> Message:
+        """`jpeg` saves reading the shot again."""
+        envelope, url = shot.envelope, shot.url
+        if envelope.problem:
+            return Message(shot.drone, envelope, None)
+        try:
+            jpeg = shot.read() if jpeg is None else jpeg
+        except BadPhotoError as error:
+            return Message(shot.drone, envelope.model_copy(update={"problem": str(error)}), None)
+        if (
+            self.shrink_for_mm
+            and shot.tags
+            and (small := shrunk(jpeg, shot.tags, self.shrink_for_mm))
+        ):
+            original = Original(photo_id=photo_id_of(jpeg), size_bytes=len(jpeg), tags=shot.tags)
+            envelope, jpeg, url = envelope.model_copy(update={"original": original}), small, None
+        if not (self.link or self.upload_to):
+            return Message(shot.drone, envelope, jpeg)
+        digest = photo_id_of(jpeg)
+        if self.upload_to:
+            url = _upload(f"{self.upload_to.rstrip('/')}/{digest}.jpg", jpeg)
+        if url is None:
+            raise RipemapError(f"{envelope.name}: exists only here, so a link needs --upload-to")
+        link = Link(url=url, sha256=digest)
+        return Message(shot.drone, envelope.model_copy(update={"link": link}), None)
+
+
+def _upload(url: str, jpeg: bytes) -> str:
+    filesystem, path = filesystem_of(url)
+    try:
+        with url_errors(url):
+            if "file" in filesystem.protocol:
+                filesystem.makedirs(filesystem._parent(path), exist_ok=True)
+            filesystem.pipe_file(path, jpeg)
+    except BadPhotoError as error:
+        raise RipemapError(
+            f"{without_login(url)}: cannot be written ({error.__cause__})"
+        ) from error
+    return without_login(url)

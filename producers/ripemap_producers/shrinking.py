@@ -1,0 +1,45 @@
+"""Make a photo no larger than the detector needs, for a thin link."""
+
+import math
+
+from ripemap_schemas import fruit_scale as scale
+from ripemap_schemas.photo import PhotoTags
+
+QUALITY = 82
+# Tie points and the preview need this much, even where no fruit can be seen.
+LEAST_SIDE_PX = 1400
+
+
+def needed_scale(tags: PhotoTags, fruit_mm: float) -> float:
+    """By the fruit in the middle of the picture, which is what the detector goes by."""
+    height_m, pitch = tags.pose.height_m, tags.pose.pitch
+    if tags.lens is None or not height_m or height_m < 0 or pitch is None:
+        return 1.0
+    depth_m = scale.NEAREST_ROW_M
+    if height_m >= scale.LOW_CAMERA_M:
+        depth_m = (height_m - scale.FRUIT_LEVEL_M) / max(math.sin(math.radians(-pitch)), 0.3)
+    fruit_px = tags.lens.focal_x * fruit_mm / 1000 / depth_m
+    least = LEAST_SIDE_PX / max(tags.width, tags.height)
+    # The near edge of a tilted photo shows fruit up to twice as large.
+    if fruit_px < scale.SMALLEST_FRUIT_PX / 2.2:
+        return min(1.0, least)
+    return min(1.0, max(least, scale.WORKING_FRUIT_PX[1] / scale.BOX_PER_FRUIT / fruit_px))
+
+
+def shrunk(jpeg: bytes, tags: PhotoTags, fruit_mm: float) -> bytes | None:
+    """Without tags, and not turned. None if that would save little, or the photo is damaged."""
+    # It works a few rows at a time; Pillow would hold the whole picture, which a drone cannot.
+    import pyvips
+
+    pyvips.cache_set_max(0)
+    factor = needed_scale(tags, fruit_mm)
+    halved = 2 ** min(3, math.floor(-math.log2(factor)))
+    try:
+        image = pyvips.Image.jpegload_buffer(
+            jpeg, shrink=halved, access="sequential", fail_on="warning"
+        )
+        small = image.resize(factor * halved).jpegsave_buffer(Q=QUALITY, keep="none")
+    except pyvips.Error:
+        # Sent whole, the photo gets its reason from the stream.
+        return None
+    return small if len(small) < 0.9 * len(jpeg) else None

@@ -1,0 +1,183 @@
+"""A video and its DJI subtitles as posed frames, chosen by distance flown."""
+
+import io
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path, PurePath
+from typing import Any
+
+from PIL import ExifTags, Image
+
+from ripemap_producers.listing import Entry, sibling
+from ripemap_producers.logs.srt import Cue, Subtitles, read_srt
+from ripemap_producers.logs.track import Mount
+from ripemap_producers.shots import Describer, Shot
+from ripemap_schemas.errors import BadPhotoError, RipemapError
+from ripemap_schemas.lens_tags import px_per_35mm
+from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
+DRONE = "DJI video"
+# With a common lens, frames this far apart overlap by about three quarters.
+STEP_PER_HEIGHT, SHORTEST_STEP_M, UNKNOWN_HEIGHT_M = 0.2, 1.0, 15.0
+LOOKED_EVERY_S, SEEK_BEYOND_S = 0.1, 2.0
+USUAL_SIZE = (3840, 2160)
+
+
+def video_shots(entry: Entry, describer: Describer, every_m: float | None) -> list[Shot]:
+    """`entry` is the video or its subtitles. Subtitles alone give poses, but no pictures."""
+    video: Entry | None = entry
+    if entry.name.lower().endswith(".srt"):
+        text, video = entry, next(filter(None, map(partial(sibling, entry), VIDEO_SUFFIXES)), None)
+    elif found := sibling(entry, ".srt"):
+        text = found
+    else:
+        raise RipemapError(
+            f"{entry.name}: has no .SRT beside it; turn on the drone's video captions"
+        )
+    try:
+        subtitles = read_srt(text.name, text.read().decode("utf-8-sig", "replace"))
+    except BadPhotoError as error:
+        raise RipemapError(f"{text.name}: {error}") from error
+    reel = _Reel(video or entry, video is not None)
+    starts = [cue.start_s for cue in subtitles.cues]
+    shots = []
+    for time_s, pose in _chosen(subtitles, reel.duration_s, every_m):
+        cue = subtitles.cues[max(bisect_right(starts, time_s) - 1, 0)]
+        shots.append(_shot(reel, describer, time_s, pose, cue))
+    if not shots:
+        raise RipemapError(f"{text.name}: has no position within the time of its video")
+    reel.last_s = time_s
+    return shots
+
+
+def _chosen(
+    subtitles: Subtitles, duration_s: float, every_m: float | None
+) -> Iterator[tuple[float, Pose]]:
+    sigma_m = max(ORDINARY_GPS_SIGMA_M, subtitles.rounding_m / 3)
+    last, looked = None, -1
+    ends = [*(cue.start_s for cue in subtitles.cues[1:]), subtitles.cues[-1].start_s]
+    for cue, end_s in zip(subtitles.cues, ends, strict=True):
+        first = max(looked + 1, math.ceil(cue.start_s / LOOKED_EVERY_S - 1e-6))
+        until_s = min(end_s, cue.start_s + 5, duration_s)
+        for looked in range(first, math.floor(until_s / LOOKED_EVERY_S + 1e-6) + 1):
+            with suppress(BadPhotoError):
+                pose = subtitles.track.pose_at(time_s := round(looked * LOOKED_EVERY_S, 3), Mount())
+                height_m = UNKNOWN_HEIGHT_M if pose.height_m is None else pose.height_m
+                step_m = every_m or max(SHORTEST_STEP_M, STEP_PER_HEIGHT * height_m)
+                if last is None or pose.metres_from(last) >= step_m:
+                    last = pose
+                    yield time_s, pose.model_copy(update={"sigma_m": sigma_m})
+
+
+def _shot(reel: "_Reel", describer: Describer, time_s: float, pose: Pose, cue: Cue) -> Shot:
+    began = cue.taken_at - timedelta(seconds=cue.start_s) if cue.taken_at else reel.began
+    taken_at = began and began + timedelta(seconds=time_s)
+    focal = describer.envelope.focal_35mm or cue.focal_35mm
+    pose = pose.filled_from(describer.envelope.pose)
+    name = f"{reel.entry.name}#t={time_s:g}"
+    envelope = describer.envelope.model_copy(
+        update={"name": name, "pose": pose, "focal_35mm": focal}
+    )
+    focal_px = (focal or 0) * px_per_35mm(reel.size)
+    tags = PhotoTags(
+        width=reel.size[0],
+        height=reel.size[1],
+        taken_at=taken_at.isoformat() if taken_at else None,
+        pose=pose,
+        lens=Lens(focal_x=focal_px, focal_y=focal_px) if focal else None,
+    )
+    return Shot(envelope, tags, describer.drone or DRONE, partial(reel.jpeg_at, time_s, taken_at))
+
+
+class _Reel:
+    """Decodes on from where it is, and seeks only where that is shorter."""
+
+    def __init__(self, entry: Entry, is_video: bool) -> None:
+        self.entry, self._is_video = entry, is_video
+        self.size, self.duration_s, self.last_s = USUAL_SIZE, math.inf, math.inf
+        self.began: datetime | None = None
+        self._open = ExitStack()
+        self._frames: Iterator | None = None
+        self._frame: Any = None
+        self._at_s = math.inf
+        if is_video:
+            try:
+                with self._errors(), self._open:
+                    self._describe(self._container())
+            except BadPhotoError as error:
+                raise RipemapError(f"{entry.name}: {error}") from error
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        import av
+
+        try:
+            yield
+        except (av.FFmpegError, IndexError) as error:
+            self._frames = None
+            raise BadPhotoError(f"not a readable video, or cut off ({error})") from error
+
+    def _container(self) -> Any:
+        import av
+
+        # By its suffix, as a file that says it is a playlist could name other files.
+        kind = "matroska" if PurePath(self.entry.name).suffix.lower() == ".mkv" else "mp4"
+        return self._open.enter_context(
+            av.open(self._open.enter_context(self.entry.open()), "r", kind)
+        )
+
+    def _describe(self, container: Any) -> None:
+        stream = container.streams.video[0]
+        self.size = stream.width, stream.height
+        self._frame_s = 1 / float(stream.average_rate or 30)
+        self.duration_s = (
+            container.duration / 1e6 - self._frame_s if container.duration else math.inf
+        )
+        with suppress(ValueError):
+            began = datetime.fromisoformat(container.metadata.get("creation_time", ""))
+            self.began = began if 1971 < began.year < 2999 else None
+
+    def jpeg_at(self, time_s: float, taken_at: datetime | None) -> bytes:
+        """The same video gives the same bytes, so that sending it again adds nothing."""
+        if not self._is_video:
+            raise BadPhotoError("has no video beside it")
+        with self._errors():
+            image = self._frame_at(time_s).to_image()
+        if time_s >= self.last_s:
+            self._open.close()
+            self._frames = None
+        exif = Image.Exif()
+        # Two frames can be the same in every pixel.
+        exif[ExifTags.Base.ImageDescription] = f"{Path(self.entry.name).name!a} at {time_s:g} s"
+        if taken_at:
+            exif[ExifTags.IFD.Exif] = {
+                ExifTags.Base.DateTimeOriginal: f"{taken_at:%Y:%m:%d %H:%M:%S}",
+                ExifTags.Base.SubsecTimeOriginal: f"{taken_at:%f}",
+                ExifTags.Base.OffsetTimeOriginal: "+00:00" if taken_at.tzinfo else "",
+            }
+        image.save(jpeg := io.BytesIO(), "JPEG", quality=92, exif=exif)
+        return jpeg.getvalue()
+
+    def _frame_at(self, time_s: float) -> Any:
+        if self._frames is None:
+            self._open.close()
+            self._video, self._at_s = self._container(), math.inf
+            self._video.streams.video[0].thread_type = "AUTO"
+        stream = self._video.streams.video[0]
+        start_s = float((stream.start_time or 0) * stream.time_base)
+        if self._frames is not None and abs(time_s - self._at_s) <= self._frame_s / 2:
+            return self._frame
+        if not 0 < time_s - self._at_s < SEEK_BEYOND_S:
+            self._video.seek(int((start_s + time_s) / stream.time_base), stream=stream)
+            self._frames = self._video.decode(stream)
+        for frame in self._frames or ():
+            self._frame, self._at_s = frame, frame.time - start_s
+            if self._at_s >= time_s - self._frame_s / 2 - 1e-6:
+                return self._frame
+        self._frames = None
+        raise BadPhotoError("the video is cut off before this frame")

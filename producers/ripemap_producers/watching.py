@@ -1,0 +1,132 @@
+"""Follow folders or buckets, and send each photo once it is whole, whatever the link does."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+from ripemap_producers.delivery import FIRST_TIMEOUT_S, Courier
+from ripemap_producers.journal import Journal
+from ripemap_producers.listing import Entry, list_entries
+from ripemap_producers.packing import Packer
+from ripemap_producers.shots import Describer, Shot
+from ripemap_producers.topic import Topic
+from ripemap_producers.wholeness import has_all_its_parts, has_its_end
+from ripemap_schemas.envelope import Envelope
+from ripemap_schemas.errors import BadPhotoError, RipemapError, UnreachableError
+from ripemap_schemas.files import JPEG_SUFFIXES
+from ripemap_schemas.urls import is_url
+
+FOLDER_POLL_S, BUCKET_POLL_S, RETRY_S = 0.3, 3.0, 2.0
+# Looking takes no more than this share of the time, however many files there are.
+LISTING_SHARE = 0.1
+# How long a file must have stayed the same: any file, one whose later parts or whose pose have
+# not come, and one that its camera never finished.
+STILL_S, LATE_PARTS_S, LATE_POSE_S, ABANDONED_S = 1.0, 30.0, 8.0, 600.0
+LONGEST_TIMEOUT_S = 3600
+
+
+class _Seen(NamedTuple):
+    entry: Entry
+    since: float
+    still_for_s: float
+
+
+class Watcher:
+    def __init__(
+        self,
+        sources: Sequence[str],
+        describer: Describer,
+        packer: Packer,
+        journal: Journal,
+        say: Callable[[str], None],
+    ) -> None:
+        self._sources, self._describer, self._packer = sources, describer, packer
+        self._journal, self._say = journal, say
+        self._waiting: dict[str, _Seen] = {}
+        # Not in the journal, so that they are tried again at the next start.
+        self._refused: dict[str, str] = {}
+        self._troubles: dict[str, str] = {}
+
+    def deliveries(self, connect: Callable[[], Topic]) -> Iterator[Envelope]:
+        """Without end."""
+        timeout_s = FIRST_TIMEOUT_S
+        while True:
+            try:
+                with closing(connect()) as topic, closing(Courier(topic, timeout_s)) as courier:
+                    shrunk = " shrunk" * bool(self._packer.shrink_for_mm)
+                    yield from self._follow(courier, topic.identity + shrunk)
+            except UnreachableError as error:
+                self._note("link", f"Waiting, for as long as it takes: {error}")
+                # A link so thin that one photo outlasts the timeout must get it through too.
+                timeout_s = min(timeout_s * (1.5 if error.timed_out else 1), LONGEST_TIMEOUT_S)
+                time.sleep(RETRY_S)
+
+    def _note(self, about: str, trouble: str) -> None:
+        if about not in self._troubles:
+            self._say(trouble)
+        self._troubles[about] = trouble
+
+    def _follow(self, courier: Courier, destination: str) -> Iterator[Envelope]:
+        sent = self._journal.sent_to(destination)
+        poll_s = BUCKET_POLL_S if any(map(is_url, self._sources)) else FOLDER_POLL_S
+        while True:
+            started = time.monotonic()
+            due = self._look(sent)
+            pause_s = max(poll_s, (time.monotonic() - started) / LISTING_SHARE)
+            for seen in due:
+                if not (ready := self._if_ready(seen)):
+                    continue
+                # One at a time, so that a broken link wastes at most one photo's upload.
+                (envelope,) = courier.deliver([self._packer.pack(*ready)])
+                if self._troubles.pop("link", None):
+                    self._say("The link is back.")
+                if envelope.problem:
+                    self._refused[seen.entry.url] = seen.entry.version
+                else:
+                    self._journal.add(destination, seen.entry)
+                    sent[seen.entry.url] = seen.entry.version
+                yield envelope
+            time.sleep(max(0.0, started + pause_s - time.monotonic()))
+
+    def _look(self, sent: dict[str, str]) -> list[_Seen]:
+        """The unsent files that have stayed the same for long enough."""
+        before, self._waiting, now = self._waiting, {}, time.monotonic()
+        for entry in (entry for source in self._sources for entry in self._list(source)):
+            if entry.version not in (sent.get(url := entry.url), self._refused.get(url)):
+                known = url in before and before[url].entry == entry
+                self._waiting[url] = before[url] if known else _Seen(entry, now, STILL_S)
+        return [seen for seen in self._waiting.values() if now - seen.since >= seen.still_for_s]
+
+    def _list(self, source: str) -> list[Entry]:
+        try:
+            entries = list_entries(source, JPEG_SUFFIXES)
+        except RipemapError as error:
+            # A card may be mounted later, or taken out for a while.
+            self._note(source, f"Waiting: {error}")
+            return []
+        self._troubles.pop(source, None)
+        return entries
+
+    def _if_ready(self, seen: _Seen) -> tuple[Shot, bytes | None] | None:
+        shot, jpeg, problem = self._describer.shot_of(seen.entry), None, None
+        try:
+            jpeg = shot.read()
+            if not has_its_end(jpeg):
+                problem = "cut off, or not a JPEG: its writer never finished it"
+        except BadPhotoError as error:
+            problem = str(error)
+        if problem or jpeg is None:
+            patience_s = ABANDONED_S
+            shot = shot._replace(envelope=shot.envelope.model_copy(update={"problem": problem}))
+        elif not has_all_its_parts(jpeg):
+            patience_s = LATE_PARTS_S
+        else:
+            patience_s = LATE_POSE_S if shot.envelope.problem else STILL_S
+        if seen.entry.has_changed():
+            return None
+        if time.monotonic() - seen.since < patience_s:
+            again_s = time.monotonic() - seen.since + (patience_s if problem else STILL_S)
+            self._waiting[seen.entry.url] = seen._replace(still_for_s=min(again_s, patience_s))
+            return None
+        return shot, jpeg

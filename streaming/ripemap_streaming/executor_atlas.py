@@ -1,0 +1,27 @@
+"""An executor's connection to an atlas in PostGIS, which outlives its tasks."""
+
+from typing import TYPE_CHECKING, cast
+
+from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.base import Store
+from ripemap_schemas.errors import UnreachableError
+
+if TYPE_CHECKING:
+    from ripemap_atlas.store.postgis import Postgis
+
+_connections: dict[str, Store] = {}
+
+
+def full_address_of(atlas: Store) -> Address:
+    return cast("Postgis", atlas).full_address
+
+
+def connection_to(address: Address) -> Store:
+    if address.text not in _connections:
+        _connections[address.text] = address.open()
+    atlas = _connections[address.text]
+    try:
+        atlas.value("SELECT 1")
+    except UnreachableError:
+        atlas.reconnect()
+    return atlas

@@ -1,0 +1,61 @@
+"""Record a batch's evidence: on the driver for a file, and on the executors for PostGIS."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from ripemap_atlas.store import offsets
+from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.recording import record
+from ripemap_schemas.errors import RipemapError, UnreachableError
+from ripemap_schemas.evidence import Arrival
+from ripemap_schemas.limits import LONGEST_KEY
+from ripemap_streaming.executor_atlas import connection_to, full_address_of
+
+OUTCOME = pa.schema(
+    {"partition": pa.int32(), "offset": pa.int64(), "error": pa.string(), "passing": pa.bool_()}
+)
+OUTCOME_COLUMNS = "partition int, offset long, error string, passing boolean"
+
+
+def record_batch(atlas: Store, source: str, batch: DataFrame) -> None:
+    """Each action on `batch` runs the UDF again, so there is only one."""
+    if atlas.address.file:
+        arrivals = [_arrival(row.asDict(recursive=True)) for row in batch.collect()]
+        with atlas.writing():
+            record(atlas, source, arrivals)
+            offsets.advance(atlas, source, _after((a.partition, a.offset) for a in arrivals))
+    else:
+        offsets.advance(atlas, source, _after(_record_on_executors(atlas, source, batch)))
+
+
+def _after(places: Iterable[tuple[int, int]]) -> dict[int, int]:
+    return {partition: offset + 1 for partition, offset in sorted(places)}
+
+
+def _arrival(row: dict[str, Any]) -> Arrival:
+    key = bytes(row["key"] or b"")[:LONGEST_KEY].replace(b"\0", b"")
+    return Arrival(**row, drone=key.decode(errors="replace") or None)
+
+
+def _record_on_executors(atlas: Store, source: str, batch: DataFrame) -> list[tuple[int, int]]:
+    """Only offsets come back, or why there are none."""
+    address = full_address_of(atlas)
+
+    def record_share(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        outcomes: list[dict[str, Any]] = []
+        try:
+            own = connection_to(address)
+            for arrival in (_arrival(row) for piece in pieces for row in piece.to_pylist()):
+                record(own, source, [arrival])
+                outcomes.append({"partition": arrival.partition, "offset": arrival.offset})
+        except RipemapError as error:
+            outcomes = [{"error": str(error), "passing": isinstance(error, UnreachableError)}]
+        yield pa.RecordBatch.from_pylist(outcomes, OUTCOME)
+
+    rows = batch.mapInArrow(record_share, OUTCOME_COLUMNS).collect()
+    if failed := next((row for row in rows if row.error), None):
+        raise (UnreachableError if failed.passing else RipemapError)(failed.error)
+    return [(row.partition, row.offset) for row in rows]

@@ -1,0 +1,218 @@
+"""A seeded run of a fleet in which everything fails, held against a quiet run.
+
+python -m tests.faults --photos 2000 --faults 54
+"""
+
+import argparse
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.maps import save_map
+from ripemap_schemas.errors import UnreachableError
+from tests.cluster import KafkaCluster, SparkCluster
+from tests.commands import answers, json_lines, table, wait_for
+from tests.orchards import FRAME, grid_trees
+from tests.photos import DJI, jpeg, noise
+from tests.postgres import Postgres, kill_family
+
+DRONES, ORCHARDS = 8, ("north", "south")
+KINDS = ("producer", "broker", "executor", "driver", "database", "link")
+PAUSE_S = (1, 6)
+LOW = DJI | {"drone-dji:RelativeAltitude": "+8.0"}
+
+
+def photo_of(drone, number):
+    """A few apples on leaves, from a drone that flies up and down its own row."""
+    seed = drone * 10**6 + number
+    image = Image.blend(noise(seed), Image.new("RGB", (320, 240), (60, 100, 40)), 0.8)
+    for x, y in np.random.default_rng(seed).integers(20, 220, (6, 2)).tolist():
+        ImageDraw.Draw(image).circle((x + 40, y), 9, (190, 40, 40), (90, 20, 20))
+    lon, lat = FRAME.to_degrees(np.array([[drone // 2 * 3.5, number * 0.23 % 29]]))[0]
+    when = f"10:{number // 60:02}:{number % 60:02}"
+    return jpeg(image, lon, lat, LOW, exif={"FocalLengthIn35mmFilm": 190}, time=when)
+
+
+def with_maps(address):
+    with address.open(write=True) as atlas:
+        for orchard in ORCHARDS:
+            save_map(atlas, orchard, grid_trees(4, 30))
+    return address
+
+
+class Service:
+    """A command that is started again when it ends, as systemd would."""
+
+    def __init__(self, folder, name, *arguments):
+        self.log, self._folder, self._arguments = folder / f"{name}.log", folder, arguments
+        self.start()
+
+    def start(self):
+        with self.log.open("a") as log:
+            command = [sys.executable, "-m", "ripemap", *map(str, self._arguments)]
+            self.process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=log)
+
+    def revive(self):
+        if self.process.poll() is not None:
+            self.start()
+
+    def kill(self):
+        if self.process.poll() is None:
+            kill_family(self.process.pid)
+        self.process.wait()
+
+
+class Fleet:
+    def __init__(self, folder, kafka, spark, postgres, stack):
+        self.folder, self.kafka, self.spark, self.postgres = folder, kafka, spark, postgres
+        self.atlas = with_maps(postgres.new_address())
+        cluster = "--bootstrap", kafka.bootstrap, "--master", spark.master, "--topic", "faults"
+        self.driver = Service(
+            folder, "driver", "stream", "--atlas", self.atlas.text, "--model", "fruit", *cluster
+        )
+        self.producers = [
+            Service(
+                folder,
+                f"send{n}",
+                "send",
+                *sending(n),
+                "--watch",
+                "--state",
+                f"state{n}",
+                "--bootstrap",
+                kafka.by_air,
+                "--topic",
+                "faults",
+            )
+            for n in range(DRONES)
+        ]
+        for service in (self.driver, *self.producers):
+            stack.callback(service.kill)
+
+    def stored(self):
+        for service in (self.driver, *self.producers):
+            service.revive()
+        try:
+            with self.atlas.open() as atlas:
+                return atlas.value("SELECT count(*) FROM photos")
+        except UnreachableError:
+            return 0
+
+    def suffer(self, kind, draw, down_s):
+        """`draw` chooses the victim."""
+        if kind in ("producer", "driver"):
+            (self.driver if kind == "driver" else self.producers[draw % DRONES]).kill()
+        elif kind == "broker":
+            # Three brokers promise to outlive the loss of one at a time.
+            wait_for(self.kafka.is_whole)
+            self.kafka.kill(draw % 3)
+            time.sleep(down_s)
+            self.kafka.start(draw % 3)
+        elif kind == "executor":
+            wait_for(lambda: self.stored() >= 0 and self.spark.executors())
+            kill_family((alive := self.spark.executors())[draw % len(alive)].pid)
+        elif kind == "database":
+            self.postgres.kill()
+            time.sleep(down_s)
+            self.postgres.start()
+        else:
+            for link in self.kafka.links:
+                link.cut()
+            time.sleep(down_s)
+            for link in self.kafka.links:
+                link.mend()
+
+
+def sending(drone):
+    return f"card{drone}", "--drone", f"drone{drone}", "--orchard-name", ORCHARDS[drone % 2]
+
+
+def take_photos(folder, numbers, seconds):
+    """Each is written in two parts, as a slow card would."""
+    for number in numbers:
+        parts = {n: photo_of(n, number) for n in range(DRONES)}
+        for part in (slice(4000), slice(4000, None)):
+            for n, content in parts.items():
+                (folder / f"card{n}").mkdir(exist_ok=True)
+                with (folder / f"card{n}/{number:04}.jpg").open("ab") as file:
+                    file.write(content[part])
+            time.sleep(seconds / len(numbers) / 2)
+
+
+def run_with_faults(folder, kafka, spark, postgres, photos, faults, seed):
+    """Returns the atlas, once it has every photo. New photos keep coming through all the faults."""
+    draws = random.Random(seed)
+    kinds = [kind for _ in range(0, faults, len(KINDS)) for kind in draws.sample(KINDS, len(KINDS))]
+    shares = np.array_split(range(photos // DRONES), faults + 1)
+    with ExitStack() as stack:
+        fleet = Fleet(folder, kafka, spark, postgres, stack)
+        take_photos(folder, shares[0].tolist(), 0)
+        for number, (kind, share) in enumerate(zip(kinds, shares[1:], strict=False)):
+            # Two faults come at a time, and then the stream must show that it is at work again.
+            if number % 2 == 0:
+                before, taken = fleet.stored(), DRONES * int(share[0])
+                wait_for(lambda b=before, t=taken: fleet.stored() > min(b, t - 1), 600)
+            camera = threading.Thread(target=take_photos, args=(folder, share.tolist(), PAUSE_S[1]))
+            camera.start()
+            time.sleep(draws.uniform(*PAUSE_S))
+            fleet.suffer(kind, draws.randrange(2**30), draws.uniform(*PAUSE_S))
+            camera.join()
+            print(f"{number + 1}. {kind}: {fleet.stored()} stored", file=sys.stderr, flush=True)
+        wait_for(lambda: fleet.stored() >= photos, 600)
+        # Ctrl-C makes it solve every flight, which would otherwise wait for a quiet minute.
+        fleet.driver.process.send_signal(signal.SIGINT)
+        assert fleet.driver.process.wait(600) == 0, fleet.driver.log.read_text()
+    return fleet.atlas, Counter(kinds[:faults])
+
+
+def quiet_run(folder, bootstrap):
+    """The same photos into a GeoPackage, on one machine, with nothing going wrong."""
+    kafka = "--bootstrap", bootstrap, "--topic", "quiet"
+    for n in range(DRONES):
+        json_lines("send", *sending(n), *kafka, cwd=folder)
+    atlas = with_maps(Address(folder / "quiet.gpkg"))
+    json_lines("stream", "--atlas", atlas, "--model", "fruit", "--drain", *kafka)
+    return atlas
+
+
+def check(folder, kafka, spark, postgres, photos, faults, seed):
+    atlas, suffered = run_with_faults(folder, kafka, spark, postgres, photos, faults, seed)
+    found, wanted = answers(atlas), answers(quiet_run(folder, kafka.bootstrap))
+    (receipt,) = json_lines("status", "--atlas", atlas)
+    assert (len(found["photos"]), receipt["stored"], table(atlas, "rejects")) == (
+        photos,
+        photos,
+        [],
+    )
+    assert len(wanted["detections"]) > photos
+    assert found == wanted
+    return f"{dict(suffered)}: {photos} photos stored once each, of {receipt['sent']} messages"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in (("--photos", 2000), ("--faults", 54), ("--seed", 0)):
+        parser.add_argument(name, type=int, default=default)
+    options = parser.parse_args()
+    with (
+        TemporaryDirectory() as scratch,
+        closing(KafkaCluster(folder := Path(scratch))) as kafka,
+        closing(SparkCluster(folder)) as spark,
+        Postgres() as postgres,
+    ):
+        print(check(folder, kafka, spark, postgres, **vars(options)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""What can be checked of deploy/ without a Docker engine, and the install for a drone."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import kubernetes_validate
+import psutil
+import pytest
+import typer
+import yaml
+
+from ripemap.main import app
+from tests.commands import wait_for
+from tests.photos import jpeg, noise
+from tests.postgres import free_port
+from tests.test_watch import inbox
+
+ROOT = Path(__file__).parents[1]
+DEPLOY = ROOT / "deploy"
+MB = 10**6
+
+
+def check_command(words):
+    """Ripemap's own parser must take it."""
+    if Path(words[0]).name == "ripemap":
+        command = typer.main.get_command(app).commands[words[1]]
+        command.make_context(words[1], [word for word in words[2:] if word != "$OPTIONS"])
+
+
+@pytest.fixture(autouse=True)
+def _atlas_from_the_environment(monkeypatch):
+    monkeypatch.setenv("RIPEMAP_ATLAS", "a.gpkg")
+
+
+@pytest.mark.parametrize("file", sorted(DEPLOY.glob("kubernetes/*")), ids=lambda file: file.name)
+def test_kubernetes_manifests(file):
+    for resource in yaml.safe_load_all(file.read_text()):
+        kubernetes_validate.validate(resource, "1.33", strict=True)
+        for container in resource["spec"].get("template", {}).get("spec", {}).get("containers", []):
+            check_command(container["command"] + container.get("args", []))
+
+
+@pytest.mark.fleet
+def test_compose_file():
+    settings = os.environ | {"POSTGRES_PASSWORD": "p", "GATE_ADDRESS": "127.0.0.1"}
+    resolved = subprocess.check_output(
+        ["docker-compose", "-f", DEPLOY / "compose.yaml", "config"], env=settings
+    )
+    services = yaml.safe_load(resolved)["services"]
+    assert {"kafka", "spark-master", "spark-worker", "postgis", "dashboard"} <= services.keys()
+    for service in services.values():
+        check_command(service.get("command", ["postgres"]))
+
+
+@pytest.mark.fleet
+def test_systemd_units(tmp_path):
+    for unit in DEPLOY.glob("systemd/*"):
+        text = unit.read_text().replace("/opt/ripemap", sys.prefix)
+        (tmp_path / unit.name).write_text(text)
+        check_command(shlex.split(re.search("ExecStart=(.*)", text)[1]))
+    checked = subprocess.run(
+        ["systemd-analyze", "verify", *tmp_path.iterdir()], capture_output=True, text=True
+    )
+    assert (checked.returncode, "ripemap" in checked.stderr) == (0, False), checked.stderr
+
+
+def test_the_image_is_given_all_that_the_wheel_is_built_from():
+    lines = (DEPLOY / "Dockerfile").read_text().splitlines()
+    copied = {word for line in lines if line.startswith("COPY") for word in line.split()[1:-1]}
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"][
+        "targets"
+    ]["wheel"]
+    assert {package.split("/")[0] for package in wheel["packages"]} <= copied
+    assert all((ROOT / name).exists() for name in copied)
+
+
+@pytest.mark.fleet
+def test_a_drone_s_install_is_small_and_so_is_its_memory(bootstrap, tmp_path):
+    home, card = tmp_path / "drone", tmp_path / "card"
+    subprocess.run([sys.executable, "-m", "venv", home], check=True)
+    install = (
+        shutil.which("uv", path=Path(sys.executable).parent),
+        "pip",
+        "install",
+        "-q",
+        "-p",
+        home,
+    )
+    wanted = "-r", DEPLOY / "drone-requirements.txt", "-c", ROOT / "requirements.lock"
+    for packages in (wanted, ("--no-deps", ROOT)):
+        subprocess.run([*install, *packages], check=True)
+    size = sum(path.lstat().st_size for path in home.rglob("*") if not path.is_dir())
+    card.mkdir()
+    for n in range(6):
+        (card / f"{n}.jpg").write_bytes(jpeg(noise(n, (5472, 3648))) + bytes(8 * MB))
+    options = (
+        "--shrink",
+        "--mavlink",
+        f"udpin:127.0.0.1:{free_port()}",
+        "--state",
+        tmp_path / "state",
+    )
+    command = (
+        home / "bin/ripemap",
+        "send",
+        card,
+        "--watch",
+        "--bootstrap",
+        bootstrap,
+        "--topic",
+        "small-drone",
+    )
+    drone = psutil.Popen([*command, *options, "--json"], stdout=subprocess.PIPE, env={"PATH": ""})
+    try:
+        with inbox(bootstrap, "small-drone") as messages:
+            wait_for(lambda: len(messages()) == 6 or drone.poll() is not None)
+        status = Path(f"/proc/{drone.pid}/status").read_text()
+    finally:
+        drone.terminate()
+    assert json.loads(drone.communicate()[0])["sent"] >= 5
+    peak = 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+    print(f"{size / MB:.0f} MB on disk, {peak / MB:.0f} MB in memory")
+    assert max(size, peak) < 150 * MB
