@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -84,18 +83,9 @@ def test_the_image_is_given_all_that_the_wheel_is_built_from():
 @pytest.mark.fleet
 def test_a_drone_s_install_is_small_and_so_is_its_memory(bootstrap, tmp_path):
     home, card = tmp_path / "drone", tmp_path / "card"
-    subprocess.run([sys.executable, "-m", "venv", home], check=True)
-    install = (
-        shutil.which("uv", path=Path(sys.executable).parent),
-        "pip",
-        "install",
-        "-q",
-        "-p",
-        home,
+    subprocess.run(
+        [DEPLOY / "install-drone.sh", home], env=os.environ | {"PYTHON": sys.executable}, check=True
     )
-    wanted = "-r", DEPLOY / "drone-requirements.txt", "-c", ROOT / "requirements.lock"
-    for packages in (wanted, ("--no-deps", ROOT)):
-        subprocess.run([*install, *packages], check=True)
     size = sum(path.lstat().st_size for path in home.rglob("*") if not path.is_dir())
     card.mkdir()
     for n in range(6):

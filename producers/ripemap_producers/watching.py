@@ -1,5 +1,7 @@
 """Follow folders or buckets, and send each photo once it is whole, whatever the link does."""
 
+import ctypes
+import platform
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -24,6 +26,13 @@ LISTING_SHARE = 0.1
 # not come, and one that its camera never finished.
 STILL_S, LATE_PARTS_S, LATE_POSE_S, ABANDONED_S = 1.0, 30.0, 8.0, 600.0
 LONGEST_TIMEOUT_S = 3600
+M_MMAP_THRESHOLD = -3
+
+
+def _return_freed_memory() -> None:
+    """Left to itself, glibc keeps photo-sized buffers, and a drone's memory is small."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 2**17)
 
 
 class _Seen(NamedTuple):
@@ -50,6 +59,7 @@ class Watcher:
 
     def deliveries(self, connect: Callable[[], Topic]) -> Iterator[Envelope]:
         """Without end."""
+        _return_freed_memory()
         timeout_s = FIRST_TIMEOUT_S
         while True:
             try:
@@ -79,6 +89,7 @@ class Watcher:
                     continue
                 # One at a time, so that a broken link wastes at most one photo's upload.
                 (envelope,) = courier.deliver([self._packer.pack(*ready)])
+                del ready
                 if self._troubles.pop("link", None):
                     self._say("The link is back.")
                 if envelope.problem:
