@@ -11,7 +11,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["ripemap_schemas", "ripemap_producers", "PIL"]):
+with atheris.instrument_imports(include=["ripemap_schemas", "ripemap_producers"]):
     from ripemap_producers.logs.mrk import Exposures
     from ripemap_producers.logs.srt import read_srt
     from ripemap_producers.logs.track import Mount

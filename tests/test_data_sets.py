@@ -93,7 +93,7 @@ def test_a_tenth_of_each_class_is_held_out_by_the_seed():
 def test_copies_and_named_groups_stay_on_one_side(tmp_path, seed):
     for path in list(write_classes(tmp_path, 10).glob("*/*")):
         shutil.copy(path, path.with_name(f"{path.stem}-copy.jpg"))
-        Image.open(path).resize((80, 60)).save(path.with_name(f"{path.stem}-small.jpg"))
+        Image.open(path).resize((124, 93)).save(path.with_name(f"{path.stem}-small.jpg"))
         noise(int(path.stem) + 50 * len(path.parent.name)).save(
             path.with_name(f"{path.stem}-tile.png")
         )
@@ -177,3 +177,12 @@ def test_a_coco_box_outside_its_picture_is_named(tmp_path):
     file.write_text(json.dumps(coco))
     with pytest.raises(RipemapError, match=r"2\.jpg: .*outside its picture"):
         load_boxes([file.parent], None, 0, pytest.fail)
+
+
+def test_parts_of_a_coco_export_keep_their_split(tmp_path):
+    parts = [write_plums(tmp_path / part, 3) / "boxes.json" for part in ("train", "valid", "test")]
+    with pytest.warns(match="3 of the 3 pictures that are held out"):
+        training, validation = load_boxes(parts, None, 0, pytest.fail)
+    assert [file.path.parent.name for file in training + validation] == ["train"] * 3 + [
+        "valid"
+    ] * 3

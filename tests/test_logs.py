@@ -26,19 +26,21 @@ ANGLES = st.tuples(st.floats(-180, 180), st.floats(-90, 90), st.floats(-180, 180
 
 def flight_messages(mav, seconds, fix=3, start_s=TEN):
     """East along latitude 46.5, rolled by 20 degrees, with the nose to the east."""
-    yield mav.system_time_encode(int((start_s + seconds) * 1e6), 0)
+    yield mav.system_time_encode(
+        int((start_s + seconds) * 1e6), up_ms := round(1000 * (60 + seconds))
+    )
     yield mav.gps_raw_int_encode(0, fix, 0, 0, 0, 0, 0, 0, 0, 9)
     lon = round((11.25 + seconds * 1e-5) * 1e7)
-    yield mav.global_position_int_encode(0, 465_000_000, lon, 312_000, 12_000, 0, 0, 0, 9000)
-    yield mav.attitude_encode(0, math.radians(20), 0, math.pi / 2, 0, 0, 0)
+    yield mav.global_position_int_encode(up_ms, 465_000_000, lon, 312_000, 12_000, 0, 0, 0, 9000)
+    yield mav.attitude_encode(up_ms, math.radians(20), 0, math.pi / 2, 0, 0, 0)
 
 
 def write_tlog(path):
-    """The ground station's clock is 100 s slow, and the fix is lost at second 6."""
+    """The ground station's clock is wrong and uneven, and the fix is lost at second 6."""
     mav = mavutil().mavlink.MAVLink(None, 1, 1)
     path.write_bytes(
         b"".join(
-            struct.pack(">Q", int((TEN + s - 100) * 1e6)) + message.pack(mav)
+            struct.pack(">Q", int((TEN + 1.4 * s - 100) * 1e6)) + message.pack(mav)
             for s in range(0, 10, 2)
             for message in flight_messages(mav, s, 1 if s == 6 else 3)
         )
@@ -178,3 +180,13 @@ def test_mrk_gives_the_sensor_s_rtk_position():
 def test_the_real_mrk(data):
     pose = read_log(data / "logs/dji_mrk/sample.MRK").pose_of("DJI_0003.JPG", None, Pose())
     assert pose.metres_from(Pose(lon=26.74545663, lat=58.4040969)) == pytest.approx(0.136, abs=2e-3)
+
+
+def test_rows_that_share_a_second_keep_their_order(tmp_path):
+    rows = [
+        f"2026-09-14 12:00:0{n // 10} UTC+2,46.5,{11.25 - n * 1e-5:.5f},NaN" for n in range(4, 37)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["time,lat_deg,lon_deg,height", *rows]))
+    track = read_log(tmp_path / "a.csv")
+    found = [track.pose_at(TEN + seconds, Mount()).lon for seconds in (0.5, 2, 3.5)]
+    assert found == pytest.approx([11.24995, 11.2498, 11.24965], abs=1e-7)

@@ -14,6 +14,7 @@ from ripemap_atlas.store.maps import save_map
 from ripemap_atlas.store.recording import record
 from ripemap_schemas.envelope import Original
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.evidence import Evidence
 from tests.commands import answers, ripemap, table
 from tests.orchards import LABELS, arrival, grid_trees, posed, store
 from tests.photos import LAT, LON
@@ -195,3 +196,21 @@ def test_offsets_that_cannot_be_trusted_are_noticed(atlas):
     assert (start, "back in time" in notice) == ({0: 0}, True)
     record(atlas, "a/t/1", [arrival(0, "b", posed())])
     assert len(table(atlas.address, "photos")) == 2
+    record(atlas, "a/t/1", [arrival(1, "c", posed()).model_copy(update={"sent_at": 7.0})])
+    offsets.advance(atlas, "a/t/1", {0: 2})
+    for timestamp, start in ((7.0, 2), (8.0, 0)):
+        assert offsets.resume(atlas, "a/t/1", "t", {0: 0}, {0: 9}, lambda *_, t=timestamp: t)[
+            0
+        ] == {0: start}
+
+
+def test_drones_that_share_a_path_keep_their_own_rejects(atlas):
+    def unsent(offset, drone):
+        sent = arrival(offset, "a", None, drone=drone)
+        nothing = Evidence.of_nothing(sent.evidence.envelope).model_copy(
+            update={"reason": "no fix"}
+        )
+        return sent.model_copy(update={"evidence": nothing})
+
+    store(atlas, unsent(0, "hawk"), unsent(1, "kite"), arrival(2, "a", posed(), drone="kite"))
+    assert [row["drone"] for row in table(atlas.address, "rejects")] == ["hawk"]

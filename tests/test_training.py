@@ -1,5 +1,6 @@
 """`train classifier` and `train network`, on real Spark, and their models in use."""
 
+import io
 import json
 import socket
 from contextlib import suppress
@@ -123,6 +124,30 @@ def test_a_thin_pen_on_unevenly_lit_paper_looks_like_a_bold_stroke():
 
     pen = ring(100, 3, np.tile(np.linspace(120, 240, 900), (700, 1)), "navy")
     assert np.corrcoef(pen, ring(10, 2, np.zeros((50, 50)), "white"))[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("ground", "sheet", "rim", "ink"),
+    [
+        ((0, 0, 0, 0), None, None, "white"),
+        ((0, 130, 0), None, None, (255, 0, 0)),
+        ("black", "white", None, "black"),
+        ("white", None, "black", "black"),
+    ],
+)
+def test_a_mark_is_found_on_any_ground(ground, sheet, rim, ink):
+    def seven(ground, sheet, rim, ink):
+        page = Image.new("RGBA", (200, 200), ground)
+        if sheet or rim:
+            ImageDraw.Draw(page).rectangle((30, 20, 170, 180), sheet, rim, 3)
+        ImageDraw.Draw(page).line([70, 60, 130, 60, 90, 140], ink, 10)
+        page.save(file := io.BytesIO(), "PNG")
+        return prepared(Picture(file.getvalue()), "ink", (28, 28, 1)).ravel()
+
+    assert (
+        np.corrcoef(seven(ground, sheet, rim, ink), seven("white", None, None, "black"))[0, 1]
+        > 0.95
+    )
 
 
 def test_a_training_server_is_tied_to_loopback():

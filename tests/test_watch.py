@@ -21,6 +21,7 @@ from ripemap_producers.packing import Packer
 from ripemap_producers.shots import Describer
 from ripemap_producers.wholeness import has_all_its_parts, has_its_end
 from ripemap_schemas.envelope import Envelope, Link, parse_envelope
+from ripemap_schemas.errors import UnreachableError
 from ripemap_schemas.evidence import photo_id_of
 from ripemap_simulator.flight import Flight
 from ripemap_simulator.scenario import Scenario
@@ -156,7 +157,12 @@ def bucket():
     files.mkdir("farm")
     yield (
         files,
-        {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": "k", "AWS_SECRET_ACCESS_KEY": "s"},
+        {
+            "AWS_ENDPOINT_URL": endpoint,
+            "AWS_ACCESS_KEY_ID": "k",
+            "AWS_SECRET_ACCESS_KEY": "s",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        },
     )
     server.stop()
 
@@ -211,3 +217,17 @@ def test_a_swarm_takes_off_at_once(tmp_path):
         (1, "1"),
         (1, "2"),
     ]
+
+
+def test_a_store_that_is_down_is_waited_for_and_a_hopeless_link_is_not(tmp_path):
+    def follow(prefix, name):
+        header = Envelope(link=Link(url=f"{prefix}/{name}", sha256="0" * 64)).to_header()
+        return Examiner([], Settings(link_prefixes=(prefix,))).examine(None, header).reason
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for prefix in (f"http://127.0.0.1:{deaf.getsockname()[1]}", f"file://{tmp_path}"):
+            with pytest.raises(UnreachableError):
+                follow(prefix, "a.jpg")
+    (tmp_path / "mounted").touch()
+    assert all("cannot be read" in follow(f"file://{tmp_path}", name) for name in ("a", "a" * 300))

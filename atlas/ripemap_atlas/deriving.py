@@ -3,6 +3,7 @@
 import time
 import warnings
 from functools import lru_cache
+from itertools import compress
 
 import cv2
 
@@ -75,12 +76,13 @@ class Deriver:
         placements = list(map(self._placer(orchard).place, photos))
         with self._atlas.writing():
             self._atlas.lock(f"orchard {orchard}")
+            # A photo that has changed meanwhile, or left this orchard, has a new ticket.
+            placements = list(compress(placements, pending.clear(self._atlas, tickets)))
             touched = answers.replace_placements(self._atlas, placements)
             # A photo that was sent again for this orchard leaves views in another.
             others = {name for name, _, _ in touched.trees | touched.cells} - {orchard}
             self._atlas.lock(*(f"orchard {name}" for name in others))
             answers.update_cells(self._atlas, touched.cells)
-            pending.clear(self._atlas, tickets)
             rules = {name: self._placer(name).varieties for name in {orchard, *others}}
             trees.update_trees(self._atlas, touched.trees, rules)
         return True

@@ -77,7 +77,12 @@ class Pipeline:
         """The atlas says where to go on, so no checkpoint can ever disagree with it."""
         topic = self.topic
         self._start, notices = offsets.resume(
-            self.atlas, topic.identity, topic.name, topic.first_offsets(), topic.end_offsets()
+            self.atlas,
+            topic.identity,
+            topic.name,
+            topic.first_offsets(),
+            topic.end_offsets(),
+            topic.sent_at,
         )
         for notice in notices:
             warn(notice)

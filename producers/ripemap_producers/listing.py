@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.files import is_hidden, name_of, read_picture_file, walk
-from ripemap_schemas.urls import filesystem_of, is_url, read_url, url_errors, without_login
+from ripemap_schemas.urls import filesystem_of, is_url, read_url, url_errors, url_of, without_login
 
 TAG_BYTES = 2**17
 CHANGE_KEYS = ("ETag", "etag", "mtime", "LastModified", "updated", "last_modified", "created")
@@ -26,9 +26,7 @@ class Entry(NamedTuple):
 
     @property
     def url(self) -> str:
-        if isinstance(self.place, Path):
-            return f"file://{name_of(self.place.absolute())}"
-        return self.name
+        return url_of(self.place) if isinstance(self.place, Path) else self.name
 
     def has_changed(self) -> bool:
         """A bucket shows only whole files, and is not asked again."""

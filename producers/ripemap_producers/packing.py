@@ -1,5 +1,6 @@
 """Turn a shot into a message: as it is, shrunk, or as a link to its bytes."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from ripemap_producers.delivery import Message
@@ -8,7 +9,7 @@ from ripemap_producers.shrinking import shrunk
 from ripemap_schemas.envelope import Link, Original
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.evidence import photo_id_of
-from ripemap_schemas.urls import filesystem_of, url_errors, without_login
+from ripemap_schemas.urls import filesystem_of, is_url, url_errors, url_of, without_login
 
 
 class Packer(NamedTuple):
@@ -45,6 +46,7 @@ class Packer(NamedTuple):
 
 
 def _upload(url: str, jpeg: bytes) -> str:
+    url = url if is_url(url) else url_of(Path(url))
     filesystem, path = filesystem_of(url)
     try:
         with url_errors(url):

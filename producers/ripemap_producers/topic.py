@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from ssl import SSLCertVerificationError
 
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import (
     AuthorizationError,
@@ -140,6 +140,21 @@ class Topic:
             wanted = {TopicPartition(self.name, number): which for number in numbers}
             found = self.admin.list_partition_offsets(wanted)
         return {partition.partition: answer.offset for partition, answer in found.items()}
+
+    def sent_at(self, partition: int, offset: int) -> float | None:
+        """A message's timestamp in seconds; None if it is gone."""
+        if offset < self.first_offsets().get(partition, offset + 1):
+            return None
+        place = TopicPartition(self.name, partition)
+        options = {"max_partition_fetch_bytes": 1, "consumer_timeout_ms": CONNECT_TIMEOUT_MS}
+        with (
+            kafka_errors(self.kafka),
+            KafkaConsumer(**self.kafka.client_options(), **options) as reader,
+        ):
+            reader.assign([place])
+            reader.seek(place, offset)
+            message = next(reader, None)
+        return message.timestamp / 1000 if message and message.offset == offset else None
 
     def holds_nothing(self) -> bool:
         """Whether this topic is empty, and any others hold only copies that `run` made."""

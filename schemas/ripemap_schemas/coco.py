@@ -27,8 +27,19 @@ class CocoImage(Record):
 
 class _Annotation(Record):
     image_id: int | str
-    bbox: PixelBox
+    bbox: PixelBox | tuple[()] | None = None
+    segmentation: list[list[float]] | dict | None = None
     iscrowd: bool = False
+
+    @property
+    def box(self) -> PixelBox:
+        """That of its outline, if it has only that; else empty."""
+        if self.bbox or not isinstance(self.segmentation, list) or not any(self.segmentation):
+            return self.bbox or (0, 0, 0, 0)
+        xs, ys = (
+            [v for part in self.segmentation for v in part[axis::2]] or [0] for axis in (0, 1)
+        )
+        return min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)
 
 
 class _CocoFile(BaseModel):
@@ -49,8 +60,8 @@ def read_coco(path: Path) -> list[tuple[CocoImage, list[PixelBox]]] | None:
         raise RipemapError(f"{path}: not valid JSON ({error})") from error
     boxes = defaultdict(list)
     for annotation in coco.annotations:
-        if not annotation.iscrowd and min(annotation.bbox[2:]) > 0:
-            boxes[str(annotation.image_id)].append(annotation.bbox)
+        if not annotation.iscrowd and min(annotation.box[2:]) > 0:
+            boxes[str(annotation.image_id)].append(annotation.box)
     if unknown := boxes.keys() - {str(image.id) for image in coco.images}:
         raise RipemapError(f"{path}: has boxes for image_id {min(unknown)}, which `images` lacks")
     return [(image, boxes[str(image.id)]) for image in coco.images]

@@ -1,14 +1,13 @@
 """Find the pictures of a YOLO data set, and read their boxes."""
 
+import warnings
 from pathlib import Path
-from typing import Literal
 
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, subfolders
+from ripemap_schemas.splits import SPLIT_WORDS, Split, split_of
 from ripemap_schemas.tables import read_text
 
-SPLIT_NAMES = {"train": {"train", "training"}, "val": {"val", "valid", "validation"}}
-HELD_OUT_NAMES = {*SPLIT_NAMES["val"], "test"}
 Box = tuple[float, float, float, float]
 """Centre x, centre y, width and height, as shares of the picture."""
 
@@ -19,26 +18,30 @@ def find_data_sets(folder: Path) -> list[Path]:
         raise RipemapError(f"{folder}: no such folder")
     inner = subfolders(folder)
     names = {path.name.lower() for path in inner}
-    marks = {"images", "annotations", *SPLIT_NAMES["train"], *SPLIT_NAMES["val"]}
-    if names & marks or not inner or any(folder.glob("*.json")):
+    marks = {"images", "annotations", *SPLIT_WORDS}
+    if names & marks or not inner or any(folder.glob("*.json")) or (folder / "obj.names").exists():
         return [folder]
     return [found for path in inner for found in find_data_sets(path)]
 
 
-def labelled_pictures(
-    data_set: Path, split: Literal["train", "val"]
-) -> list[tuple[Path, list[Box]]]:
+def labelled_pictures(data_set: Path, split: Split) -> list[tuple[Path, list[Box]]]:
     """Works with images/train and train/images alike.
 
     Pictures in no named split are for training.
     """
-    found = []
+    found, unlabelled = [], []
     for path in find_pictures([data_set], PICTURE_SUFFIXES):
         parts = path.relative_to(data_set).parts
-        folders = {part.lower() for part in parts[:-1]}
-        if folders & SPLIT_NAMES["val"] if split == "val" else not folders & HELD_OUT_NAMES:
+        if split_of(Path(*parts[:-1])) == split:
             labels = data_set.joinpath(*("labels" if p.lower() == "images" else p for p in parts))
-            found.append((path, read_boxes(labels.with_suffix(".txt"))))
+            found.append((path, read_boxes(labels := labels.with_suffix(".txt"))))
+            unlabelled += [labels] * (not labels.exists())
+    if unlabelled:
+        warnings.warn(
+            f"{len(unlabelled):,} of {len(found):,} pictures have no label file, such as "
+            f"{unlabelled[0]}, and count as having no fruit",
+            stacklevel=1,
+        )
     return found
 
 

@@ -15,7 +15,7 @@ from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
 from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
 from ripemap_schemas.tags import read_tags
-from ripemap_schemas.urls import is_under, read_url
+from ripemap_schemas.urls import check_mounted, is_under, read_url
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
 from ripemap_vision.features import find_features
@@ -63,6 +63,7 @@ class Examiner:
     def _follow(self, link: Link) -> bytes:
         if not is_under(link.url, self._settings.link_prefixes):
             raise BadPhotoError("its link is under no prefix that `stream --allow-links` names")
+        check_mounted([p for p in self._settings.link_prefixes if is_under(link.url, [p])])
         if photo_id_of(data := read_url(link.url)) != link.sha256:
             raise BadPhotoError("what is at its link does not match its hash")
         return data

@@ -21,7 +21,7 @@ def prepared(picture: Picture, preprocessing: Preprocessing, shape: tuple[int, .
     height, width, channels = shape
     if preprocessing == "ink":
         pixels = picture.scaled(min(1, LARGEST_INK_PX / max(picture.width, picture.height)))
-        ink = centred_ink(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), width, height)
+        ink = centred_ink(pixels, width, height)
         return ink[..., None].repeat(channels, axis=2)
     pixels = picture.resized(width, height)
     return pixels if channels == 3 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None]
@@ -60,6 +60,8 @@ class Classifier:
         return self._run(self._prepared(picture), "scores")
 
     def label(self, picture: Picture) -> list[Label]:
+        if self.card.preprocessing == "ink" and not self._prepared(picture).any():
+            return []
         scores = self.scores(picture)
         return [
             Label(index=int(index), label=self.card.labels[index], score=float(scores[index]))

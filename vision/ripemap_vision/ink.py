@@ -13,6 +13,8 @@ SPECK_SHARE = 0.06
 # Of the mark's size. A pen on paper is far thinner than the strokes that networks learn from.
 THINNEST_STROKE, USUAL_STROKE = 0.07, 0.11
 SMALL_PX = 56
+FRAME_SHARE = 0.06
+FAINTEST_INK = 12
 
 
 def is_ink(pixels: NDArray[np.uint8]) -> bool:
@@ -23,9 +25,10 @@ def is_ink(pixels: NDArray[np.uint8]) -> bool:
     return bool(plain and np.ptp(grey) > 80 and np.ptp(pixels, axis=2).mean() < 12)
 
 
-def centred_ink(grey: Grey, width: int, height: int) -> Grey:
+def centred_ink(pixels: NDArray[np.uint8], width: int, height: int) -> Grey:
     """Light on black, scaled to fill most of the frame, with its centre of mass in the middle."""
-    mark = _cut_out(_ink_of(grey))
+    grey = _most_telling_channel(pixels)
+    mark = _cut_out(_ink_of(grey[_sheet_in(grey)]))
     if mark is None:
         return np.zeros((height, width), np.uint8)
     scale = FILLED_SHARE * min(width / mark.shape[1], height / mark.shape[0])
@@ -39,6 +42,35 @@ def centred_ink(grey: Grey, width: int, height: int) -> Grey:
     return cv2.warpAffine(
         cv2.convertScaleAbs(mark, alpha=255 / float(mark.max())), shift, (width, height)
     )
+
+
+def _most_telling_channel(pixels: NDArray[np.uint8]) -> Grey:
+    """Grey, unless ink and paper differ mainly in colour."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    spreads = cv2.meanStdDev(pixels)[1][:, 0]
+    coloured = spreads.max() > 2 * cv2.meanStdDev(grey)[1][0, 0]
+    return np.ascontiguousarray(pixels[..., spreads.argmax()]) if coloured else grey
+
+
+def _sheet_in(grey: Grey) -> tuple[slice, slice]:
+    """The inside of a sheet on a desk, or of a form's box, where there is one around the mark."""
+    if min(grey.shape) > SMALL_PX:
+        split = cv2.threshold(grey, 0, 1, cv2.THRESH_OTSU)[1]
+        split = split ^ np.uint8(_border(split).mean() > 0.5)
+        outlines = cv2.findContours(split, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if outlines:
+            outline = max(outlines, key=cv2.contourArea)
+            left, top, width, height = cv2.boundingRect(outline)
+            rim = 1 + round(FRAME_SHARE * min(width, height))
+            inside = np.s_[top + rim : top + height - rim, left + rim : left + width - rim]
+            is_oblong = cv2.contourArea(outline) > 0.92 * width * height and min(width, height) > 30
+            if (
+                is_oblong
+                and 0.002 < split[inside].mean() < 0.998
+                and np.ptp(_border(split[inside])) == 0
+            ):
+                return inside
+    return np.s_[:, :]
 
 
 def _border(field: NDArray) -> NDArray:
@@ -70,7 +102,7 @@ def _uneven_light(field: Field) -> Field:
 
 def _cut_out(ink: Field) -> Field | None:
     peak = float(ink.max())
-    if peak < 1:
+    if peak < FAINTEST_INK:
         return None
     inked = (ink > INK_SHARE_OF_PEAK * peak).view(np.uint8)
     _, parts, stats, _ = cv2.connectedComponentsWithStats(inked)

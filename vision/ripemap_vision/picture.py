@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageStat
 
 from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.photo import PhotoTags
@@ -18,6 +18,7 @@ from ripemap_schemas.tags import JPEG_START, check_pixel_count, read_orientation
 
 Pixels = NDArray[np.uint8]
 MOST_STRAY_BYTES = 1024
+NEAR_WHITE = 200
 OTHER_FORMATS = ("PNG", "WEBP", "BMP", "GIF", "TIFF")
 # EXIF orientation to (swap the axes, then cv2.flip's code).
 UPRIGHT = {2: (0, 1), 3: (0, -1), 4: (0, 0), 5: (1, None), 6: (1, 1), 7: (1, -1), 8: (1, 0)}
@@ -66,17 +67,18 @@ class Picture:
         picture._coded = picture.width, picture.height
         return picture
 
-    def decode(self, scale: float) -> None:
-        """Make sure that the pixels are there at `scale` or finer. Ask for the finest first."""
+    def decode(self, scale: float) -> Pixels:
+        """The pixels at `scale` or finer. Ask for the finest first."""
         # libjpeg's fast paths are its halvings.
         factor = 2 ** min(3, max(0, math.floor(-math.log2(scale * self.width / self._coded[0]))))
         if self._halvings and self._halvings[0].shape[1] * factor >= self._coded[0]:
-            return
+            return self._halvings[0]
         stored = self._decode_jpeg(factor) if self._data.startswith(JPEG_START) else None
         pixels = self._decode_with_pillow() if stored is None else stored
         swap, flip = UPRIGHT.get(self._orientation, (0, None))
         pixels = cv2.transpose(pixels) if swap else pixels
         self._halvings = [pixels if flip is None else cv2.flip(pixels, flip)]
+        return self._halvings[0]
 
     def resized(self, width: int, height: int) -> Pixels:
         """RGB, of shape (height, width, 3)."""
@@ -119,8 +121,14 @@ class Picture:
                 if image.mode.startswith("I;16"):
                     image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
                 if image.has_transparency_data:
-                    paper = Image.new("RGBA", image.size, "white")
-                    image = Image.alpha_composite(paper, image.convert("RGBA"))
+                    image = _on_paper(image.convert("RGBA"))
                 return np.array(image.convert("RGB"))
         except Exception as error:
             raise BadPhotoError(f"cut off or damaged: {error}") from error
+
+
+def _on_paper(image: Image.Image) -> Image.Image:
+    """White, unless what is drawn is itself near white."""
+    drawn = ImageStat.Stat(image.convert("L"), image.getchannel("A"))
+    colour = "black" if drawn.count[0] and drawn.mean[0] > NEAR_WHITE else "white"
+    return Image.alpha_composite(Image.new("RGBA", image.size, colour), image)

@@ -5,6 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ripemap_schemas.errors import RipemapError
+
 if TYPE_CHECKING:
     from ripemap_atlas.store.base import Store
 
@@ -15,6 +17,8 @@ class Address:
     def __init__(self, place: str | PathLike[str]) -> None:
         self.text = str(place)
         self.file = None if re.match(r"postgres(ql)?://", self.text) else Path(self.text)
+        if self.file and re.match(r"[\w+]+://", self.text):
+            raise RipemapError("an atlas's URL must start with postgresql://")
         without_login = re.sub(r"(?<=://).*@", "", re.split(r"\?\w+=", self.text)[0])
         self._shown = self.text if self.file else without_login
 

@@ -21,6 +21,7 @@ from ripemap_atlas.store.surveys import survey_names
 from ripemap_schemas.cores import in_parallel
 
 PAIRS_AT_ONCE = 256
+SHRUNK_COUNT = f"SELECT count(*) FROM photos WHERE {IS_FLIGHT} AND shrunk = 1"
 
 
 def align_flight(
@@ -30,6 +31,7 @@ def align_flight(
     sql = f"""SELECT fid FROM photos WHERE {IS_FLIGHT}
         ORDER BY clock_s DESC NULLS LAST, photo_id DESC LIMIT ?4"""
     with atlas.reading():
+        shrunk = atlas.value(SHRUNK_COUNT, *key)
         photos = [
             pending.load_photo(atlas, row[0], with_findings=False)
             for row in atlas.rows(sql, *key, latest or sys.maxsize)
@@ -67,7 +69,9 @@ def align_flight(
     aligned = FlightAligner(cameras, ties.between, fruit, setting.orchard, pins).align()
     with atlas.writing():
         atlas.lock(f"orchard {key[0]}")
-        ties.save()
+        # Ties of features that were replaced meanwhile must not be kept.
+        if atlas.value(SHRUNK_COUNT, *key) == shrunk:
+            ties.save()
         for photo, (correction, depths) in zip(photos, aligned, strict=True):
             stored = {
                 "correction": correction.model_dump_json(),

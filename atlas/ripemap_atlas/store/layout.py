@@ -58,7 +58,7 @@ CREATE TABLE orchards (orchard TEXT PRIMARY KEY, map_digest TEXT, varieties TEXT
 CREATE TABLE holds (orchard TEXT, block TEXT, reason TEXT, UNIQUE (orchard, block));
 CREATE TABLE ledger (
     entry INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT, "partition" INTEGER, "offset" INTEGER,
-    run TEXT, outcome TEXT, name TEXT, reason TEXT, recorded_at REAL, delay_s REAL,
+    run TEXT, outcome TEXT, name TEXT, reason TEXT, sent_at REAL, recorded_at REAL, delay_s REAL,
     UNIQUE (source, "partition", "offset"));
 CREATE TABLE offsets (
     source TEXT, "partition" INTEGER, next_offset INTEGER, PRIMARY KEY (source, "partition"));

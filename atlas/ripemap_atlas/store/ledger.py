@@ -25,6 +25,7 @@ def add_entry(atlas: Store, source: str, arrival: Arrival, outcome: Outcome) -> 
         run=arrival.evidence.envelope.run,
         name=arrival.name,
         reason=arrival.evidence.reason,
+        sent_at=arrival.sent_at,
         recorded_at=time.time(),
         delay_s=arrival.sent_at and round(max(time.time() - arrival.sent_at, 0), 2),
     )

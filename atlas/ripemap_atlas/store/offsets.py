@@ -3,7 +3,7 @@
 It moves only once a whole batch is recorded. What is read twice is known by the ledger.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from ripemap_atlas.store.base import Store
 
@@ -24,9 +24,17 @@ def advance(atlas: Store, source: str, offsets: Offsets) -> None:
 
 
 def resume(
-    atlas: Store, source: str, topic: str, first: Offsets, end: Offsets
+    atlas: Store,
+    source: str,
+    topic: str,
+    first: Offsets,
+    end: Offsets,
+    sent_at: Callable[[int, int], float | None] = lambda *_: None,
 ) -> tuple[dict[int, int], list[str]]:
-    """Where to start, given what Kafka holds; and what the operator must be told."""
+    """Where to start, given what Kafka holds; and what the operator must be told.
+
+    `sent_at` gives the timestamp that Kafka now has at a partition and offset.
+    """
     notices = []
     with atlas.writing():
         wanted = next_offsets(atlas, source)
@@ -41,10 +49,12 @@ def resume(
                 notices.append(
                     _note_loss(atlas, source, topic, partition, offset, first[partition])
                 )
-            elif offset > end.get(partition, offset):
+            elif offset > end.get(partition, offset) or _is_another(
+                atlas, source, partition, offset - 1, sent_at
+            ):
                 notices.append(
-                    f"Kafka has gone back in time: {topic}, partition {partition}, ends at offset "
-                    f"{end[partition]}, and this atlas had read to {offset}. It is read again."
+                    f"Kafka has gone back in time: {topic}, partition {partition}, no longer has "
+                    f"what this atlas read at offset {offset - 1}. It is read again."
                 )
                 # Those offsets will now mean other photos.
                 sql = 'UPDATE ledger SET source = NULL WHERE source = ? AND "partition" = ?'
@@ -53,6 +63,13 @@ def resume(
         start = {p: max(offset, wanted.get(p, 0)) for p, offset in first.items()}
         advance(atlas, source, start)
     return start, notices
+
+
+def _is_another(atlas: Store, source: str, partition: int, offset: int, sent_at: Callable) -> bool:
+    sql = 'SELECT sent_at FROM ledger WHERE source = ? AND "partition" = ? AND "offset" = ?'
+    then = atlas.value(sql, source, partition, offset)
+    now = sent_at(partition, offset) if then else None
+    return now is not None and abs(now - then) > 1e-3
 
 
 def _note_loss(atlas: Store, source: str, topic: str, partition: int, start: int, end: int) -> str:

@@ -29,8 +29,9 @@ def orchards_waiting(atlas: Store) -> list[str]:
     return names[1:]
 
 
-def clear(atlas: Store, tickets: Sequence[int]) -> None:
-    atlas.execute_many("DELETE FROM pending WHERE ticket = ?", zip(tickets))
+def clear(atlas: Store, tickets: Sequence[int]) -> list[bool]:
+    """Returns, for each, whether it was still there."""
+    return [atlas.execute("DELETE FROM pending WHERE ticket = ?", t).rowcount > 0 for t in tickets]
 
 
 def waiting_photos(atlas: Store, orchard: str, most: int) -> tuple[list[int], list[StoredPhoto]]:

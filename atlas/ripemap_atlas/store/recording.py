@@ -38,8 +38,9 @@ def record(atlas: Store, source: str, arrivals: Iterable[Arrival]) -> None:
 
 def _reject_key(arrival: Arrival) -> str:
     evidence = arrival.evidence
-    # A file is the same one by whatever path. Only the whole name tells empty ones apart.
-    name = PurePath(evidence.envelope.name or "").name if evidence.size_bytes else arrival.name
+    # A file is the same one by whatever path. Only drone and path tell empty ones apart.
+    name = PurePath(evidence.envelope.name or "").name
+    name = name if evidence.size_bytes else f"{arrival.drone} {arrival.name}"
     return hashlib.sha256(f"{evidence.photo_id} {name}".encode()).hexdigest()
 
 

@@ -67,7 +67,10 @@ def label(
 def _say_labels(name: str, evidence: Evidence, as_json: bool) -> None:
     labels = [label for finding in evidence.findings for label in finding.labels]
     if not as_json:
-        say(f"{name}: {evidence.reason or ', '.join(f'{x.label} {x.score:.0%}' for x in labels)}")
+        say(
+            f"{name}: "
+            f"{evidence.reason or ', '.join(f'{x.label} {x.score:.0%}' for x in labels) or 'blank'}"
+        )
     elif evidence.reason:
         say_json({"name": name, "error": evidence.reason})
     else:

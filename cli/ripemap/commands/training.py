@@ -47,7 +47,7 @@ def sort_by_rating(
     as_json: opt.Json = False,
 ) -> None:
     """Copy pictures into a folder for each star rating."""
-    from ripemap.sorting import UNLABELLED, pictures_to_sort, sort_pictures
+    from ripemap.sorting import UNLABELLED, UNREAD_SUFFIXES, pictures_to_sort, sort_pictures
 
     pictures = pictures_to_sort(photos, out)
     with progress_bars() as bars:
@@ -59,6 +59,8 @@ def sort_by_rating(
     else:
         say(*(f"{out / name}: {counted(count, 'picture')}" for name, count in counts.items()))
         say(f"{out / UNLABELLED}: {counted(len(unlabelled), 'picture')} with no stars")
+    if unread := [path for path in pictures if path.suffix.lower() in UNREAD_SUFFIXES]:
+        warn(f"To train on {counted(len(unread), 'RAW or HEIC file')}, export them as JPEG.")
     if left_over:
         warn(
             f"{counted(len(left_over), 'other file')} in those folders, such as {left_over[0]}, "

@@ -20,6 +20,10 @@ CREATE TABLE IF NOT EXISTS samples (time_s REAL, kind TEXT, "values" TEXT);
 CREATE INDEX IF NOT EXISTS samples_in_time ON samples (time_s)"""
 
 
+def _hung_up() -> None:
+    raise ConnectionError("the other end hung up")
+
+
 class LiveTrack:
     """Listens from the moment it is made. `address` is pymavlink's, with ",BAUD" if serial."""
 
@@ -37,7 +41,10 @@ class LiveTrack:
 
     def _connect(self) -> Any:
         device, _, baud = self._address.partition(",")
-        return mavutil().mavlink_connection(device, baud=int(baud or 57_600), source_component=191)
+        link = mavutil().mavlink_connection(device, baud=int(baud or 57_600), source_component=191)
+        # At the end of a TCP stream, pymavlink would only print so, without pause.
+        link.handle_eof = link.handle_disconnect = _hung_up
+        return link
 
     def around(self, time_s: float) -> Track:
         """With the first and last positions too, so that a miss can say what is covered."""

@@ -28,11 +28,18 @@ def mavutil() -> Any:
 
 
 class MavlinkReader:
-    """Follows the first vehicle that it hears. Times are by its GPS clock, once it gives that."""
+    """Follows the first vehicle that it hears.
+
+    Times are by that vehicle's own clock, as a message may be read late. They are those of
+    arrival only for a vehicle that never gives the time.
+    """
 
     def __init__(self) -> None:
         self._system: int | None = None
-        self._clock_error_s = 0.0
+        self._boot_s: float | None = None
+        self._lag_s: float | None = None
+        self._gives_time = self._had_fix = False
+        self._up_s = 0.0
         self._fix_until_s = -math.inf
 
     def samples(self, message: Any, received_s: float) -> Iterator[Sample]:
@@ -41,14 +48,26 @@ class MavlinkReader:
             self._system = message.get_srcSystem()
         if kind == "BAD_DATA" or self._system not in (None, message.get_srcSystem()):
             return
-        if kind == "SYSTEM_TIME" and message.time_unix_usec / 1e6 > SET_CLOCK_S:
-            self._clock_error_s = message.time_unix_usec / 1e6 - received_s
-        now = received_s + self._clock_error_s
+        # A gimbal has a clock of its own, so its messages take the autopilot's latest time.
+        if kind in ("GLOBAL_POSITION_INT", "ATTITUDE", "SYSTEM_TIME"):
+            if message.time_boot_ms / 1000 < self._up_s - FIX_LAPSES_S:
+                self._boot_s = None  # It has started anew.
+            self._up_s = message.time_boot_ms / 1000
+        if kind == "SYSTEM_TIME":
+            self._gives_time = True
+            if (utc_s := message.time_unix_usec / 1e6) > SET_CLOCK_S:
+                self._boot_s = utc_s - self._up_s if self._up_s else None
+                self._lag_s = utc_s - received_s
+        if self._gives_time and self._lag_s is None:
+            return
+        now = received_s + (self._lag_s or 0) if self._boot_s is None else self._boot_s + self._up_s
+        # Before any fix, this machine's clock may be set within an earlier flight.
+        self._had_fix |= kind == "GPS_RAW_INT" and message.fix_type >= FIX_3D
         if kind == "GPS_RAW_INT":
             # The estimator goes on giving positions when the receiver has none.
             self._fix_until_s = received_s + FIX_LAPSES_S if message.fix_type >= FIX_3D else 0
-            if message.fix_type < FIX_3D:
-                yield Sample(now, "position", ())
+        elif self._fix_until_s == 0 and not self._had_fix:
+            return
         elif kind == "GLOBAL_POSITION_INT":
             has_fix = self._fix_until_s == -math.inf or received_s <= self._fix_until_s
             yield position(now, message.lon / 1e7, message.lat / 1e7, has_fix)

@@ -60,7 +60,10 @@ class Subtitles(NamedTuple):
 
 def read_srt(name: str, text: str) -> Subtitles:
     """Of a file that is cut off, the whole cues are used, with a warning."""
-    bodies = [body[:LONGEST_CUE] for body in CUE_START.split(text.replace("\r", ""))[1:]]
+    bodies = [
+        body[:LONGEST_CUE]
+        for body in CUE_START.split(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))[1:]
+    ]
     if not any(map(str.strip, bodies)):
         cause = "is empty" if len(text.strip()) < 10 else "is not a subtitle file"
         raise RipemapError(f"{name}: {cause}; it has no cues")

@@ -1,8 +1,9 @@
 """Samples from GPX tracks and from tables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 
 from ripemap_producers.logs.attitude import from_angles
@@ -12,6 +13,8 @@ from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.tables import Table, read_table, read_text
 
 FOOT_M = 0.3048
+NO_VALUE = ("nan", "n/a", "na", "null", "none", "-")
+DEGREES = ("", "deg", "degrees")
 
 
 def _with_units(*names: str, units: tuple[str, ...] = ("", "m", "meters", "metres")) -> list[str]:
@@ -23,20 +26,20 @@ ALTITUDES = ("altitudeabovesealevel", "altitude", "alt", "elevation", "ele")
 COLUMNS = {
     "time": ("datetimeutc", "datetime", "timestamp", "timeutc", "utc", "takenat", "time", "date"),
     "date": ("date", "day"),
-    "lon": ("lon", "longitude", "lng", "long"),
-    "lat": ("lat", "latitude"),
+    "lon": _with_units("lon", "longitude", "lng", "long", units=DEGREES),
+    "lat": _with_units("lat", "latitude", units=DEGREES),
     "fix": ("fix", "fixquality"),
     "fix_type": ("fixtype",),
     "height": _with_units(*HEIGHTS),
     "height_ft": _with_units(*HEIGHTS, units=("ft", "feet")),
     "altitude": _with_units(*ALTITUDES),
     "altitude_ft": _with_units(*ALTITUDES, units=("ft", "feet")),
-    "yaw": ("yaw", "heading", "compassheading"),
-    "pitch": ("pitch",),
-    "roll": ("roll",),
-    "camera_yaw": ("camerayaw", "gimbalyaw", "gimbalheading"),
-    "camera_pitch": ("camerapitch", "gimbalpitch"),
-    "camera_roll": ("cameraroll", "gimbalroll"),
+    "yaw": _with_units("yaw", "heading", "compassheading", units=DEGREES),
+    "pitch": _with_units("pitch", units=DEGREES),
+    "roll": _with_units("roll", units=DEGREES),
+    "camera_yaw": _with_units("camerayaw", "gimbalyaw", "gimbalheading", units=DEGREES),
+    "camera_pitch": _with_units("camerapitch", "gimbalpitch", units=DEGREES),
+    "camera_roll": _with_units("cameraroll", "gimbalroll", units=DEGREES),
 }
 
 
@@ -53,8 +56,10 @@ def read_gpx(path: Path) -> Iterator[Sample]:
 
 def read_table_log(path: Path) -> Iterator[Sample]:
     table = read_table(path, COLUMNS, ["time", "lon", "lat"])
+    for cells in table.cells.values():
+        cells[:] = ["" if cell.lower() in NO_VALUE else cell for cell in cells]
     numbers = {name: table.numbers(name) for name in COLUMNS.keys() - {"time", "date"}}
-    for index, now in enumerate(_times(table)):
+    for index, now in enumerate(_spread(_times(table))):
         row = {
             name: value for name, values in numbers.items() if (value := values[index]) is not None
         }
@@ -72,6 +77,17 @@ def read_table_log(path: Path) -> Iterator[Sample]:
         if "camera_pitch" in row:
             angles = row.get("camera_yaw", 0), row["camera_pitch"], row.get("camera_roll", 0)
             yield Sample(now, "camera" if "camera_yaw" in row else "gimbal", from_angles(*angles))
+
+
+def _spread(times: Iterable[float]) -> Iterator[float]:
+    """Many logs have several rows a second, and write only the whole second."""
+    runs = [(second, len(list(rows))) for second, rows in groupby(times)]
+    for number, (second, count) in enumerate(runs):
+        # The first second began before the log did, and the last ends after it.
+        beside = runs[1 if number == 0 else -2][1] if len(runs) > 2 else count
+        rate = max(count, beside) if number in (0, len(runs) - 1) else count
+        first = rate - count if number == 0 else 0
+        yield from (second + (first + row) / rate * second.is_integer() for row in range(count))
 
 
 def _times(table: Table) -> Iterator[float]:
@@ -92,6 +108,10 @@ def _read_time(text: str) -> float:
     # Unix seconds have ten digits, and their thousandths and millionths more.
     if unix := re.fullmatch(r"(\d{10})(\d{3}|\d{6})?(?:[.,](\d+))?", text):
         return float(f"{unix[1]}.{unix[2] or ''}{unix[3] or ''}0")
+    # dateutil reads UTC+2 as POSIX does, the other way round, and passes over names such as CEST.
+    text = re.sub(r"(?i)\s*(GMT|UTC)(?=[+-])", "", text)
+    if zone := re.search(r"\b(?!UTC|GMT|AM|PM)[A-Z]{3,5}$", text):
+        raise ValueError(f"{zone[0]} may be more than one time zone")
     if year_first := re.match(r"(\d{4})[-/:.](\d\d?)[-/:.](\d\d?)(?=\D+\d)", text):
         return _seconds(parse("-".join(year_first.groups()) + text[year_first.end() :]))
     readings = {

@@ -51,7 +51,7 @@ class Track:
             if _is_sound(sample):
                 self._series[sample.kind].append(sample)
         for series in self._series.values():
-            series.sort()
+            series.sort(key=lambda sample: sample.time_s)
 
     @property
     def has_fix(self) -> bool:
@@ -98,6 +98,8 @@ class Track:
             camera = attitude.times(attitude.from_angles(heading), gimbal)
         if not camera and airframe and mount.fixed and mount.pitch is not None:
             camera = attitude.times(airframe, attitude.from_angles(mount.yaw, mount.pitch))
+        if not camera and (gimbal := self._at("gimbal", time_s)):
+            return {"pitch": attitude.to_angles(gimbal)[1]}
         if camera:
             return dict(zip(("yaw", "pitch", "roll"), attitude.to_angles(camera), strict=True))
         # A gimbal takes out the airframe's tilt, and follows only its heading.

@@ -1,7 +1,7 @@
 """Pictures with boxed fruit, from YOLO or COCO: read, checked and split before any long work."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
@@ -13,20 +13,25 @@ from numpy.typing import NDArray
 from ripemap_schemas.coco import CocoImage, PixelBox, read_coco
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, name_of, read_picture_file
+from ripemap_schemas.splits import SPLIT_WORDS, Split, split_of
 from ripemap_schemas.yolo import find_data_sets, labelled_pictures
 from ripemap_vision.picture import Picture, Pixels
 from ripemap_vision.training.examples import Glance, OnSkip, glance_at_files
 from ripemap_vision.training.splitting import (
-    SPLIT_WORDS,
-    Split,
     copies_among,
     group_keys,
     groups_of,
     hold_out,
+    warn_of_leaks,
 )
 
 # Larger fruit is of no use to the detector, so pictures are kept no larger than this needs.
 LARGEST_KEPT_FRUIT_PX = 40
+NO_BOX = (
+    "picture has a box; put pictures in images/train or images/val, and a .txt of the same "
+    "name for "
+    "each in labels/train or labels/val, or give COCO JSON"
+)
 Boxes = NDArray[np.float32]
 """Rows of (centre x, centre y, width, height)."""
 
@@ -74,16 +79,35 @@ class _Labelled(NamedTuple):
 def load_boxes(
     data: Sequence[Path], group: re.Pattern | None, seed: int, on_skip: OnSkip
 ) -> BoxData:
-    loaded = BoxData([], [])
-    for folder in data:
-        for data_set in [folder] if folder.is_file() else find_data_sets(folder):
+    """A set without a validation part gives up a tenth, unless another argument is that part."""
+    files, splits, thumbnails = [], [], []
+    for given in data:
+        for data_set in [given] if given.is_file() else find_data_sets(given):
+            own = _named_split(data_set) if len(data) > 1 else None
             listed = _list_coco(data_set, on_skip) or _list_yolo(data_set)
             glances = glance_at_files([each.path for each in listed], on_skip)
-            whole = [each for each in listed if each.path in glances]
-            training, validation = _split(data_set, whole, glances, group, seed)
-            loaded.training.extend(training)
-            loaded.validation.extend(validation)
-    return loaded
+            whole = [each for each in listed if each.path in glances and own != "test"]
+            files += _files_of(data_set, whole, glances) if whole or own != "test" else []
+            splits += [own or each.split for each in whole]
+            thumbnails += [glances[each.path].thumbnail for each in whole]
+    names, sets = [f.name for f in files], np.array([f.data_set for f in files])
+    held, boxed = np.array(splits) == "val", np.array([len(f.boxes) > 0 for f in files], bool)
+    if not (boxed & ~held).any() or (held.any() and not (boxed & held).any()):
+        raise RipemapError(
+            f"{data[0]}: no {'validation' if (boxed & ~held).any() else 'training'} {NO_BOX}"
+        )
+    groups = groups_of(group_keys(names, group), pairs=copies_among(np.array(thumbnails)))
+    warn_of_leaks(names, groups, held)
+    if (unsplit := boxed & ~np.isin(sets, sets[held])).any():
+        chosen = hold_out(sets[unsplit].tolist(), groups[unsplit], seed)
+        held |= np.isin(groups, groups[unsplit][chosen])
+    return BoxData(list(compress(files, ~held)), list(compress(files, held)))
+
+
+def _named_split(data_set: Path) -> Split | None:
+    """Of an argument such as export/valid, or annotations/instances_val.json."""
+    named = Path(*data_set.resolve().parts[-2 if data_set.is_file() else -1 :])
+    return split if (split := split_of(named)) != "train" else None
 
 
 def load_ground(folders: Sequence[Path], on_skip: OnSkip) -> list[BoxedFile]:
@@ -113,11 +137,16 @@ def _list_coco(data: Path, on_skip: OnSkip) -> list[_Labelled]:
         called[path.name.casefold()].append(path)
     listed = {}
     for file, images in cocos.items():
-        split = _split_of(file.relative_to(root)) if data.is_dir() else "train"
+        split = split_of(file.relative_to(root)) if data.is_dir() else "train"
+        uses = Counter(image.relative_path.name.casefold() for image, _ in images)
         for image, boxes in images if split != "test" else ():
-            if found := _find(
-                image, file, split, called[image.relative_path.name.casefold()], root
-            ):
+            named = called[base := image.relative_path.name.casefold()]
+            if uses[base] > 1:
+                # With several of one name, only the folders tell which is meant.
+                named = [
+                    path for path in named if path.parent.name == image.relative_path.parent.name
+                ]
+            if found := _find(image, file, split, named, root):
                 frame = (image.width, image.height) if image.width and image.height else None
                 listed[found] = _Labelled(found, split, _centred(boxes), frame)
             else:
@@ -127,17 +156,12 @@ def _list_coco(data: Path, on_skip: OnSkip) -> list[_Labelled]:
     return list(listed.values())
 
 
-def _split_of(path: Path) -> Split:
-    words = re.findall("[a-z]+", str(path).lower())
-    return next((SPLIT_WORDS[word] for word in words if word in SPLIT_WORDS), "train")
-
-
 def _find(image: CocoImage, file: Path, split: Split, found: list[Path], root: Path) -> Path | None:
     """Tools disagree on what `file_name` is relative to, so the best match of that name wins."""
 
     def fit(path: Path) -> tuple[bool, ...]:
         whole_name = path.parts[-len(image.relative_path.parts) :] == image.relative_path.parts
-        return whole_name, _split_of(path.relative_to(root)) == split, file.parent in path.parents
+        return whole_name, split_of(path.relative_to(root)) == split, file.parent in path.parents
 
     best = sorted(found, key=fit, reverse=True)
     if len(best) > 1 and fit(best[0]) == fit(best[1]):
@@ -158,11 +182,9 @@ def _in_pixels(labelled: _Labelled, size: tuple[int, int]) -> Boxes:
             f"{labelled.path}: is {size[0]} x {size[1]} when upright, but was labelled as "
             f"{frame[0]:g} x {frame[1]:g}; label it again the right way up"
         )
-    if len(
-        outside := np.flatnonzero(
-            ((boxes[:, :2] < 0) | (boxes[:, :2] > 1.01 * np.array(size))).any(1)
-        )
-    ):
+    # A fruit at the edge may be boxed whole, but not mostly beyond it.
+    reach = np.abs(boxes[:, :2] - np.divide(size, 2)) + boxes[:, 2:] / 4 * (frame != (1, 1))
+    if len(outside := np.flatnonzero((reach > 0.51 * np.array(size)).any(axis=1))):
         x, y = boxes[outside[0], :2]
         raise RipemapError(
             f"{labelled.path}: the box around ({x:.0f}, {y:.0f}) lies outside its picture of "
@@ -171,32 +193,18 @@ def _in_pixels(labelled: _Labelled, size: tuple[int, int]) -> Boxes:
     return boxes
 
 
-def _split(
-    data_set: Path,
-    listed: list[_Labelled],
-    glances: dict[Path, Glance],
-    group: re.Pattern | None,
-    seed: int,
-) -> BoxData:
+def _files_of(
+    data_set: Path, listed: list[_Labelled], glances: dict[Path, Glance]
+) -> list[BoxedFile]:
     boxes = [_in_pixels(each, glances[each.path].size) for each in listed]
-    held = np.array([each.split == "val" for each in listed], bool)
-    if not any(map(len, compress(boxes, ~held))):
-        raise RipemapError(
-            f"{data_set}: no training picture has a box; put pictures in images/train and a .txt "
-            "of the same name for each in labels/train, or give COCO JSON"
-        )
+    if not any(map(len, boxes)):
+        raise RipemapError(f"{data_set}: no {NO_BOX}")
     usual_px = float(np.median(np.concatenate(boxes)[:, 2]))
     if usual_px < 2:
         raise RipemapError(f"{data_set}: the boxes are under 2 px wide; COCO gives them in pixels")
-    name = (data_set.resolve().parent if data_set.is_file() else data_set.resolve()).name or "/"
-    files = [
+    folders = (data_set.resolve().parent if data_set.is_file() else data_set.resolve()).parts
+    name = next(part for part in folders[::-1] if part.lower() not in (*SPLIT_WORDS, "annotations"))
+    return [
         BoxedFile(name_of(each.path), each.path.absolute(), own, usual_px, name)
         for each, own in zip(listed, boxes, strict=True)
     ]
-    if not held.any():
-        copies = copies_among(np.array([glances[each.path].thumbnail for each in listed]))
-        groups = groups_of(group_keys([file.name for file in files], group), pairs=copies)
-        boxed = np.array([len(own) > 0 for own in boxes])
-        chosen = hold_out([name] * boxed.sum(), groups[boxed], seed)
-        held = np.isin(groups, groups[boxed][chosen])
-    return BoxData(list(compress(files, ~held)), list(compress(files, held)))

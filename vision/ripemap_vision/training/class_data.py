@@ -13,10 +13,17 @@ from numpy.typing import NDArray
 
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import name_of
+from ripemap_schemas.splits import Split
 from ripemap_vision.training.array_files import read_array_files
 from ripemap_vision.training.class_folders import ClassesBy, list_classes
 from ripemap_vision.training.examples import Example, OnSkip, glance_at_files
-from ripemap_vision.training.splitting import Split, copies_among, group_keys, groups_of, hold_out
+from ripemap_vision.training.splitting import (
+    copies_among,
+    group_keys,
+    groups_of,
+    hold_out,
+    warn_of_leaks,
+)
 
 MOST_CLASSES = 1000
 
@@ -37,38 +44,37 @@ def load_classes(
     if missing := [path for path in data if not path.exists()]:
         raise RipemapError(f"{missing[0]}: no such file or folder")
     expected: set[str] = set()
-    thumbnails = None
+    thumbnails: dict[str, NDArray[np.uint8]] = {}
     if not (splits := read_array_files(data[0]) if len(data) == 1 else None):
         splits, expected, thumbnails = _read_folders(data, by, on_skip)
     examples = splits["train"]
     classes = sorted({example.label for example in examples}, key=_natural_order)
     _check_classes(where, classes, expected | {e.label for s in splits.values() for e in s})
-    labels = [example.label for example in examples]
-    fingerprints = [_fingerprint(example) for example in examples]
+    validation, test = splits.get("val", []), splits.get("test", [])
+    every, count = examples + validation + test, len(examples)
+    names, labels = [e.name for e in every], [e.label for e in every]
+    fingerprints = [_fingerprint(example) for example in every]
     digest = hashlib.sha256(repr((labels, fingerprints)).encode()).hexdigest()
-    if splits.get("val"):
-        return ClassData(classes, examples, splits["val"], splits.get("test", []), digest)
-    copies = groups_of(fingerprints, pairs=None if thumbnails is None else copies_among(thumbnails))
-    _warn_of_conflicts(examples, groups_of(fingerprints))
-    named = group_keys([example.name for example in examples], group)
-    held = hold_out(labels, groups_of(copies.tolist(), named), seed)
-    training, validation = list(compress(examples, ~held)), list(compress(examples, held))
-    return ClassData(classes, training, validation, splits.get("test", []), digest)
+    pairs = copies_among(np.array([thumbnails[name] for name in names])) if thumbnails else None
+    groups = groups_of(fingerprints, group_keys(names, group), pairs=pairs)
+    _warn_of_conflicts(every, groups_of(fingerprints))
+    warn_of_leaks(names, groups, np.arange(len(every)) >= count)
+    if not validation:
+        held = hold_out(labels[:count], groups[:count], seed)
+        examples, validation = list(compress(examples, ~held)), list(compress(examples, held))
+    return ClassData(classes, examples, validation, test, digest)
 
 
 def _read_folders(
     data: Sequence[Path], by: ClassesBy | None, on_skip: OnSkip
-) -> tuple[dict[Split, list[Example]], set[str], NDArray[np.uint8]]:
+) -> tuple[dict[Split, list[Example]], set[str], dict[str, NDArray[np.uint8]]]:
     listed, expected = list_classes(data, by, on_skip)
     whole = glance_at_files([each.path for each in listed], on_skip)
     splits: dict[Split, list[Example]] = {"train": []}
-    thumbnails = []
     for path, label, split in listed:
         if path in whole:
             splits.setdefault(split, []).append(Example(name_of(path), label, path.absolute()))
-            if split == "train":
-                thumbnails.append(whole[path].thumbnail)
-    return splits, expected, np.array(thumbnails)
+    return splits, expected, {name_of(path): glance.thumbnail for path, glance in whole.items()}
 
 
 def _check_classes(where: str, classes: list[str], expected: set[str]) -> None:

@@ -7,11 +7,15 @@ from typing import Literal, NamedTuple
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, name_of, subfolders
 from ripemap_schemas.ratings import class_of_rating, stars_of
+from ripemap_schemas.splits import SPLIT_WORDS, Split
 from ripemap_vision.training.examples import OnSkip
-from ripemap_vision.training.splitting import SPLIT_WORDS, Split
 
 ClassesBy = Literal["folder", "rating"]
 RATING_CLASSES = {class_of_rating(stars) for stars in range(1, 6)}
+
+
+# Fewer are a few favourites, and not a grading.
+LEAST_RATED = 6
 
 
 class Listed(NamedTuple):
@@ -33,7 +37,11 @@ def list_classes(
     ]
     classes = {label for label, _ in folders.values()}
     stars = {} if by == "folder" else {path: stars_of(path) for path in pictures}
-    rated = [Listed(path, class_of_rating(n)) for path, n in stars.items() if n]
+    rated = [
+        Listed(path, class_of_rating(n), _split_by_folder(path, data))
+        for path, n in stars.items()
+        if n
+    ]
     if (by or _evident_way(data[0], filed, rated)) == "rating":
         listed, classes, reason = rated, set(), "has no rating of 1 to 5 stars"
     else:
@@ -44,26 +52,35 @@ def list_classes(
     return listed, classes - RATING_CLASSES
 
 
+def _split_by_folder(path: Path, data: Sequence[Path]) -> Split:
+    top = next(
+        path.relative_to(folder).parts[:-1] for folder in data if path.is_relative_to(folder)
+    )
+    return SPLIT_WORDS.get(top[0].lower(), "train") if top else "train"
+
+
 def _class_folders(data: Sequence[Path]) -> dict[Path, tuple[str, Split]]:
     folders = subfolders(data[0]) if len(data) == 1 and data[0].is_dir() else data
     splits = [SPLIT_WORDS.get(folder.name.lower()) for folder in folders]
-    if "train" in splits and None not in splits:
+    if "train" in splits and any(
+        subfolders(f) for f, split in zip(folders, splits, strict=True) if split
+    ):
         return {
             inner: (name_of(Path(inner.name)), split or "train")
             for folder, split in zip(folders, splits, strict=True)
-            for inner in subfolders(folder)
+            for inner in (subfolders(folder) if split else ())
         }
     return {f: (name_of(Path(f.absolute().name)), "train") for f in folders if f.is_dir()}
 
 
 def _evident_way(data: Path, filed: list[Listed], rated: list[Listed]) -> ClassesBy:
-    if len({each.label for each in filed}) < 2:
+    if len({each.label for each in filed} - SPLIT_WORDS.keys()) < 2:
         return "rating" if rated else "folder"
     stars = {each.path: each.label for each in rated}
     pairs = {(each.label, stars[each.path]) for each in filed if each.path in stars}
     grades = set(stars.values())
     sorted_already = {each.label for each in filed} <= RATING_CLASSES
-    if sorted_already or len(grades) < 2 or len(rated) < len(filed) / 5:
+    if sorted_already or len(grades) < 2 or len(rated) < LEAST_RATED:
         return "folder"
     if len(pairs) == len(grades) == len({folder for folder, _ in pairs}):
         return "folder"

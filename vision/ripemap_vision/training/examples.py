@@ -13,7 +13,7 @@ from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.files import name_of, read_picture_file
 from ripemap_vision.picture import Picture, Pixels
 
-THUMBNAIL_PX = 8
+THUMBNAIL_PX, DECODED_PX = 8, 256
 OnSkip = Callable[[str, str], None]
 """Is given a picture's name, and why it is left out."""
 
@@ -39,7 +39,10 @@ class Glance(NamedTuple):
 
 
 def glance_at(picture: Picture) -> Glance:
-    return Glance((picture.width, picture.height), picture.resized(THUMBNAIL_PX, THUMBNAIL_PX))
+    # Halvings drop odd rows, which would make a resized copy look different.
+    pixels = picture.decode(DECODED_PX / min(picture.width, picture.height))
+    thumbnail = cv2.resize(pixels, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+    return Glance((picture.width, picture.height), thumbnail)
 
 
 def glance_at_files(paths: Sequence[Path], on_skip: OnSkip) -> dict[Path, Glance]:

@@ -159,6 +159,10 @@ def _adapted(path: Path, classes: int) -> keras.Model:
         raise RipemapError(f"{path}: takes {shape}; make its Input (height, width, 1 or 3)")
     if width != (classes,):
         raise RipemapError(f"{path}: gives {width}; end it in Dense({classes}), one for each class")
+    for layer in own._flatten_layers():
+        if isinstance(layer, layers.BatchNormalization):
+            # At Keras' usual 0.99, a short run ends before the statistics have settled.
+            layer.momentum = min(layer.momentum, 0.9)
     pixels = keras.Input((*shape, 1)[:3])
     scales_itself = any(isinstance(layer, layers.Rescaling) for layer in own._flatten_layers())
     outputs = own(layers.Reshape(shape)(layers.Rescaling(1 if scales_itself else 1 / 255)(pixels)))

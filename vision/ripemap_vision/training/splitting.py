@@ -1,8 +1,8 @@
 """Hold out a tenth of each class, with copies of a picture and named groups on one side."""
 
 import re
+import warnings
 from collections.abc import Hashable, Sequence
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +18,6 @@ COPY_LEVELS = 4
 # Plainer pictures look alike at that size without being copies.
 LEAST_CONTRAST = 6
 NEAREST_COPIES = 8
-Split = Literal["train", "val", "test"]
-SPLIT_WORDS: dict[str, Split] = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 
 def group_keys(names: Sequence[str], pattern: re.Pattern | None) -> list[str | None]:
@@ -92,3 +86,14 @@ def hold_out(labels: Sequence[str], groups: NDArray[np.intp], seed: int) -> NDAr
                 "best 20 or more"
             )
     return chosen[groups]
+
+
+def warn_of_leaks(names: Sequence[str], groups: NDArray[np.intp], held: NDArray[np.bool_]) -> None:
+    """For a split that came with the data."""
+    if len(leaked := np.flatnonzero(held & np.isin(groups, groups[~held]))):
+        warnings.warn(
+            f"{len(leaked):,} of the {held.sum():,} pictures that are held out, such as "
+            f"{names[leaked[0]]}, have a copy or their --group in training, which flatters the "
+            "scores",
+            stacklevel=1,
+        )
