@@ -12,6 +12,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import cv2
 import numpy as np
 import onnxruntime

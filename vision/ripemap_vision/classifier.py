@@ -9,6 +9,7 @@ from ripemap_vision.heads import probabilities
 from ripemap_vision.ink import centred_ink
 from ripemap_vision.model_file import ModelFile, Preprocessing
 from ripemap_vision.picture import Picture, Pixels
+from ripemap_vision.runners import Runner, runner_of
 
 TOP_LABELS = 5
 LARGEST_INK_PX = 1200
@@ -30,34 +31,25 @@ def prepared(picture: Picture, preprocessing: Preprocessing, shape: tuple[int, .
 class Classifier:
     """Runs a graph that takes values of 0 to 255, and gives `scores` or a head's `features`."""
 
-    def __init__(self, model: ModelFile) -> None:
+    def __init__(self, model: ModelFile, runner: Runner | None = None) -> None:
         self.card, self.version, self._head = model.card, model.version, model.arrays
-        self._interpreter = model.interpreter()
-        signature = self._interpreter.get_signature_runner()
-        self._outputs = {name: o["index"] for name, o in signature.get_output_details().items()}
-        # LiteRT will not run while a signature holds its tensors.
-        del signature
-        self._interpreter.allocate_tensors()
-        (self._input,) = self._interpreter.get_input_details()
+        self._runner = runner or runner_of(model.graph)
 
     def _prepared(self, picture: Picture) -> Pixels:
-        return prepared(picture, self.card.preprocessing, tuple(self._input["shape"][1:]))
-
-    def _run(self, pixels: Pixels, output: str) -> NDArray[np.float32]:
-        self._interpreter.tensor(self._input["index"])()[0] = pixels
-        self._interpreter.invoke()
-        return self._interpreter.get_tensor(self._outputs[output])[0]
+        return prepared(picture, self.card.preprocessing, self._runner.shape)
 
     def features(self, picture: Picture) -> NDArray[np.float32]:
         """The graph's, then a colour histogram: growers grade by colour, and ImageNet does not."""
         pixels = self._prepared(picture)
         counts = cv2.calcHist([pixels], [0, 1, 2], None, [COLOUR_LEVELS] * 3, [0, 256] * 3).ravel()
-        return np.concatenate([self._run(pixels, "features"), np.sqrt(counts / counts.sum())])
+        return np.concatenate(
+            [self._runner.run(pixels)["features"], np.sqrt(counts / counts.sum())]
+        )
 
     def scores(self, picture: Picture) -> NDArray[np.floating]:
         if self._head:
             return probabilities(self._head, self.features(picture))
-        return self._run(self._prepared(picture), "scores")
+        return self._runner.run(self._prepared(picture))["scores"]
 
     def label(self, picture: Picture) -> list[Label]:
         if self.card.preprocessing == "ink" and not self._prepared(picture).any():

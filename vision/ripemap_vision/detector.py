@@ -16,6 +16,7 @@ from ripemap_vision.fruit_grid import (
 from ripemap_vision.model_file import ModelFile
 from ripemap_vision.picture import Picture, Pixels
 from ripemap_vision.ripeness import ripeness_of
+from ripemap_vision.runners import Runner, runner_of
 
 MOST_ENLARGEMENT = 2.0
 USUAL_FRUIT_PX = 28.0
@@ -28,14 +29,11 @@ Fruit = NDArray[np.float64]
 
 
 class Detector:
-    def __init__(self, model: ModelFile, strip_pixels: int = STRIP_PIXELS) -> None:
+    def __init__(
+        self, model: ModelFile, runner: Runner | None = None, strip_pixels: int = STRIP_PIXELS
+    ) -> None:
         self.card, self.version = model.card, model.version
-        self._strip_pixels = strip_pixels
-        self._interpreter = model.interpreter()
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        outputs = self._interpreter.get_output_details()
-        self._heat, self._shape = sorted(outputs, key=lambda output: output["shape"][-1])
-        self._prepared: tuple[int, ...] = ()
+        self._runner, self._strip_pixels = runner or runner_of(model.graph), strip_pixels
 
     def find(self, picture: Picture, fruit_px: float | None = None) -> Fruit:
         """Rows of (x, y, radius, score, ripeness) in the original's pixels, best first.
@@ -58,28 +56,17 @@ class Detector:
 
     def _find_in_rows(self, pixels: Pixels, top: int, bottom: int) -> Fruit:
         start = max(0, top - REACH_PX)
-        self._run(pixels[start : bottom + REACH_PX])
-        logits = _real(self._interpreter.get_tensor(self._heat["index"])[0, ..., 0], self._heat)
-        rows, columns = find_peaks(logits, self.card.threshold)
+        strip = pixels[start : bottom + REACH_PX]
+        pairs = np.empty((_padded(len(strip)), _padded(strip.shape[1]) // 2, 6), np.int8)
+        encode_padded(strip, pairs)
+        grids = self._runner.run(pairs)
+        rows, columns = find_peaks(logits := grids["heat"][..., 0], self.card.threshold)
         corner_y = rows * CELL_PX + start
         own = (corner_y >= top) & (corner_y < bottom) & (columns * CELL_PX < pixels.shape[1])
         rows, columns = rows[own], columns[own]
-        shapes = _real(
-            self._interpreter.get_tensor(self._shape["index"])[0, rows, columns], self._shape
-        )
-        fruit = decode_fruit(rows, columns, logits[rows, columns], shapes)
+        fruit = decode_fruit(rows, columns, logits[rows, columns], grids["shape"][rows, columns])
         fruit[:, 1] += start
         return fruit
-
-    def _run(self, pixels: Pixels) -> None:
-        height, width = pixels.shape[:2]
-        shape = (1, _padded(height), _padded(width) // 2, 6)
-        if shape != self._prepared:
-            self._interpreter.resize_tensor_input(self._input, shape)
-            self._interpreter.allocate_tensors()
-            self._prepared = shape
-        encode_padded(pixels, self._interpreter.tensor(self._input)()[0])
-        self._interpreter.invoke()
 
 
 def _scale_for(picture: Picture, fruit_px: float) -> float:
@@ -89,11 +76,6 @@ def _scale_for(picture: Picture, fruit_px: float) -> float:
 
 def _padded(side: int) -> int:
     return -(-side // COARSEST_STRIDE_PX) * COARSEST_STRIDE_PX
-
-
-def _real(levels: NDArray[np.int8], output: dict) -> NDArray[np.float32]:
-    step, zero = output["quantization"]
-    return (levels.astype(np.float32) - np.float32(zero)) * np.float32(step)
 
 
 def _without_repeats(fruit: Fruit) -> Fruit:

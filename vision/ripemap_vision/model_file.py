@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import safetensors.numpy
-from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
@@ -53,9 +52,6 @@ class ModelFile(NamedTuple):
         for part in (self.graph, *(self.arrays[name].tobytes() for name in sorted(self.arrays))):
             digest.update(part)
         return digest.hexdigest()[:12]
-
-    def interpreter(self) -> Interpreter:
-        return Interpreter(model_content=self.graph, num_threads=1)
 
 
 def _read_member(path: Path, member: str) -> bytes:

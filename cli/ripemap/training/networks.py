@@ -4,12 +4,15 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ripemap.training.job import Job
 from ripemap.training.workers import trained
 from ripemap_schemas.errors import RipemapError
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import ModelCard, ModelFile
+from ripemap_vision.runners import runner_of
 from ripemap_vision.training.box_data import BoxData, BoxedFile
 from ripemap_vision.training.box_scoring import score_detector
 from ripemap_vision.training.class_data import ClassData
@@ -22,7 +25,7 @@ def train_network(job: Job, data: ClassData, recipe: NetworkRecipe, workers: int
     own = recipe.own_network
     if own:
         try:
-            ModelFile(_card(job, recipe), recipe.graph()).interpreter().allocate_tensors()
+            runner_of(recipe.graph()).run(np.zeros(recipe.shape, np.uint8))
         except Exception as error:
             raise RipemapError(f"{own}: has a layer that LiteRT cannot run; replace it") from error
     held_out = [example.name for example in data.validation]

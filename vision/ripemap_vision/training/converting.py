@@ -1,8 +1,10 @@
 """From Keras to an int8 LiteRT graph."""
 
+import flatbuffers
 import keras
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 
@@ -10,7 +12,28 @@ def to_litert(network: keras.Model, samples: NDArray[np.float32] | None = None) 
     """Wholly int8 if there are `samples` of its input to find ranges by; else dynamic-range."""
     converter = tf.lite.TFLiteConverter.from_keras_model(network)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if samples is not None:
-        converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
-        converter.inference_input_type = converter.inference_output_type = tf.int8
-    return converter.convert()
+    if samples is None:
+        return converter.convert()
+    converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
+    converter.inference_input_type = converter.inference_output_type = tf.int8
+    return _without_overflow(converter.convert())
+
+
+def _without_overflow(graph: bytes) -> bytes:
+    """Give convolutions weights of 7 bits.
+
+    On a CPU without VNNI, OpenVINO adds each two products of 8 bits by 8 in 16 bits, which saturate.
+    """
+    model = schema.ModelT.InitFromPackedBuf(graph, 0)
+    tensors = model.subgraphs[0].tensors
+    for operator in model.subgraphs[0].operators:
+        if model.operatorCodes[operator.opcodeIndex].builtinCode != schema.BuiltinOperator.CONV_2D:
+            continue
+        _, weights, bias = (tensors[index] for index in operator.inputs)
+        for tensor, kind in ((weights, np.int8), (bias, np.int32)):
+            buffer = model.buffers[tensor.buffer]
+            buffer.data = np.round(buffer.data.view(kind) / 2).astype(kind).view(np.uint8)
+            tensor.quantization.scale = tensor.quantization.scale * 2
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())

@@ -1,0 +1,81 @@
+"""Run a model's graph on one core, by the quickest means that this machine has."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
+
+
+class Runner(Protocol):
+    shape: tuple[int, ...]
+    """Of one input, with -1 where any size will do."""
+
+    def run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
+        """From one input, in the graph's own type, to its outputs by name."""
+
+
+def runner_of(graph: bytes) -> Runner:
+    """On x86-64 OpenVINO runs a wholly int8 graph in about half of LiteRT's time."""
+    litert = LiteRtRunner(graph)
+    return OpenVinoRunner(graph, litert) if litert.is_int8 and find_spec("openvino") else litert
+
+
+class LiteRtRunner:
+    def __init__(self, graph: bytes) -> None:
+        self._interpreter = Interpreter(model_content=graph, num_threads=1)
+        (self._input,) = self._interpreter.get_input_details()
+        self.outputs = self._interpreter.get_signature_runner().get_output_details()
+        self.shape = tuple(self._input["shape_signature"][1:].tolist())
+        self.is_int8 = self._input["dtype"] == np.int8
+        self._allocated: tuple[int, ...] = ()
+
+    def run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
+        if pixels.shape != self._allocated:
+            self._interpreter.resize_tensor_input(self._input["index"], (1, *pixels.shape))
+            self._interpreter.allocate_tensors()
+            self._allocated = pixels.shape
+        self._interpreter.tensor(self._input["index"])()[0] = pixels
+        self._interpreter.invoke()
+        return {
+            name: _real(self._interpreter.get_tensor(output["index"])[0], output)
+            for name, output in self.outputs.items()
+        }
+
+
+class OpenVinoRunner:
+    def __init__(self, graph: bytes, described_by: LiteRtRunner) -> None:
+        # Its model converter would report its use to Intel as it is imported; Ripemap needs none.
+        sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+        import openvino
+
+        self.shape, self._outputs = described_by.shape, described_by.outputs
+        core = openvino.Core()
+        with TemporaryDirectory() as folder:
+            (file := Path(folder, "model.tflite")).write_bytes(graph)
+            model = core.read_model(file)
+            settings = {
+                "INFERENCE_NUM_THREADS": 1,
+                "ENABLE_CPU_PINNING": False,
+                "INFERENCE_PRECISION_HINT": "f32",
+            }
+            self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+
+    def run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
+        found = self._request.infer([pixels[None]], share_inputs=True, share_outputs=True)
+        return {
+            name: _real(found[output["name"]][0], output) for name, output in self._outputs.items()
+        }
+
+
+def _real(values: NDArray, output: dict[str, Any]) -> NDArray[np.float32]:
+    step, zero = output["quantization"]
+    real = values.astype(np.float32)
+    if values.dtype == np.int8:
+        real -= np.float32(zero)
+        real *= np.float32(step)
+    return real
