@@ -13,9 +13,8 @@ from ripemap.output import console
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import FRUIT_MODEL_NAME
 from ripemap_vision import pretrained
-from ripemap_vision.model_file import FRUIT_MODEL, read_model
+from ripemap_vision.model_file import FRUIT_MODEL, INCEPTION, read_model
 
-INCEPTION = "inception-v3"
 REFUSED = 3
 CONVERSION = 2
 """Goes up when the converted graph changes, so that the cache is not used."""

@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
+from ripemap.devices import float_weights, uses_gpu, with_gpus
 from ripemap.output import warn
 from ripemap.own_atlas import STREAM
 from ripemap.publishing import publish_changes
@@ -26,9 +27,9 @@ from ripemap_streaming.deriving import ClusterDeriver
 from ripemap_streaming.examining import Settings
 from ripemap_streaming.query import PhotoQuery, read_photos
 from ripemap_streaming.sinks import record_batch
-from ripemap_streaming.udf import examine_udf
+from ripemap_streaming.udf import ExamineUdf
 
-TICK_S, RETRY_S = 0.1, 2.0
+TICK_S, RETRY_S, KEEP_WARM_S = 0.1, 2.0, 30.0
 # Spark's failures are tried again this often with no batch stored in between.
 SPARK_TRIES = 5
 Result = TypeVar("Result")
@@ -43,11 +44,23 @@ class Plan:
     kafka: KafkaSettings | None = None
     """None for the embedded broker."""
     cluster: Cluster = field(default_factory=Cluster)
+    float_weights: Path | None = None
     port: int | None = None
     verbose: bool = False
     trees_topic: str | None = None
     shared: bool = False
     """Others are told the embedded broker's address."""
+
+    def on(self, device: str, weights: Path | None) -> "Plan":
+        """`device` is auto, cpu or gpu."""
+        if not uses_gpu(device, self.cluster):
+            return self
+        return replace(
+            self,
+            settings=self.settings.model_copy(update={"gpu": True}),
+            cluster=with_gpus(self.cluster),
+            float_weights=float_weights(self.models, weights),
+        )
 
 
 class Pipeline:
@@ -57,6 +70,7 @@ class Pipeline:
         self,
         atlas: Store,
         spark: SparkSession,
+        examine: ExamineUdf,
         plan: Plan,
         topic: Topic,
         scratch: Path,
@@ -64,7 +78,7 @@ class Pipeline:
     ) -> None:
         self.atlas, self.topic, self._spark, self._plan = atlas, topic, spark, plan
         self._checkpoint, self._check_machine = scratch / "checkpoint", check_machine
-        self._examine = examine_udf(spark, plan.models, plan.settings)
+        self._examine, self._warm_until = examine, time.monotonic() + KEEP_WARM_S
         align = plan.settings.align
         self._deriver = (
             Deriver(atlas, align) if atlas.address.file else ClusterDeriver(spark, atlas, align)
@@ -91,7 +105,7 @@ class Pipeline:
 
         def record(batch: DataFrame) -> None:
             record_batch(sink, topic.identity, batch)
-            self._failures = 0
+            self._failures, self._warm_until = 0, time.monotonic() + KEEP_WARM_S
             self._recorded.set()
 
         shutil.rmtree(self._checkpoint, ignore_errors=True)
@@ -129,7 +143,12 @@ class Pipeline:
         busy = self._deriver.step() | self._publish()
         if self._recorded.wait(0 if busy else TICK_S) or time.monotonic() > self._next_beat_at:
             self._recorded.clear()
+            # Answers come first; the rest can wait for them.
+            self._deriver.step()
             self._take_stock()
+            if time.monotonic() > self._warm_until:
+                self._examine.warm_up(self._spark, self.cores)
+                self._warm_until = time.monotonic() + KEEP_WARM_S
             if self._cores_now() >= 1.5 * self.cores:
                 self.stop()
                 self.start()

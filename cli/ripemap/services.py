@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from pyspark.sql import SparkSession
+
 from ripemap.broker import Broker
 from ripemap.cache import state_folder
 from ripemap.jars import jar_paths
@@ -17,6 +19,7 @@ from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.overview import atlas_id
 from ripemap_producers.topic import RUN_TOPIC_PREFIX, Topic
 from ripemap_schemas.errors import RipemapError
+from ripemap_streaming.udf import ExamineUdf
 
 # Stopping with this much left lets every part end in order.
 RESERVE_BYTES = 4 * 2**20
@@ -41,16 +44,19 @@ def running_pipeline(atlas: Store, plan: Plan) -> Iterator[Pipeline]:
         else:
             jar_paths("broker")
         log = None if plan.verbose else workspace / "spark.log"
+
+        def start_spark() -> tuple[SparkSession, ExamineUdf]:
+            spark = stack.enter_context(spark_session(scratch, log, connector, plan.cluster))
+            return spark, ExamineUdf(spark, plan.models, plan.settings, plan.float_weights)
+
         # Each JVM takes seconds to start, so they do it side by side.
         with ThreadPoolExecutor(1) as thread:
-            session = thread.submit(
-                stack.enter_context, spark_session(scratch, log, connector, plan.cluster)
-            )
+            started = thread.submit(start_spark)
             if not plan.kafka:
                 broker = stack.enter_context(Broker(workspace, plan.port))
                 broker.wait_until_ready()
                 topic = Topic(broker.kafka, topic_name)
-            pipeline = Pipeline(atlas, session.result(), plan, topic, scratch, check_machine)
+            pipeline = Pipeline(atlas, *started.result(), plan, topic, scratch, check_machine)
         stack.callback(_stop, pipeline)
         pipeline.start()
         yield pipeline

@@ -13,26 +13,27 @@ from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
 
+import pyspark
 from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
-from ripemap.java import find_java
+from ripemap.class_archive import class_archive
 from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
 
 # A ceiling that only the largest photos reach: a task holds up to a dozen copies of one.
-HEAP_MB, HEAP_MB_PER_CORE = 512, 14 * MAX_PHOTO_BYTES // 2**20
+HEAP_MB, HEAP_MB_PER_CORE = 640, 14 * MAX_PHOTO_BYTES // 2**20
 
 
 SPARK_ERRORS = (Py4JError, ConnectionError, PySparkException)
 LOOPBACK_MASTER = re.compile(r"local\b|\w+://(127\.|localhost\b)")
 # The JVM only moves bytes; its optimising compiler would take a core from the models.
 JAVA_OPTIONS = (
-    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms384m -Xmn192m -XX:ReservedCodeCacheSize=128m "
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms900m -Xmn384m -XX:ReservedCodeCacheSize=128m "
     "-XX:-UsePerfData"
 )
 SECRETS = r"(?i)secret|password|token|access[.]?key|jaas|keystore[.]key"
@@ -42,7 +43,10 @@ JOB_SETTINGS = {
     "spark.sql.redaction.options.regex": SECRETS,
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.execution.arrow.maxRecordsPerBatch": "1",
-    "spark.sql.streaming.pollingDelay": "50ms",
+    "spark.sql.streaming.pollingDelay": "20ms",
+    # Or each query would have Python workers of its own, and load the models again.
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
     # Without Hadoop's native library, its other manager starts a process for each file.
     "spark.sql.streaming.checkpointFileManagerClass": "org.apache.spark.sql.execution."
     "streaming.checkpointing.FileSystemBasedCheckpointFileManager",
@@ -140,13 +144,21 @@ def _session(conf: SparkConf, gateway: Any, log: Path | None) -> Iterator[SparkS
 def _launched(
     scratch: Path, log: Path | None, jars: Sequence[Path], cluster: Cluster
 ) -> Iterator[SparkSession]:
-    find_java()
     # Another Spark on this machine would not match pyspark.
     os.environ.pop("SPARK_HOME", None)
     driver = _driver_settings(scratch, jars, cluster.master or f"local[{core_count()}]")
     conf = SparkConf(loadDefaults=False).setAll(
         [*(JOB_SETTINGS | driver).items(), *cluster.settings.items()]
     )
+    with class_archive(Path(pyspark.__file__), *jars) as options:
+        key = "spark.driver.extraJavaOptions"
+        conf.set(key, f"{options} {conf.get(key)}")
+        with _jvm(conf, log) as gateway, _session(conf, gateway, log) as spark:
+            yield spark
+
+
+@contextmanager
+def _jvm(conf: SparkConf, log: Path | None) -> Iterator[Any]:
     with log.open("wb") if log else nullcontext(sys.stderr) as output:
         try:
             gateway = launch_gateway(
@@ -155,12 +167,11 @@ def _launched(
         except RuntimeError as error:
             raise RipemapError(f"Spark did not start; see {log or 'above'}") from error
     try:
-        with _session(conf, gateway, log) as spark:
-            yield spark
+        yield gateway
     finally:
         # The JVM ends when its standard input closes, as it also does if Ripemap is killed.
         try:
-            gateway.proc.communicate(timeout=15)
+            gateway.proc.communicate(timeout=60)
         except subprocess.TimeoutExpired:
             gateway.proc.kill()
         SparkContext._gateway = SparkContext._jvm = None

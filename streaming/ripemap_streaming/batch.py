@@ -1,16 +1,17 @@
 """The stream's UDF as a batch job."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
-from pyspark.sql import Column, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql.functions import col, pandas_udf
 
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.evidence import Evidence
 from ripemap_streaming.sources import Source, fetch
+from ripemap_streaming.udf import ExamineUdf
 
 PICTURES_PER_CORE_PER_JOB = 128
 FETCHED_AT_ONCE = 8
@@ -19,7 +20,7 @@ FETCHED_AT_ONCE = 8
 def examine_sources(
     spark: SparkSession,
     sources: Sequence[Source],
-    examine: Callable[[Column, Column], Column],
+    examine: ExamineUdf,
     timeout_s: float,
 ) -> Iterator[Evidence]:
     """Evidence for each source, in order. One that cannot be fetched gets a `reason`."""

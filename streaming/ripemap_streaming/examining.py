@@ -1,7 +1,8 @@
 """All that a worker does with one photo. It knows no Spark, so that it can be timed alone."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from ripemap_vision.quality import flaw_of
 # Of a picture with no pose, which goes on a page and not into the atlas.
 THUMBNAIL_PX = 400
 PREVIEW_PX, PREVIEW_SHARE = 1400, 0.05
+GPU_THREADS = 12
 
 
 class Settings(Record):
@@ -34,15 +36,36 @@ class Settings(Record):
     previews: bool = True
     align: bool = True
     fruit_mm: float = DEFAULT_FRUIT_MM
+    gpu: bool = False
     link_prefixes: tuple[str, ...] = ()
 
 
 class Examiner:
-    def __init__(self, models: Sequence[Path], settings: Settings) -> None:
+    def __init__(
+        self, models: Sequence[Path], settings: Settings, float_weights: Path | None = None
+    ) -> None:
         self._settings = settings
-        files = [read_model(path) for path in models]
-        self._detectors = [Detector(file) for file in files if file.card.kind == "detector"]
-        self._classifiers = [Classifier(file) for file in files if file.card.kind == "classifier"]
+        self._detectors: list[Detector] = []
+        self._classifiers: list[Classifier] = []
+        for model in map(read_model, models):
+            runner = None
+            if settings.gpu:
+                from ripemap_vision.gpu import gpu_runner_of
+
+                runner = gpu_runner_of(model, float_weights)
+            if model.card.kind == "detector":
+                self._detectors.append(Detector(model, runner))
+            else:
+                self._classifiers.append(Classifier(model, runner))
+
+    def examine_all(
+        self, photos: Iterable[bytes | None], headers: Iterable[bytes | None]
+    ) -> list[Evidence]:
+        if not self._settings.gpu:
+            return list(map(self.examine, photos, headers))
+        # Some decode while others wait for the GPU, which takes those as one batch.
+        with ThreadPoolExecutor(GPU_THREADS) as threads:
+            return list(threads.map(self.examine, photos, headers))
 
     def examine(self, data: bytes | None, header: bytes | None) -> Evidence:
         """Never raises for a bad photo: that would stop the query, and again at each restart."""

@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from ripemap_schemas.envelope import ENVELOPE_HEADER
 from ripemap_schemas.errors import UnreachableError
 from ripemap_schemas.kafka_settings import KafkaSettings
+from ripemap_streaming.udf import ExamineUdf
 
 PHOTOS_PER_CORE_PER_BATCH = 32
 FETCH_BYTES = 8 * 2**20
@@ -45,7 +46,7 @@ class PhotoQuery:
     def __init__(
         self,
         photos: DataFrame,
-        examine: Callable[[Column, Column], Column],
+        examine: ExamineUdf,
         sink: Callable[[DataFrame], None],
         checkpoint: Path,
     ) -> None:
@@ -53,15 +54,18 @@ class PhotoQuery:
         self._sink_error: Exception | None = None
         ours = sql.filter("headers", lambda header: header["key"] == ENVELOPE_HEADER)
         envelope = sql.try_element_at(ours, sql.lit(-1))["value"]
-        arrivals = photos.select(
+        messages = photos.select(
             "topic",
             "partition",
             "offset",
             "key",
             sql.col("timestamp").cast("double").alias("sent_at"),
-            examine(sql.col("value"), envelope).alias("evidence"),
+            sql.col("value").alias("picture"),
+            envelope.alias("envelope"),
         )
-        writer = arrivals.writeStream.option("checkpointLocation", f"file:{checkpoint}")
+        writer = examine.over(messages).writeStream.option(
+            "checkpointLocation", f"file:{checkpoint}"
+        )
         self._query = writer.foreachBatch(self._write).start()
 
     def _write(self, batch: DataFrame, _batch_id: int) -> None:

@@ -23,7 +23,7 @@ OUTCOME_COLUMNS = "partition int, offset long, error string, passing boolean"
 def record_batch(atlas: Store, source: str, batch: DataFrame) -> None:
     """Each action on `batch` runs the UDF again, so there is only one."""
     if atlas.address.file:
-        arrivals = [_arrival(row.asDict(recursive=True)) for row in batch.collect()]
+        arrivals = [_arrival(row) for row in batch.toArrow().to_pylist()]
         with atlas.writing():
             record(atlas, source, arrivals)
             offsets.advance(atlas, source, _after((a.partition, a.offset) for a in arrivals))

@@ -11,7 +11,7 @@ from pyspark.sql.types import ArrayType, FloatType, StructField, StructType
 
 from ripemap_schemas.evidence import FRUIT_KEYS
 from ripemap_streaming.examining import Settings
-from ripemap_streaming.udf import examine_udf
+from ripemap_streaming.udf import ExamineUdf
 
 FRUIT_TYPE = ArrayType(StructType([StructField(key, FloatType()) for key in FRUIT_KEYS]))
 EVIDENCE = "_ripemap_evidence"
@@ -20,7 +20,7 @@ EVIDENCE = "_ripemap_evidence"
 def with_findings(
     photos: DataFrame, column: str, models: Sequence[Path], fruit_mm: float
 ) -> DataFrame:
-    examine = examine_udf(
+    examine = ExamineUdf(
         photos.sparkSession, models, Settings(fruit_mm=fruit_mm, align=False, previews=False)
     )
     evidence = sql.col(EVIDENCE)

@@ -1,45 +1,88 @@
 """The pandas UDF that turns pictures into evidence, in the stream and in batch jobs."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
-from pyspark import SparkFiles
-from pyspark.sql import Column, SparkSession
-from pyspark.sql.functions import pandas_udf
+from pyspark import SparkFiles, TaskContext
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.types import StructType
 
 from ripemap_schemas.evidence import Evidence
 from ripemap_streaming.examining import Examiner, Settings
 from ripemap_streaming.spark_types import struct_of
 
 
-def ship(spark: SparkSession, models: Sequence[Path]) -> tuple[str, ...]:
+def ship(spark: SparkSession, files: Sequence[Path]) -> tuple[str, ...]:
     """Send files to the executors. Returns the names that `SparkFiles` has them under."""
-    for path in models:
+    for path in files:
         # A Spark Connect session is of another class, and has no context.
         if isinstance(spark, SparkSession):
             spark.sparkContext.addFile(str(path.absolute()))
         else:
             spark.addArtifact(str(path.absolute()), file=True)
-    return tuple(path.name for path in models)
+    return tuple(path.name for path in files)
 
 
-def examine_udf(
-    spark: SparkSession, models: Sequence[Path], settings: Settings
-) -> Callable[[Column, Column], Column]:
-    """The UDF takes a picture's bytes and its envelope's."""
-    names = ship(spark, models)
+class ExamineUdf:
+    def __init__(
+        self,
+        spark: SparkSession,
+        models: Sequence[Path],
+        settings: Settings,
+        float_weights: Path | None = None,
+    ) -> None:
+        self._loading = (
+            ship(spark, models),
+            settings,
+            *ship(spark, [float_weights] if float_weights else []),
+        )
 
-    def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:
-        examiner = _examiner(names, settings)
-        evidence = map(examiner.examine, pictures, envelopes)
-        return pd.DataFrame([each.model_dump() for each in evidence], dtype=object)
+    def _examine(self, pictures: pd.Series, envelopes: pd.Series) -> pd.Series:
+        evidence = _examiner(*self._loading).examine_all(pictures, envelopes)
+        return pd.Series([each.model_dump() for each in evidence], dtype=object)
 
-    return pandas_udf(struct_of(Evidence))(examine)  # type: ignore[call-overload]
+    def __call__(self, picture: Column, envelope: Column) -> Column:
+        def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:
+            return pd.DataFrame(self._examine(pictures, envelopes).tolist(), dtype=object)
+
+        return sql.pandas_udf(struct_of(Evidence))(examine)(picture, envelope)  # type: ignore[call-overload]
+
+    def over(self, messages: DataFrame) -> DataFrame:
+        """Put `evidence` in place of the columns `picture` and `envelope`.
+
+        To join a column's UDF to its rows, Spark would copy each picture five more times.
+        """
+        kept = messages.drop("picture", "envelope").schema
+
+        def examine(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+            for frame in frames:
+                yield frame.assign(
+                    evidence=self._examine(frame.pop("picture"), frame.pop("envelope"))
+                )
+
+        return messages.mapInPandas(
+            examine, StructType([*kept]).add("evidence", struct_of(Evidence))
+        )
+
+    def warm_up(self, spark: SparkSession, tasks: int) -> None:
+        """Have each worker load the models. Spark ends one that has been idle for a minute."""
+        nothing = sql.lit(None).cast("binary")
+        blanks = spark.range(tasks, numPartitions=tasks).select(
+            nothing.alias("picture"), nothing.alias("envelope")
+        )
+        self.over(blanks).toArrow()
 
 
 @cache
-def _examiner(model_names: tuple[str, ...], settings: Settings) -> Examiner:
+def _examiner(
+    models: tuple[str, ...], settings: Settings, float_weights: str | None = None
+) -> Examiner:
     """A worker outlives its tasks, so it loads the models once."""
-    return Examiner([Path(SparkFiles.get(name)) for name in model_names], settings)
+    if (task := TaskContext.get()) and (gpu := task.resources().get("gpu")):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.addresses)
+    weights = Path(SparkFiles.get(float_weights)) if float_weights else None
+    return Examiner([Path(SparkFiles.get(name)) for name in models], settings, weights)

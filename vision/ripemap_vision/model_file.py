@@ -16,6 +16,7 @@ from ripemap_schemas.files import replacing
 from ripemap_schemas.photo import Record
 
 FORMAT = 1
+INCEPTION = "inception-v3"
 CARD, GRAPH, ARRAYS = "card.json", "model.tflite", "arrays.safetensors"
 FRUIT_MODEL = Path(__file__).parent / "models" / "fruit.ripemap"
 MAX_MEMBER_BYTES = 2**30
@@ -47,9 +48,19 @@ class ModelFile(NamedTuple):
     """A classifier's head, or the float weights from which a detector can be trained on."""
 
     @property
+    def weights(self) -> list[NDArray]:
+        """By name, which for a detector is Keras' order."""
+        return [self.arrays[name] for name in sorted(self.arrays)]
+
+    @property
+    def is_on_inception(self) -> bool:
+        """Itself, or a head on its features."""
+        return self.card.kind == "classifier" and (bool(self.arrays) or self.card.name == INCEPTION)
+
+    @property
     def version(self) -> str:
         digest = hashlib.sha256(self.card.model_dump_json(exclude_defaults=True).encode())
-        for part in (self.graph, *(self.arrays[name].tobytes() for name in sorted(self.arrays))):
+        for part in (self.graph, *(array.tobytes() for array in self.weights)):
             digest.update(part)
         return digest.hexdigest()[:12]
 

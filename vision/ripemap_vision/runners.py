@@ -1,6 +1,7 @@
 """Run a model's graph on one core, by the quickest means that this machine has."""
 
 import sys
+import threading
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,8 +34,13 @@ class LiteRtRunner:
         self.shape = tuple(self._input["shape_signature"][1:].tolist())
         self.is_int8 = self._input["dtype"] == np.int8
         self._allocated: tuple[int, ...] = ()
+        self._busy = threading.Lock()
 
     def run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
+        with self._busy:
+            return self._run(pixels)
+
+    def _run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
         if pixels.shape != self._allocated:
             self._interpreter.resize_tensor_input(self._input["index"], (1, *pixels.shape))
             self._interpreter.allocate_tensors()

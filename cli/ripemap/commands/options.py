@@ -56,6 +56,10 @@ KafkaFile = Annotated[
 TopicName = Annotated[
     str | None, Option("--topic", help=f"The topic of the photos; by default {DEFAULT_TOPIC}.")
 ]
+Device = Annotated[
+    Literal["auto", "cpu", "gpu"],
+    Option(help="auto takes a GPU of this machine, if TensorFlow sees one."),
+]
 Master = Annotated[str | None, Option(help="A Spark master's URL; by default this machine.")]
 Conf = Annotated[list[str] | None, Option(help="A Spark setting, KEY=VALUE. May be repeated.")]
 Logs = Annotated[

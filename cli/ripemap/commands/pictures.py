@@ -39,7 +39,7 @@ def label(
     from ripemap_streaming.batch import examine_sources
     from ripemap_streaming.examining import Settings
     from ripemap_streaming.sources import list_sources
-    from ripemap_streaming.udf import examine_udf
+    from ripemap_streaming.udf import ExamineUdf
 
     if html and not html.parent.is_dir():
         raise RipemapError(f"{html.parent}: no such folder")
@@ -51,7 +51,7 @@ def label(
         spark_session(Path(scratch), log) as spark,
         progress_bars() as bars,
     ):
-        examine = examine_udf(spark, paths, Settings(needs_pose=False, previews=bool(html)))
+        examine = ExamineUdf(spark, paths, Settings(needs_pose=False, previews=bool(html)))
         results = zip(sources, examine_sources(spark, sources, examine, timeout), strict=True)
         for source, evidence in bars.track(results, len(sources), description="Labelled"):
             _say_labels(source.name, evidence, as_json)

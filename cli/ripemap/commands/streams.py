@@ -45,6 +45,7 @@ def run(
     kafka_file: opt.KafkaFile = None,
     master: opt.Master = None,
     conf: opt.Conf = None,
+    device: opt.Device = "auto",
     topic: Annotated[str | None, typer.Option(help="By default, one for this atlas alone.")] = None,
     weights: opt.Weights = None,
     verbose: opt.Verbose = False,
@@ -72,7 +73,7 @@ def run(
     kafka, cluster = opt.kafka_of(bootstrap, kafka_file), opt.cluster_of(master, conf)
     plan = Plan(
         model_files(models or (), weights), settings, topic, kafka, cluster, verbose=verbose
-    )
+    ).on(device, weights)
     poses = [shot.tags.pose for _, shot in timetable if shot.tags]
     flown = [
         (pose.lon, pose.lat) for pose in poses if pose.lon is not None and pose.lat is not None
@@ -99,6 +100,7 @@ def stream(
     topic: opt.TopicName = None,
     master: opt.Master = None,
     conf: opt.Conf = None,
+    device: opt.Device = "auto",
     allow_links: Annotated[
         list[str] | None,
         typer.Option(help="A URL under which messages may link to photos. May be repeated."),
@@ -142,11 +144,11 @@ def stream(
         topic or (kafka and kafka.topic) or DEFAULT_TOPIC,
         kafka,
         opt.cluster_of(master, conf),
-        port,
-        verbose,
-        trees_topic,
+        port=port,
+        verbose=verbose,
+        trees_topic=trees_topic,
         shared=True,
-    )
+    ).on(device, weights)
     with own_atlas(atlas, orchard_name, orchard_map, varieties) as store:
         before = ledger.last_entry(store)
         with running_pipeline(store, plan) as pipeline, suppress(KeyboardInterrupt):

@@ -195,7 +195,7 @@ def detector(
         origin, arrays = pretrained.fetch(pretrained.MOBILENET, weights), None
     else:
         origin = model_of_kind(start, "detector")
-        arrays = [array for _, array in sorted(read_model(origin).arrays.items())]
+        arrays = read_model(origin).weights
     steps = steps or (FURTHER_STEPS if arrays else STEPS_FROM_IMAGENET)
     with native_output_to(None if verbose else "train.log"):
         from ripemap.training.networks import train_detector

@@ -16,7 +16,7 @@ from ripemap.spark import Cluster, spark_session
 from ripemap.training.reporting import say_report, write_report_page
 from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import RipemapError
-from ripemap_vision.model_file import ModelFile, read_card, write_model
+from ripemap_vision.model_file import INCEPTION, ModelFile, read_card, write_model
 from ripemap_vision.training.scoring import Report
 
 SKIPS_SAID = 20
@@ -35,6 +35,8 @@ class Job:
 
     def __post_init__(self) -> None:
         find_java()
+        if self.out.stem == INCEPTION:
+            raise RipemapError(f"{self.out}: that is a built-in model's name; choose another")
         self.page = self.page or self.beside(".html")
         if self.out.exists():
             try:

@@ -22,7 +22,7 @@ def to_litert(network: keras.Model, samples: NDArray[np.float32] | None = None) 
 def _without_overflow(graph: bytes) -> bytes:
     """Give convolutions weights of 7 bits.
 
-    On a CPU without VNNI, OpenVINO adds each two products of 8 bits by 8 in 16 bits, which saturate.
+    On a CPU without VNNI, OpenVINO adds pairs of products in 16 bits, which 8 by 8 overflow.
     """
     model = schema.ModelT.InitFromPackedBuf(graph, 0)
     tensors = model.subgraphs[0].tensors

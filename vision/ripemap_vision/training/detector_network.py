@@ -26,13 +26,13 @@ NECK_CHANNELS = 48
 BATCH_NORM = ("weight", "bias", "running_mean", "running_var")
 
 
-def build_detector(weights: Weights | None) -> keras.Model:
+def build_detector(weights: Weights | list[NDArray]) -> keras.Model:
     """Map `fruit_grid.encode_pixels` to grids of centre logits and of (dx, dy, log radius).
 
-    Without timm's `weights`, it waits for `set_weights`.
+    `weights` are timm's, by name, or a list of a trained detector's own.
     """
     pairs = keras.Input((None, None, 6))
-    backbone = _Backbone(weights)
+    backbone = _Backbone(None if isinstance(weights, list) else weights)
     kept = backbone.strongest("conv_stem", STEM_CHANNELS)
     x = backbone.stem(pairs, kept)
     for name, stride, width in EARLY_LAYERS:
@@ -55,7 +55,10 @@ def build_detector(weights: Weights | None) -> keras.Model:
     # Nearly every cell is background, so the heat map starts out saying so.
     heat = layers.Conv2D(4, 1, bias_initializer=keras.initializers.Constant(-4.0))(x)
     shape = layers.Conv2D(4 * 3, 1, kernel_initializer="zeros")(x)
-    return keras.Model(pairs, {"heat": _double_size(heat), "shape": _double_size(shape)})
+    network = keras.Model(pairs, {"heat": _double_size(heat), "shape": _double_size(shape)})
+    if isinstance(weights, list):
+        network.set_weights(weights)
+    return network
 
 
 class _Backbone:

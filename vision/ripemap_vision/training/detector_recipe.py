@@ -42,11 +42,7 @@ class DetectorRecipe:
         self.learning_rate = 5e-3 if isinstance(self.start, Path) else 1e-3
 
     def build(self) -> keras.Model:
-        if isinstance(self.start, Path):
-            return build_detector(load_file(self.start))
-        network = build_detector(None)
-        network.set_weights(self.start)
-        return network
+        return build_detector(load_file(self.start) if isinstance(self.start, Path) else self.start)
 
     def load(self, training: Sequence[BoxedFile], validation: Sequence[BoxedFile]) -> None:
         self._crops = CropMaker([file.load() for file in training])
@@ -83,8 +79,7 @@ def package_detector(
 ) -> ModelFile:
     """The threshold is chosen on training pictures, so the validation scores choose nothing."""
     sample = [file.load() for file in training[:: 1 + len(training) // THRESHOLD_PICTURES]]
-    network = build_detector(None)
-    network.set_weights(weights)
+    network = build_detector(weights)
     pairs = keras.Input((None, None, 6), batch_size=1)
     outputs = network(pairs)
     outputs["heat"] = keras.ops.clip(outputs["heat"], *LOGIT_RANGE)

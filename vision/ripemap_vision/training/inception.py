@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from ripemap_schemas.errors import RipemapError
-from ripemap_vision.model_file import ModelCard, ModelFile
+from ripemap_vision.model_file import INCEPTION, ModelCard, ModelFile
 from ripemap_vision.training.converting import to_litert
 
 SIDE_PX, CLASSES = 299, 1000
@@ -102,5 +102,5 @@ def convert_inception(weights: Path, label_config: Path) -> ModelFile:
     except (ValueError, KeyError) as error:
         raise RipemapError(f"{label_config}: has no id2label with the ImageNet names") from error
     one_picture = keras.Input((SIDE_PX, SIDE_PX, 3), batch_size=1)
-    card = ModelCard(kind="classifier", name="inception-v3", labels=labels)
+    card = ModelCard(kind="classifier", name=INCEPTION, labels=labels)
     return ModelFile(card, to_litert(keras.Model(one_picture, network(one_picture))))

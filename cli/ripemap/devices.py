@@ -1,0 +1,50 @@
+"""Whether the models run on GPUs, and what Spark must be told if they do."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from ripemap.output import warn
+from ripemap.spark import Cluster
+from ripemap_streaming.examining import GPU_THREADS
+from ripemap_vision import pretrained
+from ripemap_vision.model_file import read_model
+
+SEES_A_GPU = "import sys, tensorflow as tf; sys.exit(not tf.config.list_physical_devices('GPU'))"
+DECODING_CORES = "4"
+# One task has the GPU, and a few cores that decode for it.
+SCHEDULING = {
+    "spark.executor.resource.gpu.amount": "1",
+    "spark.task.resource.gpu.amount": "1",
+    "spark.executor.cores": DECODING_CORES,
+    "spark.task.cpus": DECODING_CORES,
+    "spark.executor.memory": "4g",
+}
+
+
+def uses_gpu(device: str, cluster: Cluster) -> bool:
+    if device != "auto" or cluster.master or not shutil.which("nvidia-smi"):
+        return device == "gpu"
+    if subprocess.run([sys.executable, "-c", SEES_A_GPU], capture_output=True).returncode:
+        warn(
+            "TensorFlow sees no GPU, so the CPU is used. `pip install tensorflow[and-cuda]` "
+            "may help."
+        )
+        return False
+    return True
+
+
+def with_gpus(cluster: Cluster) -> Cluster:
+    """Spark schedules GPUs only on a cluster. On one machine, one task uses all the cores."""
+    batches = {"spark.sql.execution.arrow.maxRecordsPerBatch": str(2 * GPU_THREADS)}
+    if not cluster.master or cluster.master.startswith("local"):
+        return Cluster("local[1]", {**batches, "spark.driver.memory": "4g", **cluster.settings})
+    return Cluster(cluster.master, {**batches, **SCHEDULING, **cluster.settings})
+
+
+def float_weights(models: Sequence[Path], weights: Path | None) -> Path | None:
+    """Inception's, if any of the models needs them: its file has only int8."""
+    needed = any(read_model(path).is_on_inception for path in models)
+    return pretrained.fetch(pretrained.INCEPTION, weights) if needed else None
