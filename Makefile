@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV_VERSION := 0.14.0
 
-.PHONY: install demo test test-fleet lint lock
+.PHONY: install demo test test-fleet lint lock benchmark
 
 install: .venv/installed
 
@@ -27,6 +27,14 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+.venv-peers/installed: benchmarks/peers/requirements.txt .venv/installed
+	$(BIN)/uv venv --quiet --clear .venv-peers
+	$(BIN)/uv pip install --quiet --python .venv-peers --requirements $<
+	touch $@
+
+benchmark: .venv-peers/installed
+	$(BIN)/python -m benchmarks $(ONLY)
 
 lock:
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \

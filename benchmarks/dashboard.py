@@ -14,7 +14,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-from benchmarks.harness import MACHINE, ripemap
+from benchmarks.harness import ripemap, table
 from benchmarks.scaling import grid_map, made_up_flight
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store.geopackage import GeoPackage
@@ -70,7 +70,7 @@ def percentile_ms(request: Callable[[], httpx.Response]) -> float:
     return 1000 * float(np.percentile(times, 95))
 
 
-def measure(link: str, rows: int, trees: int) -> dict[str, float]:
+def figures_of(link: str, rows: int, trees: int) -> dict[str, float]:
     random, places = np.random.default_rng(0), grid_map(rows, trees)
 
     def somewhere() -> Any:
@@ -106,15 +106,14 @@ def measure(link: str, rows: int, trees: int) -> dict[str, float]:
     return figures
 
 
-def main() -> None:
-    print(f"{MACHINE}, software WebGL; requests at the 95th percentile")
-    results = []
+def measure(work: Path) -> str:
+    results, sizes = [], []
     for rows, trees in ((50, 200), (200, 500)):
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory(dir=work) as scratch:
             path, stop = Path(scratch, "a.gpkg"), Event()
             writer = Process(target=keep_writing, args=(path, build(path, rows, trees), stop))
             with GeoPackage(path) as atlas:
-                print(
+                sizes.append(
                     f"{rows * trees:,} trees, "
                     f"{atlas.value('SELECT count(*) FROM detections'):,} detections"
                 )
@@ -124,18 +123,12 @@ def main() -> None:
             ) as server:
                 try:
                     results.append(
-                        measure(json.loads(server.stdout.readline())["url"], rows, trees)
+                        figures_of(json.loads(server.stdout.readline())["url"], rows, trees)
                     )
                 finally:
                     server.terminate()
                     stop.set()
                     writer.join()
-    for name, small in results[0].items():
-        print(
-            f"{name}: {small:.0f} and {results[1][name]:.0f}, a ratio of "
-            f"{results[1][name] / small:.2f}"
-        )
-
-
-if __name__ == "__main__":
-    main()
+    small, large = results
+    lines = [(n, f"{small[n]:.0f}", f"{large[n]:.0f}", f"{large[n] / small[n]:.1f}") for n in small]
+    return table(("", *sizes, "Ratio"), lines)

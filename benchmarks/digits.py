@@ -2,12 +2,11 @@
 
 import io
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import DATA, MACHINE, json_of, peer_figure
+from benchmarks.harness import DATA, json_of, peer_figure, table
 
 MNIST = DATA / "mnist" / "mnist.npz"
 CHANGED_DIGITS = 2000
@@ -37,20 +36,17 @@ def changed_accuracy(model: Path, folder: Path) -> float:
     return float(np.mean([Path(r["name"]).name[0] == r["labels"][0]["label"] for r in rows]))
 
 
-def main() -> None:
-    print(MACHINE)
-    with TemporaryDirectory() as scratch:
-        model = Path(scratch, "digits.ripemap")
-        for workers, options in ((1, ("--epochs", 3)), (2, ())):
-            (report,) = json_of(
-                "train", "network", MNIST, "--out", model, "--workers", workers, *options
-            )
-            seconds = np.median([epoch["seconds"] for epoch in report["epochs"][1:]])
-            print(f"An epoch on {workers} worker(s): {seconds:.1f} s")
-        print(f"An epoch of Keras `fit`: {peer_figure('keras_fit', MNIST):.1f} s")
-        print(f"Test accuracy with two workers: {report['accuracy']:.2%}")
-        print(f"On changed digits: {changed_accuracy(model, Path(scratch, 'changed')):.2%}")
-
-
-if __name__ == "__main__":
-    main()
+def measure(work: Path) -> str:
+    model, rows = work / "digits.ripemap", []
+    for workers, options in ((1, ("--epochs", 3)), (2, ())):
+        (report,) = json_of(
+            "train", "network", MNIST, "--out", model, "--workers", workers, *options
+        )
+        seconds = np.median([epoch["seconds"] for epoch in report["epochs"][1:]])
+        rows.append((f"`--workers {workers}`", f"{seconds:.1f}"))
+    rows.append(("Keras `fit`, with no augmenting", f"{peer_figure('keras_fit', MNIST):.1f}"))
+    return (
+        f"{table(('LeNet-5', 'Seconds an epoch'), rows)}\n\n"
+        f"With two workers it is right for {report['accuracy']:.2%} of the test set, and through "
+        f"`label` for {changed_accuracy(model, work / 'changed'):.1%} of the changed digits."
+    )

@@ -1,16 +1,18 @@
 """Photos to time with, and a stopwatch on the real `ripemap run`."""
 
 import json
+import os
 import platform
+import re
 import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from itertools import cycle, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -19,7 +21,10 @@ from ripemap_schemas.files import find_pictures
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 BRIGHTON = DATA / "flights" / "brighton_beach"
-MACHINE = f"{platform.machine()}, {core_count()} cores"
+PEERS_PYTHON = os.environ.get("PEERS_PYTHON", Path(__file__).parents[1] / ".venv-peers/bin/python")
+_CPU = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
+_DOT_PRODUCTS = "with" if re.search("vnni|asimddp", _CPU) else "without"
+MACHINE = f"{core_count()} {platform.machine()} cores {_DOT_PRODUCTS} int8 dot-product instructions"
 
 
 class Run(NamedTuple):
@@ -27,6 +32,7 @@ class Run(NamedTuple):
     """From the first batch's commit to the last photo's answer, so without start-up."""
     seconds: float
     peak_gb: float
+    first_s: float
 
 
 def distinct_copies(originals: Sequence[Path], count: int, folder: Path) -> Path:
@@ -46,10 +52,11 @@ def json_of(*arguments: object) -> list[dict]:
     return [json.loads(line) for line in printed.splitlines()]
 
 
-def time_run(photos: Path, atlas: Path, *options: object) -> Run:
+def time_run(photos: Path, atlas: Path, *options: object, pinned: bool = False) -> Run:
     started = time.perf_counter()
     process = psutil.Popen(
-        ripemap("run", photos, "--atlas", atlas, *options), stdout=subprocess.DEVNULL
+        ["taskset", "-c", "0"] * pinned + ripemap("run", photos, "--atlas", atlas, *options),
+        stdout=subprocess.DEVNULL,
     )
     total, aligns = len(find_pictures([photos])), "--no-align" not in options
     first, first_at, done_at, peak, next_weighing = 0, 0.0, None, 0, 0.0
@@ -61,12 +68,15 @@ def time_run(photos: Path, atlas: Path, *options: object) -> Run:
         if stored == total and not unplaced and not (aligns and unsettled):
             done_at = done_at or now
         if now > next_weighing:
-            peak, next_weighing = max(peak, _resident_bytes(process)), now + 0.5
+            peak, next_weighing = max(peak, resident_bytes(process)), now + 0.5
     if process.returncode:
         raise SystemExit("ripemap run failed")
     ended = time.perf_counter()
     return Run(
-        (total - first) / max((done_at or ended) - first_at, 1e-9), ended - started, peak / 1e9
+        (total - first) / max((done_at or ended) - first_at, 1e-9),
+        ended - started,
+        peak / 1e9,
+        first_at - started,
     )
 
 
@@ -78,7 +88,7 @@ def _progress(atlas: Path) -> tuple[int, int, int]:
     return 0, 0, 0
 
 
-def _resident_bytes(root: psutil.Process) -> int:
+def resident_bytes(root: psutil.Process) -> int:
     total = 0
     with suppress(psutil.Error):
         for process in (root, *root.children(recursive=True)):
@@ -86,10 +96,21 @@ def _resident_bytes(root: psutil.Process) -> int:
     return total
 
 
-def peer_figure(module: str, *arguments: object, python: str = sys.executable) -> float:
-    """Run a peer in a process of its own, and read the number that it prints last."""
+def simulated(folder: Path, *options: object) -> Path:
+    subprocess.run(ripemap("simulate", folder, *options), check=True, capture_output=True)
+    return folder
+
+
+def peer_figure(module: str, *arguments: object, apart: bool = False) -> Any:
+    """Run a peer, `apart` in the peers' own Python, and read the JSON that it prints last."""
     script = Path(__file__).parent / "peers" / f"{module}.py"
-    done = subprocess.run([python, script, *map(str, arguments)], capture_output=True, text=True)
+    command = [PEERS_PYTHON if apart else sys.executable, script, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr[-3000:])
-    return float(done.stdout.split()[-1])
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

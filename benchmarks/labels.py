@@ -1,18 +1,17 @@
-"""Labels through Kafka and into the atlas: rate, memory and start-up, each beside its baseline."""
+"""Labels through Kafka and into the atlas, beside the stock recipe, Daft and a bare pool."""
 
-import argparse
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from benchmarks.harness import BRIGHTON, MACHINE, distinct_copies, peer_figure, time_run
+from benchmarks.harness import BRIGHTON, distinct_copies, peer_figure, table, time_run
 from ripemap.models import INCEPTION, model_files
 from ripemap_schemas.cores import core_count
 from ripemap_streaming.examining import Examiner, Settings
 
 LABELS_ALONE = ("--model", INCEPTION, "--no-align")
+PHOTOS, PEER_PHOTOS = 500, 140
 
 
 @cache
@@ -33,36 +32,34 @@ def bare_pool_rate(folder: Path) -> float:
         return len(paths) / (time.perf_counter() - started)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--photos", type=int, default=300)
-    parser.add_argument("--tenfold", action="store_true", help="also weigh ten times the backlog")
-    options = parser.parse_args()
-    model_files([INCEPTION], None)
-    with TemporaryDirectory() as scratch:
-        work = Path(scratch)
-        originals = sorted(BRIGHTON.glob("*.JPG"))
-        photos = distinct_copies(originals, options.photos, work / "photos")
-        print(f"{MACHINE}; {options.photos} photos of 9 megapixels")
-        ours = time_run(photos, work / "a.gpkg", *LABELS_ALONE)
-        print(f"Ripemap: {ours.photos_per_s:.1f} photos/s, peak {ours.peak_gb:.2f} GB")
-        for name, rate in (
-            ("Stock recipe", peer_figure("stock_recipe", photos)),
-            ("Bare pool", bare_pool_rate(photos)),
-        ):
-            print(
-                f"{name}: {rate:.1f} photos/s; Ripemap is {ours.photos_per_s / rate:.2f} times that"
-            )
-        flight = time_run(BRIGHTON, work / "b.gpkg").seconds
-        started = time.perf_counter()
-        peer_figure("bare_spark")
-        bare = time.perf_counter() - started
-        print(f"18 photos: {flight:.1f} s, {flight / bare:.2f} times bare Spark's {bare:.1f} s")
-        if options.tenfold:
-            backlog = distinct_copies(originals, 10 * options.photos, work / "backlog")
-            tenfold = time_run(backlog, work / "c.gpkg", *LABELS_ALONE)
-            print(f"Tenfold: {tenfold.photos_per_s:.1f} photos/s, peak {tenfold.peak_gb:.2f} GB")
-
-
-if __name__ == "__main__":
-    main()
+def measure(work: Path) -> str:
+    originals = sorted(BRIGHTON.glob("*.JPG"))
+    many, few = (distinct_copies(originals, n, work / str(n)) for n in (PHOTOS, PEER_PHOTOS))
+    ours, model = time_run(many, work / "a.gpkg", *LABELS_ALONE), model_files([INCEPTION], None)[0]
+    rates = {
+        "The stock recipe: a pandas UDF, a full decode and Keras `predict`": peer_figure(
+            "stock_recipe", few
+        ),
+        "Daft, with its own decode and resize and the same int8 model": peer_figure(
+            "daft_labels", few, model, core_count(), apart=True
+        ),
+        "Ripemap's own function in a plain process pool": bare_pool_rate(few),
+        "Ripemap with all its processes on one core": time_run(
+            few, work / "b.gpkg", *LABELS_ALONE, pinned=True
+        ).photos_per_s,
+    }
+    flight = time_run(BRIGHTON, work / "c.gpkg")
+    started = time.perf_counter()
+    peer_figure("bare_spark")
+    bare_s = time.perf_counter() - started
+    rows = [
+        (name, f"{rate:.1f}", f"{ours.photos_per_s / rate:.2f}") for name, rate in rates.items()
+    ]
+    own = f"Ripemap, at a peak of {ours.peak_gb:.1f} GB", f"{ours.photos_per_s:.1f}", ""
+    return (
+        f"{table(('', 'Photos a second', 'Ripemap is this many times it'), [own, *rows])}\n\n"
+        f"A default `run` of 18 photos stores its first after {flight.first_s:.1f} s and ends "
+        "after "
+        f"{flight.seconds:.1f} s:\n{flight.seconds / bare_s:.2f} times a bare Spark session "
+        "with one pandas UDF."
+    )

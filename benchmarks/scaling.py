@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
-from benchmarks.harness import MACHINE
+from benchmarks.harness import table
 from ripemap_atlas.alignment.point_sets import match_shifted
 from ripemap_atlas.camera import camera_of
 from ripemap_atlas.deriving import LIVE_WINDOW_PHOTOS, Deriver
@@ -35,14 +35,14 @@ ROW_M, LIVE_BATCH = 3.5, 16
 def grid_map(rows: int, trees: int) -> pd.DataFrame:
     row, place = np.indices((rows, trees)).reshape(2, -1)
     lon, lat = FRAME.to_degrees(np.column_stack([row * ROW_M, place * 1.0])).T
-    table = pd.DataFrame(
+    trees_table = pd.DataFrame(
         {"row": (row + 1).astype(str), "position": place + 1, "lon": lon, "lat": lat}
     )
-    table["tree_id"], table["block"] = (
-        table.row + "-" + table.position.astype(str),
+    trees_table["tree_id"], trees_table["block"] = (
+        trees_table.row + "-" + trees_table.position.astype(str),
         (row // 25 + 1).astype(str),
     )
-    return table.assign(variety="Gala").reindex(columns=MAP_COLUMNS)
+    return trees_table.assign(variety="Gala").reindex(columns=MAP_COLUMNS)
 
 
 def made_up_flight(
@@ -132,7 +132,7 @@ def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
         orchard, deriver = load_map(atlas, DEFAULT_ORCHARD), Deriver(atlas, align=False)
         record(atlas, "", arrivals[:-LIVE_BATCH])
         deriver.finish()
-        ((key, _),) = flights.unsettled(atlas)
+        ((key, _),) = flights.unsettled(atlas, DEFAULT_ORCHARD)
         started = time.perf_counter()
         record(atlas, "", arrivals[-LIVE_BATCH:])
         align_flight(atlas, key, orchard, LIVE_WINDOW_PHOTOS)
@@ -147,29 +147,24 @@ def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
     return len(arrivals), live, whole, float(right.mean())
 
 
-def main() -> None:
-    print(MACHINE)
+def measure(_work: Path) -> str:
     orchard = Orchard(grid_map(200, 500))
     points = np.repeat(orchard.xy, 20, 0) + np.random.default_rng(0).normal(
         (2.2, -1.3), 0.2, (20 * len(orchard), 2)
     )
     started = time.process_time()
     right = match_shifted(orchard, points)[0].tree == np.repeat(np.arange(len(orchard)), 20)
-    print(
-        f"Matching against 100,000 trees: {len(points) / (time.process_time() - started):,.0f} "
-        f"a second on one core, {right.mean():.1%} right"
-    )
+    rate = len(points) / (time.process_time() - started)
     small, large = flight_costs(40, 100), flight_costs(100, 400)
-    for photos, live, whole, laid in (small, large):
-        print(
-            f"{photos} photos: a live batch {live:.2f} s, the whole flight {whole:.1f} s, "
-            f"{laid:.0%} laid right"
+    rows = [
+        (name, f"{small[n]:.2f} s", f"{large[n]:.2f} s", f"{large[n] / small[n]:.2f}")
+        for n, name in (
+            (1, f"A live batch of {LIVE_BATCH}, aligned"),
+            (2, "Aligning the whole flight"),
         )
-    print(
-        f"Ten times the photos: live {large[1] / small[1]:.2f} times, whole "
-        f"{large[2] / small[2]:.1f} times"
+    ]
+    return (
+        f"{table(('', f'{small[0]:,} photos', f'{large[0]:,} photos', 'Ratio'), rows)}\n\n"
+        f"{large[3]:.0%} of those photos are laid right. Against 100,000 trees, `match` takes "
+        f"{round(rate, -4):,.0f} points a second on one core, {right.mean():.1%} of them right."
     )
-
-
-if __name__ == "__main__":
-    main()

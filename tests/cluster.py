@@ -98,6 +98,14 @@ class SparkCluster:
     def _run(self, name, main, *options):
         # A cache of their own, which must stay empty: executors get the models from the driver.
         variables = SPARK_ENVIRONMENT | {"RIPEMAP_CACHE": self._folder / "no-cache"}
+        # Each worker claims a GPU, so that Spark's scheduling of them is real.
+        gpus = self._folder / "gpus.json"
+        gpus.write_text(
+            '[{"id": {"componentName": "spark.worker", "resourceName": "gpu"}, "addresses": ["0"]}]'
+        )
+        variables["SPARK_WORKER_OPTS"] = (
+            f"-Dspark.worker.resource.gpu.amount=1 -Dspark.worker.resourcesFile={gpus}"
+        )
         command = [
             *("env", *(f"{key}={value}" for key, value in variables.items())),
             *(SPARK_HOME / "bin/spark-class", f"org.apache.spark.deploy.{main}"),

@@ -70,6 +70,15 @@ def test_spark_submit_runs_the_query_with_nothing_passing_the_driver(
     assert not (folder / "no-cache").exists()
 
 
+def test_the_gpu_path_is_scheduled_on_gpus(kafka, spark, folder, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(faults.photo_of(0, 0))
+    cluster = "--bootstrap", kafka.bootstrap, "--master", spark.master, "--device", "gpu"
+    small = (f"--conf=spark.{s}" for s in ("executor.cores=1", "task.cpus=1", "executor.memory=1g"))
+    ripemap("run", "a.jpg", "--atlas", "a.gpkg", "--model", "fruit", *cluster, *small, cwd=tmp_path)
+    assert len(table(tmp_path / "a.gpkg", "detections")) >= 3
+    assert any("gpu -> " in log.read_text() for log in folder.glob("worker*/app-*/*/stderr"))
+
+
 def test_a_network_trains_across_the_executors(spark, tmp_path):
     options = "--workers", 2, "--epochs", 2, "--master", spark.master
     data = write_classes(tmp_path / "data", 10)

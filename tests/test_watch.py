@@ -22,7 +22,7 @@ from ripemap_producers.shots import Describer
 from ripemap_producers.wholeness import has_all_its_parts, has_its_end
 from ripemap_schemas.envelope import Envelope, Link, parse_envelope
 from ripemap_schemas.errors import UnreachableError
-from ripemap_schemas.evidence import photo_id_of
+from ripemap_schemas.evidence import photo_id_of, unpack_fruit
 from ripemap_simulator.flight import Flight
 from ripemap_simulator.scenario import Scenario
 from ripemap_streaming.examining import Examiner, Settings
@@ -135,9 +135,7 @@ def test_a_shrunk_photo_gives_the_original_s_id_pose_and_fruit(tmp_path):
         examiner.examine(path.read_bytes(), None),
     )
     assert (small.photo_id, small.tags) == (whole.photo_id, whole.tags)
-    found, wanted = (
-        np.frombuffer(e.findings[0].fruit, "<f4").reshape(-1, 5) for e in (small, whole)
-    )
+    found, wanted = (unpack_fruit(e.findings[0].fruit) for e in (small, whole))
     assert count_hits(found, wanted[:, [0, 1, 2, 2]]) > 0.85 * max(len(found), len(wanted)) > 10
 
 

@@ -1,6 +1,7 @@
 """Ready trees as runs along rows, in the order in which a crew would walk them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -34,8 +35,10 @@ def natural_order(name: str | None) -> list[tuple[int, str]]:
 
 
 def grouped(trees: Iterable[Tree], column: str) -> Iterator[tuple[str | None, list[Tree]]]:
-    ordered = sorted(trees, key=lambda tree: (natural_order(tree[column]), tree[column] or ""))
-    return ((name, list(own)) for name, own in groupby(ordered, itemgetter(column)))
+    groups = defaultdict(list)
+    for tree in trees:
+        groups[tree[column]].append(tree)
+    return iter(sorted(groups.items(), key=lambda group: (natural_order(group[0]), group[0] or "")))
 
 
 def pick_list(
@@ -46,6 +49,8 @@ def pick_list(
     for _, block in grouped((tree for tree in trees if not tree["held"]), "block"):
         outward = True
         for row, own in grouped(block, "row"):
+            if not any(tree["sure_of"] for tree in own):
+                continue
             own.sort(key=itemgetter("position"), reverse=not outward)
             stretches = (list(run) for _, run in groupby(own, itemgetter("status", "variety")))
             found = [_tree_run(run) for run in stretches if run[0]["status"] in statuses]

@@ -17,7 +17,7 @@ from ripemap_atlas.orchard import Orchard
 from ripemap_atlas.sighting import Viewpoint, locate_fruit, sight_trees
 from ripemap_atlas.terrain import LEVEL
 from ripemap_atlas.varieties import Varieties
-from ripemap_schemas.evidence import FRUIT_KEYS, FRUIT_MODEL_NAME, Finding
+from ripemap_schemas.evidence import FRUIT_KEYS, FRUIT_MODEL_NAME, Finding, unpack_fruit
 from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 from ripemap_schemas.photo import PhotoTags
 
@@ -61,7 +61,7 @@ class Placement:
 
 def fruit_of(finding: Finding | None) -> Floats:
     """Rows of (x, y, radius, score, ripeness)."""
-    return np.frombuffer((finding and finding.fruit) or b"", "<f4").reshape(-1, 5).astype(float)
+    return unpack_fruit(finding.fruit if finding else None)
 
 
 def depths_of(photo: StoredPhoto, finding: Finding | None) -> Floats:

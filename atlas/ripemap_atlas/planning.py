@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from ripemap_atlas.arrays import to_the_right
 from ripemap_atlas.orchard import Orchard
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M, SMALLEST_FRUIT_PX
@@ -110,7 +111,7 @@ def plan_blocks(
 
 
 def _line_lengths(xy: np.ndarray, along: np.ndarray, spacing_m: float) -> np.ndarray:
-    across = xy @ (along[::-1] * (1, -1))
+    across = xy @ to_the_right(along)
     line = np.unique(((across - across.min()) / spacing_m + 0.2).astype(int), return_inverse=True)[
         1
     ]

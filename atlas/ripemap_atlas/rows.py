@@ -5,7 +5,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from ripemap_atlas.arrays import Floats, Indices
+from ripemap_atlas.arrays import Floats, Indices, to_the_right
 
 SAME_DIRECTION = np.cos(np.radians(15))
 LONGEST_GAP_TREES = 8
@@ -61,7 +61,7 @@ def _commonest(directions: Floats) -> Floats:
 
 
 def _lines(xy: Floats, along: Floats, spacing: float) -> Indices:
-    across = xy @ (along[1], -along[0])
+    across = xy @ to_the_right(along)
     squeezed = np.column_stack([across, xy @ along * 0.6 / (LONGEST_GAP_TREES + 1.5)])
     pairs = cKDTree(squeezed).query_pairs(0.6 * spacing, output_type="ndarray")
     graph = coo_array((np.ones(len(pairs)), pairs.T), (len(xy), len(xy)))

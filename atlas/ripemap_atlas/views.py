@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ripemap_atlas.arrays import Flags, Floats, Indices
+from ripemap_atlas.arrays import Flags, Floats, Indices, to_the_right
 from ripemap_atlas.camera import Camera
 from ripemap_atlas.canopy import cast, centres_and_axes
 from ripemap_atlas.orchard import Orchard
@@ -40,7 +40,7 @@ def view_trees(
 ) -> Floats:
     """A view for each of `trees`, which are sorted. The last three describe the photo's fruit."""
     centres, axes = centres_and_axes(orchard, trees)
-    along, across = orchard.along[trees, None], _across(orchard, trees)[:, None]
+    along, across = orchard.along[trees, None], to_the_right(orchard.along[trees, None])
     level = _SPOTS[:, :1] * across + _SPOTS[:, 1:2] * along
     unit = np.dstack([level, np.broadcast_to(_SPOTS[:, 2], level.shape[:2])])
     points = centres[:, None] + SURFACE * unit * axes[:, None]
@@ -70,10 +70,6 @@ def view_trees(
     np.add.at(views[:, FRUIT], (slot, patch), 1)
     np.add.at(views[:, RIPE], (slot, patch), ripe[own])
     return views
-
-
-def _across(orchard: Orchard, trees: Indices) -> Floats:
-    return orchard.along[trees, ::-1] * (1, -1)
 
 
 class Count(NamedTuple):

@@ -1,12 +1,16 @@
 """What the query's UDF hands to the sink, and the receipt that comes of it."""
 
 import hashlib
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.photo import PhotoTags, Record
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 FRUIT_MODEL_NAME = "fruit"
 FRUIT_KEYS = ("x", "y", "r", "score", "ripeness")
@@ -16,6 +20,14 @@ Flaw = Literal["blurred", "too dark", "too bright"]
 
 def photo_id_of(original: bytes) -> str:
     return hashlib.sha256(original).hexdigest()
+
+
+def unpack_fruit(packed: bytes | None) -> "NDArray[np.float64]":
+    """A finding's `fruit` as rows of `FRUIT_KEYS`."""
+    # A drone has no NumPy, and no fruit to unpack.
+    import numpy as np
+
+    return np.frombuffer(packed or b"", "<f4").reshape(-1, len(FRUIT_KEYS)).astype(float)
 
 
 class Label(Record):

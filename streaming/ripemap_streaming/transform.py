@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, FloatType, StructField, StructType
 
-from ripemap_schemas.evidence import FRUIT_KEYS
+from ripemap_schemas.evidence import FRUIT_KEYS, unpack_fruit
 from ripemap_streaming.examining import Settings
 from ripemap_streaming.udf import ExamineUdf
 
@@ -42,7 +41,7 @@ def with_findings(
 
 def _unpacked(packed: pd.Series) -> pd.Series:
     def rows(fruit: bytes) -> list[dict[str, float]]:
-        table = np.frombuffer(fruit, "<f4").reshape(-1, len(FRUIT_KEYS)).tolist()
+        table = unpack_fruit(fruit).tolist()
         return [dict(zip(FRUIT_KEYS, row, strict=True)) for row in table]
 
     return pd.Series([None if fruit is None else rows(fruit) for fruit in packed], dtype=object)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ripemap_atlas.arrays import Floats, Indices
+from ripemap_atlas.arrays import Floats, Indices, to_the_right
 from ripemap_atlas.orchard import Orchard
 
 # The chances, at each fix, of changing alley on the headland, and of doing so through a row.
@@ -31,7 +31,7 @@ def follow_alleys(orchard: Orchard, track: Floats, sigma_m: float) -> AlleyTrack
     for block, own in groupby(range(len(track)), lambda n: orchard.block_of[nearest[n]]):
         fixes = np.array(list(own))
         along = orchard.along[nearest[fixes[len(fixes) // 2]]]
-        across = along[::-1] * (1, -1)
+        across = to_the_right(along)
         middles, starts, ends = _alleys(
             orchard, np.flatnonzero(orchard.block_of == block), along, across
         )

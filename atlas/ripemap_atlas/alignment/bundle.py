@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
 from ripemap_atlas.alignment.headings import Ties
-from ripemap_atlas.arrays import Floats, Indices
+from ripemap_atlas.arrays import Floats, Indices, to_the_right
 from ripemap_atlas.camera import LEAST_DEPRESSION, Camera
 
 # Radians. The fit starts tolerant, so that far-off cameras are drawn in before outliers are cut.
@@ -113,7 +113,7 @@ class Bundle:
         m = self._meetings(poses, part)
         strength = np.linalg.norm(m.parallax, axis=1) + 1e-9
         along = np.where(strength[:, None] > 1e-6, m.parallax / strength[:, None], (1, 0))
-        axes = np.stack([along[:, ::-1] * (1, -1), along], 1)
+        axes = np.stack([to_the_right(along), along], 1)
         errors = np.einsum("tab,tb->ta", axes, m.gap)
         # Across the parallax, a gap is an error. Along it, a gap may only be height.
         sharp = tolerance * m.clearance * (m.rays[:, 0] ** 2).sum(axis=1) / m.rays[:, 0, 2] ** 2

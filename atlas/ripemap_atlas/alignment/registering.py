@@ -21,7 +21,7 @@ CONVINCING = 2.0
 SPREAD_PER_RADIUS = 0.5
 # A map traced from an aerial picture can be metres off, however good the drone's GPS.
 MAP_SIGMA_M, BAD_MAP_SIGMA_M, BAD_MAP_SHARE = 0.15, 2.0, 0.05
-PIN_SIGMA_M = 0.25
+PINNED_SHIFT_SIGMA_M = 0.25
 WIDEST_STRETCH_M = 45.0
 # (turn or scale, step, steps each way). Rows give the turn first, and then trees the scale.
 STRETCH_SEARCH = ((1j, 0.025, 4), (1, 0.018, 7), (1j, 0.01, 1), (1, 0.007, 1))
@@ -130,7 +130,7 @@ def _evidence(shifts: Shifts, photo: Canopy, fit: Grid | None) -> Grid:
     if fit is not None:
         evidence += np.logaddexp(fit.astype(np.float32), np.float32(np.log(OFF_MAP_ODDS)))
     if photo.pinned:
-        evidence -= 0.5 * (shifts.values**2).sum(axis=2) / PIN_SIGMA_M**2
+        evidence -= 0.5 * (shifts.values**2).sum(axis=2) / PINNED_SHIFT_SIGMA_M**2
     if photo.held_across is not None:
         evidence -= 0.5 * (shifts.values @ photo.held_across) ** 2
     return evidence

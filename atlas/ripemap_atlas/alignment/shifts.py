@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ripemap_atlas.arrays import Floats
+from ripemap_atlas.arrays import Floats, to_the_right
 from ripemap_atlas.orchard import Orchard
 
 Grid = np.ndarray
@@ -123,7 +123,7 @@ class Shifts:
         orchard = self._orchard
         along = orchard.along[orchard.index.query(at + shift)[1]]
         offsets = self.values - shift.astype(np.float32)
-        in_row = np.abs(offsets @ (along[1], -along[0])) < orchard.row_spacing_m / 2
+        in_row = np.abs(offsets @ to_the_right(along)) < orchard.row_spacing_m / 2
         on_tree = in_row & (np.abs(offsets @ along) < orchard.tree_spacing_m / 2)
         sigma_m = np.sqrt((chances * (offsets**2).sum(axis=2)).sum() / 2)
         return Sureness(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ripemap_atlas.arrays import Floats
+from ripemap_atlas.arrays import Floats, to_the_right
 from ripemap_schemas.errors import RipemapError
 
 MOST_TREES = 3_000_000
@@ -20,7 +20,7 @@ def rows_in_outline(
             float(np.degrees(np.arctan2(*sides[np.linalg.norm(sides, axis=1).argmax()]))) % 180
         )
     along = np.array([np.sin(np.radians(bearing_deg)), np.cos(np.radians(bearing_deg))])
-    axes = np.array([along[::-1] * (1, -1), along])
+    axes = np.array([to_the_right(along), along])
     corners = shapely.get_coordinates(outline) @ axes.T
     (left, near), (right, far) = corners.min(axis=0), corners.max(axis=0)
     count = max(1, round((right - left) / spacing_m))

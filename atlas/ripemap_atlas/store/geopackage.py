@@ -45,6 +45,8 @@ class GeoPackage(Store):
                 # Without WAL readers block the sink; without FULL, Kafka may drop a photo that
                 # a power cut then takes from the atlas.
                 self._connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
+                # Each row that fires a trigger would otherwise write a journal file of its own.
+                self._connection.executescript("PRAGMA temp_store=MEMORY; PRAGMA cache_size=-32768")
 
     def _create(self) -> None:
         identity = f"INSERT INTO ripemap VALUES ({FORMAT}, '{secrets.token_hex(6)}', NULL, NULL);"

@@ -59,9 +59,10 @@ def surveyed_trees(
             coalesce(found.status, 'not_seen') AS status, found.fruit, found.ripe_share,
             found.sides, found.confidence, found.sure_of, found.seen_at, holds.reason AS held,
             picked.survey IS NOT NULL AS picked,
+            CASE WHEN found.seen_s IS NOT NULL THEN
             (SELECT status FROM tree_history AS old WHERE old.{of_tree.format("old")}
                 AND old.seen_s < found.seen_s AND counted
-                ORDER BY old.seen_s DESC LIMIT 1) AS before
+                ORDER BY old.seen_s DESC LIMIT 1) END AS before
         FROM {source}
         LEFT JOIN tree_surveys AS found ON found.{of_tree.format("found")}
             AND found.survey = coalesce(?2, trees.survey)

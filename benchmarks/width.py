@@ -1,0 +1,135 @@
+"""Commands and routes, each on an input and on one ten times larger, with their peak memory."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import httpx
+import numpy as np
+from PIL import Image
+
+from benchmarks.harness import ripemap, table, time_run
+from benchmarks.scaling import grid_map, made_up_flight
+from ripemap_atlas.deriving import Deriver
+from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.recording import record
+from tests.photos import DJI, LON, jpeg, noise
+
+Figures = Iterator[tuple[str, float, float | None]]
+"""What was timed, its seconds, and its peak in MB."""
+# From a small process, since a child's peak starts at its parent's size.
+WEIGH = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def command(name: str, *arguments: object) -> tuple[str, float, float]:
+    started = time.perf_counter()
+    peak_kb = subprocess.check_output([sys.executable, "-Sc", WEIGH, *ripemap(*arguments)])
+    return name, time.perf_counter() - started, int(peak_kb) / 1000
+
+
+def on_trees(work: Path, rows: int, trees: int) -> Figures:
+    """The survey covers one corner, so these show what the map's size alone costs."""
+    trees_file, points, at = work / "map.csv", work / "points.csv", ("--atlas", work / "a.gpkg")
+    places = grid_map(rows, trees)
+    places[["tree_id", "row", "block", "lon", "lat"]].to_csv(trees_file, index=False)
+    places[places.position < 30][["lon", "lat"]][:300].to_csv(points, index=False)
+    yield command("`add-orchard`", "add-orchard", "orchard", "--orchard", trees_file, *at)
+    with Address(at[1]).open(write=True) as atlas:
+        record(atlas, "", made_up_flight(10, 10, 36, 0, rtk=True))
+        Deriver(atlas, align=False).finish()
+        photo = atlas.value("SELECT photo_id FROM photos")
+    for name in ("status", "picklist", "calibrate", "align"):
+        yield command(f"`{name}`", name, *at)
+    yield command("`export` to Parquet", "export", work / "out.parquet", *at)
+    yield command("`match`, 300 points", "match", points, "--orchard", trees_file)
+    first = places.iloc[0]
+    box = ",".join(map(str, np.tile((first.lon, first.lat), 2) + 4e-4 * np.array([-1, -1, 1, 1])))
+    routes = {
+        "summary, at first": "api/summary",
+        "summary": "api/summary",
+        "view": f"api/view?bbox={box}",
+        "tree": "api/tree?tree_id=2-2",
+        "picklist": "api/picklist",
+        "photo": f"api/photos/{photo}",
+        "label search": "api/photos?label=hay",
+        "trees in a box": f"collections/trees/items?bbox={box}",
+        "detections": "collections/detections/items",
+        "health": "health",
+        "metrics": "metrics",
+    }
+    with subprocess.Popen(
+        ripemap("serve", *at, "--port", 0, "--json"), stdout=subprocess.PIPE
+    ) as server:
+        try:
+            with httpx.Client(
+                base_url=json.loads(server.stdout.readline())["url"], timeout=600
+            ) as client:
+                client.get("health")
+                for name, route in routes.items():
+                    yield (
+                        f"API: {name}",
+                        client.get(route).raise_for_status().elapsed.total_seconds(),
+                        None,
+                    )
+        finally:
+            server.terminate()
+
+
+def on_files(work: Path, count: int) -> Figures:
+    for n in range(count):
+        photo = jpeg(noise(n, (160, 120)), xmp=DJI | {"xmp:Rating": 1 + n % 5})
+        (work / f"{n}.jpg").write_bytes(photo)
+    yield command("`inspect`", "inspect", work)
+    yield command("`detect`", "detect", work)
+    yield command("`sort-by-rating`", "sort-by-rating", work, work / "sorted")
+
+
+def on_pixels(work: Path, width: int) -> Figures:
+    size = width, width * 3 // 4
+    grain = Image.effect_noise(size, 40).convert("RGB")
+    for n in range(4):
+        # The lens is such that fruit is 20 px wide.
+        lens = {"FocalLengthIn35mmFilm": round(183_000 / width)}
+        (work / f"{n}.jpg").write_bytes(jpeg(Image.blend(noise(n, size), grain, 0.3), exif=lens))
+    yield command("`detect`", "detect", work, "--fruit-px", 22)
+    yield command("`locate`", "locate", work / "0.jpg", 9, 9)
+    run = time_run(work, work / "a.gpkg")
+    yield "`run`", run.seconds, 1000 * run.peak_gb
+
+
+def on_drones(work: Path, drones: int) -> Figures:
+    for n in range(400):
+        serial = {"BodySerialNumber": str(n % drones)}
+        when = f"10:{n // 60:02}:{n % 60:02}"
+        (work / f"{n}.jpg").write_bytes(jpeg(noise(n), lon=LON + n * 5e-5, exif=serial, time=when))
+    run = time_run(work, work / "a.gpkg", "--model", "fruit")
+    yield "`run`, 400 small photos", run.seconds, 1000 * run.peak_gb
+
+
+SIZES = (
+    ("100; 100,000; a million trees", on_trees, [(10, 10), (200, 500), (1000, 1000)]),
+    ("30; 300; 3,000 thumbnails", on_files, [(30,), (300,), (3000,)]),
+    ("Four photos of 0.5; 4.8; 48 megapixels", on_pixels, [(800,), (2530,), (8000,)]),
+    ("1; 20; 200 drones", on_drones, [(1,), (20,), (200,)]),
+)
+
+
+def measure(work: Path) -> str:
+    rows = []
+    for title, figures, sizes in SIZES:
+        columns = []
+        for number, size in enumerate(sizes):
+            (folder := work / f"{figures.__name__}{number}").mkdir()
+            columns.append(list(figures(folder, *size)))
+        rows.append((f"**{title}**", "", "", "", ""))
+        for alike in zip(*columns, strict=True):
+            cells = [
+                f"{s:.1f} s, {mb:,.0f} MB" if mb else f"{1000 * s:,.0f} ms" for _, s, mb in alike
+            ]
+            rows.append((alike[0][0], *cells, f"{alike[2][1] / alike[1][1]:.1f}"))
+    return table(("", "Small", "Middle", "Large", "Large over middle"), rows)

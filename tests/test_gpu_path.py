@@ -1,0 +1,38 @@
+"""The path for GPUs, run on the CPU: Keras graphs, in batches and half precision."""
+
+import numpy as np
+import pytest
+
+from ripemap.devices import float_weights
+from ripemap.models import model_files
+from ripemap_schemas.evidence import unpack_fruit
+from ripemap_streaming.examining import Examiner, Settings
+from ripemap_vision.model_file import FRUIT_MODEL, read_model
+from ripemap_vision.runners import LiteRtRunner, runner_of
+from ripemap_vision.training.box_scoring import count_hits
+from tests.faults import photo_of
+
+
+@pytest.mark.fleet
+def test_it_finds_what_the_int8_path_finds():
+    models, photos = model_files((), None), [photo_of(0, 0), b"broken", photo_of(0, 1)]
+    usual, half = (
+        Examiner(models, Settings(gpu=gpu), float_weights(models, None)).examine_all(
+            photos, [None] * 3
+        )
+        for gpu in (False, True)
+    )
+    assert [each.reason for each in half] == [None, "not a JPEG", None]
+    for wanted, found in zip(usual[::2], half[::2], strict=True):
+        fruit, boxes = unpack_fruit(found.findings[0].fruit), unpack_fruit(wanted.findings[0].fruit)
+        assert count_hits(fruit, boxes[:, [0, 1, 2, 2]]) >= max(len(fruit), len(boxes), 4) - 1
+        assert found.findings[1].labels[0].index in [x.index for x in wanted.findings[1].labels]
+
+
+def test_each_cpu_runtime_gives_the_same_heat_even_on_white():
+    graph = read_model(FRUIT_MODEL).graph
+    pairs = np.random.default_rng(0).integers(90, 128, (64, 32, 6), np.int8)
+    quickest, litert = (
+        runner.run(pairs)["heat"] for runner in (runner_of(graph), LiteRtRunner(graph))
+    )
+    assert np.abs(quickest - litert).mean() < 0.15
