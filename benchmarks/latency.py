@@ -17,14 +17,15 @@ from ripemap_producers.delivery import Courier, Message
 from ripemap_producers.topic import Topic
 from ripemap_schemas.envelope import DEFAULT_TOPIC, Envelope
 from ripemap_schemas.evidence import photo_id_of
+from ripemap_schemas.files import find_pictures
 from ripemap_streaming.examining import Examiner, Settings
 
 WARM_UP, TIMED, IDLE_S, AFTER_IDLE = 20, 60, 300, 20
 PLACED = "SELECT 1 FROM photos WHERE photo_id = ? AND sigma_m IS NOT NULL"
 
 
-def endless_photos() -> Iterator[bytes]:
-    originals = [path.read_bytes() for path in sorted(BRIGHTON.glob("*.JPG"))]
+def endless_photos(folder: Path = BRIGHTON) -> Iterator[bytes]:
+    originals = [path.read_bytes() for path in find_pictures([folder])]
     return (photo + str(number).encode() for number, photo in zip(count(), cycle(originals)))
 
 

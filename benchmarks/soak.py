@@ -5,12 +5,13 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import resident_bytes, table
+from benchmarks.harness import resident_bytes, simulated, table
 from benchmarks.latency import endless_photos, live_stream
 from ripemap_producers.delivery import Message
 from ripemap_schemas.envelope import Envelope
+from ripemap_schemas.files import find_pictures
 
-MINUTES, SHOWN_MINUTES, PAUSE_S, PHOTOS_PER_FLIGHT = 30, 5, 2.0, 18
+MINUTES, SHOWN_MINUTES, PAUSE_S = 30, 5, 3.0
 
 
 def _bytes_in(folder: Path) -> int:
@@ -25,13 +26,15 @@ def _bytes_in(folder: Path) -> int:
 
 
 def measure(work: Path) -> str:
-    rows, sent, photos = [], 0, endless_photos()
-    with live_stream(work) as (courier, _):
+    flown = simulated(work / "flight", "--drones", 1, "--ordinary")
+    rows, sent, photos, per_flight = [], 0, endless_photos(flown), len(find_pictures([flown]))
+    (work := work / "stream").mkdir()
+    with live_stream(work, "--orchard", flown / "orchard.geojson") as (courier, _):
         started = time.monotonic()
         for minute in range(SHOWN_MINUTES, MINUTES + 1, SHOWN_MINUTES):
             memory = disk = 0
             while time.monotonic() < started + 60 * minute:
-                flight = Envelope(flight=f"flight {sent // PHOTOS_PER_FLIGHT}")
+                flight = Envelope(survey=f"survey {sent // per_flight}")
                 sent += len(list(courier.deliver([Message("drone", flight, next(photos))])))
                 atlas = sum(path.stat().st_size for path in work.glob("a.gpkg*") if path.is_file())
                 memory = max(

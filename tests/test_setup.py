@@ -67,7 +67,7 @@ def test_int8_inception_knows_apples_and_follows_the_float_model(data):
     tiles = sorted((data / "fruit/apple_ripening/images/val").iterdir())[::20]
     pictures = [Picture(path.read_bytes()) for path in tiles]
     network = build_inception(load_file(pretrained.fetch(pretrained.INCEPTION, None)))
-    exact = np.asarray(network(np.stack([picture.resized(299, 299) for picture in pictures])))
+    exact = np.asarray(network(np.stack([p.resized(299, 299) for p in pictures]))["scores"])
     best = [int8.label(picture)[0] for picture in pictures]
     assert [exact[n, label.index] for n, label in enumerate(best)] == pytest.approx(
         exact.max(axis=1), abs=0.02

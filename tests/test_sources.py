@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ripemap_producers.folder import list_photos, replay
-from ripemap_schemas.envelope import Envelope
+from ripemap_producers.shots import Describer, replay
+from ripemap_producers.sources import plan_sending
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.tables import Table
 from ripemap_streaming.sources import list_sources
@@ -25,16 +25,21 @@ def test_an_sd_card_is_read_in_capture_order(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(jpeg(time=taken))
     (tmp_path / "DCIM/loop").symlink_to(tmp_path)
-    assert [photo.path.name for photo in list_photos([tmp_path])] == ["z.JPG", "a.jpeg", "b.Jpg"]
+    timetable = plan_sending([str(tmp_path)], Describer(), None, swarm=False)
+    assert [shot.envelope.name.rpartition("/")[2] for _, shot in timetable] == [
+        "z.JPG",
+        "a.jpeg",
+        "b.Jpg",
+    ]
 
 
 def test_replay_waits_within_a_flight_but_not_between_flights(tmp_path, monkeypatch):
     for taken in ("10:00:00", "10:01:00", "15:00:00"):
         (tmp_path / f"{taken[:2]}{taken[3:5]}.jpg").write_bytes(jpeg(time=taken))
-    slept = []
+    timetable, slept = plan_sending([str(tmp_path)], Describer(), None, swarm=False), []
     monkeypatch.setattr(time, "sleep", slept.append)
-    assert len(list(replay(list_photos([tmp_path]), Envelope(), None, speed=2))) == 3
-    assert [round(seconds, -1) for seconds in slept] == [30]
+    assert len(list(replay(timetable, speed=2))) == 3
+    assert [round(seconds, -1) for seconds in slept] == [0, 30, 30]
 
 
 @pytest.mark.parametrize(

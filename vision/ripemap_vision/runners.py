@@ -1,5 +1,6 @@
 """Run a model's graph on one core, by the quickest means that this machine has."""
 
+import os
 import sys
 import threading
 from importlib.util import find_spec
@@ -57,6 +58,7 @@ class OpenVinoRunner:
     def __init__(self, graph: bytes, described_by: LiteRtRunner) -> None:
         # Its model converter would report its use to Intel as it is imported; Ripemap needs none.
         sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
         import openvino
 
         self.shape, self._outputs = described_by.shape, described_by.outputs
@@ -68,6 +70,8 @@ class OpenVinoRunner:
                 "INFERENCE_NUM_THREADS": 1,
                 "ENABLE_CPU_PINNING": False,
                 "INFERENCE_PRECISION_HINT": "f32",
+                # Each picture size has kernels of its own, and by default 5,000 are kept.
+                "CPU_RUNTIME_CACHE_CAPACITY": 128,
             }
             self._request = core.compile_model(model, "CPU", settings).create_infer_request()
 
