@@ -19,6 +19,7 @@ from ripemap.own_atlas import own_atlas
 from ripemap_atlas.camera import camera_of
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.placing import fruit_of
+from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.maps import load_map
 from ripemap_atlas.store.recording import record
 from ripemap_schemas.cores import core_count
@@ -76,7 +77,9 @@ def judge(flown: Flown, evidence: Sequence[Evidence]) -> pd.DataFrame:
     """A row for each detection of a real fruit."""
     with TemporaryDirectory() as scratch:
         write_map(Path(scratch, "map.geojson"), flown.scenario, flown.orchard)
-        with own_atlas(Path(scratch, "a.gpkg"), None, Path(scratch, "map.geojson"), None) as atlas:
+        with own_atlas(
+            Address(Path(scratch, "a.gpkg")), None, Path(scratch, "map.geojson"), None
+        ) as atlas:
             arrivals = [
                 Arrival(topic="", partition=0, offset=n, drone=None, evidence=e)
                 for n, e in enumerate(evidence)
