@@ -30,6 +30,13 @@ def write_classes(folder, count, kinds=("dots", "stripes")):
     return folder
 
 
+def plum_boxes(folder, picture):
+    """Rows of (x, y, width, height), from the middle."""
+    listed = json.loads((folder / "boxes.json").read_text())["annotations"]
+    boxes = np.array([each["bbox"] for each in listed if each["image_id"] == picture], float)
+    return np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]])
+
+
 def write_plums(folder, count):
     """Blue squares, which the shipped detector does not take for fruit, as COCO."""
     folder.mkdir(parents=True)

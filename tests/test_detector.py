@@ -13,7 +13,7 @@ from ripemap_vision.picture import Picture
 from ripemap_vision.ripeness import ripeness_of
 from ripemap_vision.training.box_scoring import count_hits
 from tests.commands import json_lines
-from tests.data_sets import PLUMS, write_plums
+from tests.data_sets import PLUMS, plum_boxes, write_plums
 
 NATIVE_PX = 22
 
@@ -91,8 +91,12 @@ def test_bad_boxes_name_their_line(tmp_path, line, cause):
         read_boxes(tmp_path / "a.txt")
 
 
+def plums_among(fruit, boxes):
+    return count_hits(np.array([(each["x"], each["y"]) for each in fruit]).reshape(-1, 2), boxes)
+
+
 def test_two_workers_teach_the_shipped_detector_a_new_fruit(tmp_path):
-    write_plums(tmp_path / "set", 12)
+    plums = plum_boxes(write_plums(tmp_path / "set", 12), 1)
     (tmp_path / "set/0.jpg").write_bytes(b"no")
     (report,) = json_lines(
         "train", "detector", "set", "--out", "plums", "--steps", 90, "--workers", 2, cwd=tmp_path
@@ -104,4 +108,7 @@ def test_two_workers_teach_the_shipped_detector_a_new_fruit(tmp_path):
         json_lines("detect", "set/1.jpg", "--model", model, "--fruit-px", 22, cwd=tmp_path)[0]
         for model in ("plums", "fruit")
     )
-    assert abs(len(own["fruit"]) - PLUMS) <= 2 < PLUMS - len(shipped["fruit"])
+    assert abs(len(own["fruit"]) - PLUMS) <= 2
+    # By place, since the shipped detector takes the background's round blobs for fruit.
+    assert plums_among(own["fruit"], plums) >= PLUMS - 2
+    assert plums_among(shipped["fruit"], plums) < PLUMS / 2
