@@ -16,7 +16,7 @@ from ripemap_vision import pretrained
 from ripemap_vision.model_file import FRUIT_MODEL, INCEPTION, read_model
 
 REFUSED = 3
-CONVERSION = 2
+CONVERSION = 3
 """Goes up when the converted graph changes, so that the cache is not used."""
 
 

@@ -22,7 +22,7 @@ class Runner(Protocol):
 
 
 def runner_of(graph: bytes) -> Runner:
-    """On x86-64 OpenVINO runs a wholly int8 graph in about half of LiteRT's time."""
+    """On x86-64 OpenVINO runs int8 convolutions in about half of LiteRT's time."""
     litert = LiteRtRunner(graph)
     return OpenVinoRunner(graph, litert) if litert.is_int8 and find_spec("openvino") else litert
 
@@ -33,7 +33,8 @@ class LiteRtRunner:
         (self._input,) = self._interpreter.get_input_details()
         self.outputs = self._interpreter.get_signature_runner().get_output_details()
         self.shape = tuple(self._input["shape_signature"][1:].tolist())
-        self.is_int8 = self._input["dtype"] == np.int8
+        # Weights are centred on zero, so only an int8 activation has an offset.
+        self.is_int8 = any(t["quantization"][1] for t in self._interpreter.get_tensor_details())
         self._allocated: tuple[int, ...] = ()
         self._busy = threading.Lock()
 

@@ -8,8 +8,33 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 
+def held_to(x: keras.KerasTensor, ceiling: float) -> keras.KerasTensor:
+    """Have the converter keep `x` in 256 steps from 0 to `ceiling`."""
+    return keras.layers.Lambda(
+        lambda values: tf.quantization.fake_quant_with_min_max_args(values, 0, ceiling), x.shape[1:]
+    )(x)
+
+
+def round_weights(network: keras.Model, samples: NDArray[np.float32]) -> None:
+    """Round as the converter will, after the first convolution, which it leaves in float.
+
+    Inputs after a ReLU are far from zero on average, so most of the rounding's error is the same
+    in every picture. That part is taken off each bias.
+    """
+    _, *convolutions = (layer for layer in network.layers if isinstance(layer, keras.layers.Conv2D))
+    probe = keras.Model(network.input, [keras.ops.mean(c.input, (0, 1, 2)) for c in convolutions])
+    for layer, mean_input in zip(convolutions, probe(samples), strict=True):
+        kernel, bias = layer.get_weights()
+        step = np.abs(kernel).max(axis=(0, 1, 2)) / 127 + 1e-12
+        rounded = np.round(kernel / step) * step
+        layer.set_weights([rounded, bias + mean_input.numpy() @ (kernel - rounded).sum(axis=(0, 1))])
+
+
 def to_litert(network: keras.Model, samples: NDArray[np.float32] | None = None) -> bytes:
-    """Wholly int8 if there are `samples` of its input to find ranges by; else dynamic-range."""
+    """Wholly int8 if there are `samples` of its input to find ranges by.
+
+    Without, it is int8 where `held_to` gives the ranges, or else dynamic-range.
+    """
     converter = tf.lite.TFLiteConverter.from_keras_model(network)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if samples is None:

@@ -1,9 +1,11 @@
 """Inception V3 in Keras, from timm's weights."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import cv2
 import keras
 import numpy as np
 from keras import KerasTensor as Tensor
@@ -13,15 +15,18 @@ from safetensors.numpy import load_file
 
 from ripemap_schemas.errors import RipemapError
 from ripemap_vision.model_file import INCEPTION, ModelCard, ModelFile
-from ripemap_vision.training.converting import to_litert
+from ripemap_vision.training.converting import held_to, round_weights, to_litert
 
 SIDE_PX, CLASSES = 299, 1000
 BATCH_NORM_EPSILON = 1e-3
+# The largest value of a layer's int8 output, by the first pattern that its name fits. Batch norm
+# leaves every layer at about one scale, and clipping rare peaks costs less than coarse steps.
+CEILINGS = {r"Conv2d_1a": 6.5, r"Conv2d": 8.0, r"Mixed_7c.*(1x1|a|b|pool)$": 20.0, r"": 10.0}
 
 
 class _Graph:
-    def __init__(self, weights: Mapping[str, NDArray[np.float32]]) -> None:
-        self._weights = weights
+    def __init__(self, weights: Mapping[str, NDArray[np.float32]], int8: bool) -> None:
+        self._weights, self._int8 = weights, int8
 
     def conv(self, x: Tensor, name: str, stride: int = 1, padding: str = "same") -> Tensor:
         """A convolution with its batch norm folded in, then ReLU."""
@@ -41,7 +46,8 @@ class _Graph:
         )
         x = layer(x)
         layer.set_weights([kernel, shift - mean * scale])
-        return x
+        ceiling = next(value for pattern, value in CEILINGS.items() if re.match(pattern, name))
+        return held_to(x, ceiling) if self._int8 else x
 
     def chain(self, x: Tensor, branch: str, length: int, reduce: bool = False) -> Tensor:
         for step in range(1, length + 1):
@@ -68,9 +74,9 @@ class _Graph:
         return layers.concatenate([*branches, self.pooled(x, block)])
 
 
-def build_inception(weights: Mapping[str, NDArray[np.float32]]) -> keras.Model:
+def build_inception(weights: Mapping[str, NDArray[np.float32]], int8: bool = False) -> keras.Model:
     """RGB values of 0 to 255 at 299 px to `features`, and `scores` of the ImageNet classes."""
-    graph, halve = _Graph(weights), layers.MaxPooling2D(3, 2)
+    graph, halve = _Graph(weights, int8), layers.MaxPooling2D(3, 2)
     picture = keras.Input((SIDE_PX, SIDE_PX, 3))
     x = graph.conv(layers.Rescaling(1 / 127.5, -1)(picture), "Conv2d_1a_3x3", 2, "valid")
     x = halve(graph.conv(graph.conv(x, "Conv2d_2a_3x3", 1, "valid"), "Conv2d_2b_3x3"))
@@ -91,9 +97,9 @@ def build_inception(weights: Mapping[str, NDArray[np.float32]]) -> keras.Model:
 
 
 def convert_inception(weights: Path, label_config: Path) -> ModelFile:
-    """Dynamic-range int8, which needs no calibration pictures."""
+    """Int8 between the first convolution and the features. It needs no calibration photos."""
     try:
-        network = build_inception(load_file(weights))
+        network = build_inception(load_file(weights), int8=True)
     except Exception as error:
         raise RipemapError(f"{weights}: not timm's Inception V3 weights ({error})") from error
     try:
@@ -101,6 +107,21 @@ def convert_inception(weights: Path, label_config: Path) -> ModelFile:
         labels = [names[str(index)].partition(",")[0] for index in range(CLASSES)]
     except (ValueError, KeyError) as error:
         raise RipemapError(f"{label_config}: has no id2label with the ImageNet names") from error
+    round_weights(network, _mottled_pictures())
     one_picture = keras.Input((SIDE_PX, SIDE_PX, 3), batch_size=1)
     card = ModelCard(kind="classifier", name=INCEPTION, labels=labels)
     return ModelFile(card, to_litert(keras.Model(one_picture, network(one_picture))))
+
+
+def _mottled_pictures() -> NDArray[np.float32]:
+    """Noise at many scales, soft and hard-edged, which gives layers a photo's mean input."""
+    random = np.random.default_rng(0)
+
+    def octave(cells: int, method: int) -> NDArray[np.float64]:
+        tint = 0.4 * random.normal(size=(cells, cells, 3))
+        coarse = random.normal(size=(cells, cells, 1)) + tint
+        return cv2.resize(coarse, (SIDE_PX, SIDE_PX), interpolation=method) / cells**0.25
+
+    methods = (cv2.INTER_CUBIC, cv2.INTER_NEAREST) * 4
+    pictures = np.sum([[octave(n, method) for n in (3, 7, 17, 41, 97)] for method in methods], 1)
+    return np.clip(120 + 35 * pictures, 0, 255).astype(np.float32)
