@@ -34,9 +34,8 @@ def score(flight: Path, atlas: Path) -> str:
     errors = [", ".join(f"{error:+.1%}" for error in blocks) for blocks in (before, after)]
     return (
         f"{len(truth)} trees; R² {r2:.3f} about the 1:1 line, {counted.corr(visible) ** 2:.3f} "
-        "fitted; "
-        f"blocks {errors[0]} of visible fruit, and {errors[1]} of the crop once calibrated; "
-        f"status right for {(trees.status == truth.status).mean():.1%}"
+        f"fitted; blocks {errors[0]} of visible fruit, and {errors[1]} of the crop once "
+        f"calibrated; status right for {(trees.status == truth.status).mean():.1%}"
     )
 
 

@@ -1,6 +1,4 @@
-"""The dashboard on a large made-up atlas and on one a tenth the size, while the sink writes to
-each.
-"""
+"""The dashboard on a large made-up atlas and one a tenth the size, while the sink writes."""
 
 import json
 import subprocess

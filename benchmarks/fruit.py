@@ -1,4 +1,4 @@
-"""Fruit in every pixel of 9-megapixel photos, through Kafka into the atlas, beside sliced YOLO."""
+"""Fruit in 9-megapixel photos, through Kafka into the atlas, beside sliced YOLO."""
 
 from pathlib import Path
 
@@ -9,24 +9,18 @@ from ripemap_schemas.cores import core_count
 def measure(work: Path) -> str:
     flight = simulated(work / "flight", "--seed", 100, "--rows", 10, "--trees", 64)
     fruit = ("--model", "fruit", "--orchard", flight / "orchard.geojson")
-    ours = time_run(flight, work / "a.gpkg", *fruit, "--no-align")
-    aligned = time_run(flight, work / "b.gpkg", *fruit)
+    options = (("--every-pixel", "--no-align"), ("--no-align",), ())
+    runs = [time_run(flight, work / f"{n}.gpkg", *fruit, *more) for n, more in enumerate(options)]
     peers = peer_figure("sliced_yolo", flight, core_count(), apart=True)
     rows = [
-        (
-            f"Ripemap, `--no-align`, at a peak of {ours.peak_gb:.1f} GB",
-            f"{ours.photos_per_s:.2f}",
-            "",
-            "",
-        ),
-        (f"Ripemap, aligned, {aligned.peak_gb:.1f} GB", f"{aligned.photos_per_s:.2f}", "", ""),
+        ("Photos a second", *(f"{run.photos_per_s:.2f}" for run in runs)),
+        ("Peak memory, GB", *(f"{run.peak_gb:.1f}" for run in runs)),
     ]
     rows += [
         (
-            f"Sliced YOLO11n in {form}",
-            f"{rate:.2f}",
-            *(f"{run.photos_per_s / rate:.1f}" for run in (ours, aligned)),
+            f"Times sliced YOLO11n in {form}, at {rate:.2f} a second",
+            *(f"{run.photos_per_s / rate:.1f}" for run in runs),
         )
         for form, rate in peers.items()
     ]
-    return table(("", "Photos a second", "Ripemap is this many times it", "Aligned"), rows)
+    return table(("", *(f"`{' '.join(more)}`" if more else "By default" for more in options)), rows)

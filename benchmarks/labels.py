@@ -40,9 +40,12 @@ def measure(work: Path) -> str:
         "The stock recipe: a pandas UDF, a full decode and Keras `predict`": peer_figure(
             "stock_recipe", few
         ),
-        "Daft, with its own decode and resize and the same int8 model": peer_figure(
-            "daft_labels", few, model, core_count(), apart=True
-        ),
+        **{
+            f"Daft, with its own decode and resize and the same int8 model in {runtime}": (
+                peer_figure("daft_labels", few, model, core_count(), runtime, apart=True)
+            )
+            for runtime in ("LiteRT", "OpenVINO")
+        },
         "Ripemap's own function in a plain process pool": bare_pool_rate(few),
         "Ripemap with all its processes on one core": time_run(
             few, work / "b.gpkg", *LABELS_ALONE, pinned=True
@@ -59,7 +62,6 @@ def measure(work: Path) -> str:
     return (
         f"{table(('', 'Photos a second', 'Ripemap is this many times it'), [own, *rows])}\n\n"
         f"A default `run` of 18 photos stores its first after {flight.first_s:.1f} s and ends "
-        "after "
-        f"{flight.seconds:.1f} s:\n{flight.seconds / bare_s:.2f} times a bare Spark session "
+        f"after {flight.seconds:.1f} s:\n{flight.seconds / bare_s:.2f} times a bare Spark session "
         "with one pandas UDF."
     )

@@ -58,9 +58,7 @@ def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
 
 
 def shifted_poles(folder: Path, shifts: np.ndarray) -> np.ndarray:
-    """For each shift: the shares that get their pole, that are sure of another, and the plain
-    method's.
-    """
+    """For each shift: the shares that are right, sure but wrong, and right by plain matching."""
     poles = Orchard(read_orchard_map(folder / "poles.geojson"))
     points = poles.frame.to_metres(read_points(folder / "detected_pole_coordinates.geojson"))
     true = poles.index.query(points)[1]

@@ -123,9 +123,7 @@ def _tags(place: tuple[float, float], number: int, **pose: Any) -> PhotoTags:
 
 
 def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
-    """The photos; seconds for a live batch at the end, and to align them all; the share laid
-    right.
-    """
+    """The photos, seconds for a last live batch and to align all, and the share laid right."""
     arrivals = list(made_up_flight(rows, trees, fruit_per_tree=3, features_per_m2=1))
     with TemporaryDirectory() as scratch, GeoPackage(Path(scratch, "a.gpkg"), write=True) as atlas:
         save_map(atlas, DEFAULT_ORCHARD, grid_map(rows, trees))

@@ -1,46 +1,37 @@
-"""A part of a survey in 20-megapixel photos, with default options, scaled to the whole."""
+"""A part of a survey in 20-megapixel photos, with and without the first pass."""
 
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks.harness import simulated, time_run
+from benchmarks.harness import simulated, table, time_run
 from ripemap_atlas.store.address import Address
 from ripemap_schemas.cores import core_count
 
-SURVEY_PHOTOS, TILE_PX = 10_000, 128
-FLIGHT = (
-    "--seed",
-    101,
-    "--rows",
-    8,
-    "--trees",
-    60,
-    "--width",
-    5960,
-    "--height",
-    17,
-    "--overlap",
-    0.75,
-)
+SURVEY_PHOTOS = 10_000
+FLIGHT = {"seed": 103, "rows": 8, "trees": 60, "width": 5960, "height": 17, "overlap": 0.75}
+OPTIONS = {
+    "`--model fruit --every-pixel`": ("--model", "fruit", "--every-pixel"),
+    "`--model fruit`": ("--model", "fruit"),
+    "By default, with labels too": (),
+}
 
 
 def measure(work: Path) -> str:
-    flight, file = simulated(work / "flight", *FLIGHT), work / "a.gpkg"
-    run = time_run(flight, file, "--orchard", flight / "orchard.geojson")
-    with Address(file).open() as atlas:
-        ((photos, pixels, size),) = atlas.rows(
-            "SELECT count(*), sum(width * height), avg(size_bytes) FROM photos"
+    flight = simulated(work / "flight", *(f"--{key}={value}" for key, value in FLIGHT.items()))
+    rows, rates = [], []
+    for number, (name, options) in enumerate(OPTIONS.items()):
+        file = work / f"{number}.gpkg"
+        run = time_run(flight, file, "--orchard", flight / "orchard.geojson", *options)
+        with Address(file).open() as atlas:
+            ((photos, size),) = atlas.rows("SELECT count(*), avg(size_bytes) FROM photos")
+            blocks = atlas.rows("SELECT count(fruit), sum(fruit) FROM trees GROUP BY block")
+        rates.append(run.photos_per_s * sum(trees for trees, _ in blocks) / photos)
+        hours = SURVEY_PHOTOS * core_count() / run.photos_per_s / 3600
+        fruit = "; ".join(f"{fruit:,.0f}" for _, fruit in blocks)
+        rows.append(
+            (name, f"{rates[-1]:.1f}", f"{rates[-1] / rates[0]:.2f}", fruit, f"{hours:.1f}")
         )
-        fruit = atlas.rows("SELECT photo_id, x, y FROM detections WHERE x IS NOT NULL")
-    tiles = {(photo, x // TILE_PX, y // TILE_PX) for photo, x, y in fruit}
-    core_s = core_count() / run.photos_per_s
+    header = "Trees a second", "Times the first", "Fruit by block", "Core-hours for 40 hectares"
     return (
-        f"From {photos} simulated photos of {pixels / photos / 1e6:.0f} megapixels and "
-        f"{size / 1e6:.1f} MB: "
-        f"{core_s:.2f} s of one core and {file.stat().st_size / photos / 1e6:.2f} MB of atlas "
-        "each,\n"
-        f"so {np.round(SURVEY_PHOTOS * core_s / 3600, 1)} core-hours for {SURVEY_PHOTOS:,}. "
-        f"Tiles of {TILE_PX} px with fruit in them are {len(tiles) * TILE_PX**2 / pixels:.0%} "
-        "of the pixels."
+        f"{table(('', *header), rows)}\n\nFrom {photos} simulated photos of {size / 1e6:.1f} MB, "
+        f"which take {file.stat().st_size / photos / 1e6:.2f} MB of atlas each."
     )

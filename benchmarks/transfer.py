@@ -17,7 +17,7 @@ def measure(work: Path) -> str:
     peer = time.perf_counter() - started - ours
     return (
         f"`train classifier` takes {ours:.0f} s, and the same pipeline on float Keras "
-        f"{peer:.0f} s: "
-        f"{peer / ours:.2f} times.\nIt is right for {report['accuracy']:.1%} of "
+        f"{peer:.0f} s: {peer / ours:.2f} times.\n"
+        f"It is right for {report['accuracy']:.1%} of "
         f"{len(report['predictions'])} tiles of held-out trees."
     )

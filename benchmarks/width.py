@@ -13,10 +13,12 @@ from PIL import Image
 
 from benchmarks.harness import ripemap, table, time_run
 from benchmarks.scaling import grid_map, made_up_flight
+from ripemap.broker import Broker
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.recording import record
-from tests.photos import DJI, LON, jpeg, noise
+from tests.data_sets import write_classes
+from tests.photos import DJI, LON, jpeg, noise, write_flight
 
 Figures = Iterator[tuple[str, float, float | None]]
 """What was timed, its seconds, and its peak in MB."""
@@ -47,6 +49,9 @@ def on_trees(work: Path, rows: int, trees: int) -> Figures:
         yield command(f"`{name}`", name, *at)
     yield command("`export` to Parquet", "export", work / "out.parquet", *at)
     yield command("`match`, 300 points", "match", points, "--orchard", trees_file)
+    camera = "--megapixels", 20, "--focal-35mm", 24
+    yield command("`plan`", "plan", "--orchard", trees_file, *camera)
+    yield command("`map`", "map", trees_file, "--out", work / "map.gpkg")
     first = places.iloc[0]
     box = ",".join(map(str, np.tile((first.lon, first.lat), 2) + 4e-4 * np.array([-1, -1, 1, 1])))
     routes = {
@@ -56,8 +61,13 @@ def on_trees(work: Path, rows: int, trees: int) -> Figures:
         "tree": "api/tree?tree_id=2-2",
         "picklist": "api/picklist",
         "photo": f"api/photos/{photo}",
+        "page": "",
         "label search": "api/photos?label=hay",
         "trees in a box": f"collections/trees/items?bbox={box}",
+        "collections": "collections",
+        "a layer": "collections/trees",
+        "its schema": "collections/trees/schema",
+        "one feature": "collections/trees/items/1",
         "detections": "collections/detections/items",
         "health": "health",
         "metrics": "metrics",
@@ -76,6 +86,9 @@ def on_trees(work: Path, rows: int, trees: int) -> Figures:
                         client.get(route).raise_for_status().elapsed.total_seconds(),
                         None,
                     )
+                row = {"block": first.block, "row": first.row, "picked": True}
+                marked = client.put("api/picked", json=row).raise_for_status()
+                yield "API: mark as picked", marked.elapsed.total_seconds(), None
         finally:
             server.terminate()
 
@@ -87,6 +100,28 @@ def on_files(work: Path, count: int) -> Figures:
     yield command("`inspect`", "inspect", work)
     yield command("`detect`", "detect", work)
     yield command("`sort-by-rating`", "sort-by-rating", work, work / "sorted")
+
+
+def on_spark(work: Path, count: int) -> Figures:
+    data = write_classes(work / "data", count // 2)
+    yield command("`label`", "label", data)
+    yield command("`train classifier`", "train", "classifier", data, "--out", work / "a")
+    yield command("`train network`", "train", "network", data, "--out", work / "b", "--epochs", 2)
+    with Broker(work) as broker:
+        broker.wait_until_ready()
+        kafka, broker.discard_data = ("--bootstrap", broker.kafka.bootstrap), True
+        yield command("`send`", "send", write_flight(work / "flight", count), *kafka)
+        atlas = "--atlas", work / "a.gpkg"
+        yield command("`stream --drain`", "stream", *atlas, *kafka, "--drain", "--no-align")
+
+
+def on_rows(work: Path, rows: int, trees: int) -> Figures:
+    size = "--rows", rows, "--trees", trees, "--width", 2000
+    yield command("`simulate`", "simulate", work / "flight", *size)
+    with Address(work / "a.gpkg").open(write=True) as atlas:
+        record(atlas, "", made_up_flight(rows, trees, 36, 0, rtk=True))
+        Deriver(atlas, align=False).finish()
+    yield command("`rows`", "rows", "--atlas", work / "a.gpkg", "--out", work / "rows.gpkg")
 
 
 def on_pixels(work: Path, width: int) -> Figures:
@@ -114,6 +149,8 @@ def on_drones(work: Path, drones: int) -> Figures:
 SIZES = (
     ("100; 100,000; a million trees", on_trees, [(10, 10), (200, 500), (1000, 1000)]),
     ("30; 300; 3,000 thumbnails", on_files, [(30,), (300,), (3000,)]),
+    ("20; 100; 1,000 thumbnails", on_spark, [(20,), (100,), (1000,)]),
+    ("80; 160; 1,600 trees", on_rows, [(4, 20), (4, 40), (16, 100)]),
     ("Four photos of 0.5; 4.8; 48 megapixels", on_pixels, [(800,), (2530,), (8000,)]),
     ("1; 20; 200 drones", on_drones, [(1,), (20,), (200,)]),
 )

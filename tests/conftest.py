@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from ripemap.broker import Broker
 from ripemap_atlas.store.address import Address
+from tests.needs import needs
 from tests.postgres import PROGRAMS, Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -15,8 +16,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def data():
     folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs ../shared/data")
+    needs(folder.is_dir(), "../shared/data")
     return folder
 
 
@@ -35,8 +35,7 @@ def bootstrap(broker_folder):
 
 @pytest.fixture(scope="session")
 def postgres():
-    if not PROGRAMS:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs PostgreSQL and PostGIS")
+    needs(PROGRAMS, "PostgreSQL and PostGIS")
     with Postgres() as server:
         yield server
 

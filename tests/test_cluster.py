@@ -44,6 +44,10 @@ def test_spark_submit_runs_the_query_with_nothing_passing_the_driver(
         "spark.driver.maxResultSize": "60k",
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",
+        # So that both executors are there before the first task.
+        "spark.cores.max": "2",
+        "spark.scheduler.minRegisteredResourcesRatio": "1",
+        "spark.scheduler.maxRegisteredResourcesWaitingTime": "120s",
     }
     done = subprocess.run(
         [

@@ -95,6 +95,7 @@ def plums_among(fruit, boxes):
     return count_hits(np.array([(each["x"], each["y"]) for each in fruit]).reshape(-1, 2), boxes)
 
 
+@pytest.mark.fleet
 def test_two_workers_teach_the_shipped_detector_a_new_fruit(tmp_path):
     plums = plum_boxes(write_plums(tmp_path / "set", 12), 1)
     (tmp_path / "set/0.jpg").write_bytes(b"no")

@@ -1,5 +1,7 @@
 """The path for GPUs, run on the CPU: Keras graphs, in batches and half precision."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from ripemap_streaming.examining import Examiner, Settings
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.runners import LiteRtRunner, runner_of
 from ripemap_vision.training.box_scoring import count_hits
+from tests.commands import ripemap, table
 from tests.faults import photo_of
 
 
@@ -29,7 +32,18 @@ def test_it_finds_what_the_int8_path_finds():
         assert found.findings[1].labels[0].index in [x.index for x in wanted.findings[1].labels]
 
 
+@pytest.mark.fleet
+def test_run_takes_it_with_the_built_in_models(bootstrap, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(photo_of(0, 0))
+    options = "--atlas", "a.gpkg", "--bootstrap", bootstrap, "--device", "gpu"
+    ripemap("run", "a.jpg", *options, cwd=tmp_path)
+    found = table(tmp_path / "a.gpkg", "detections")
+    assert {row["model"] for row in found} == {"fruit", "inception-v3"}
+
+
 def test_each_cpu_runtime_gives_the_same_heat_even_on_white():
+    if not find_spec("openvino"):
+        pytest.skip("LiteRT is the only runtime here")
     graph = read_model(FRUIT_MODEL).graph
     pairs = np.random.default_rng(0).integers(90, 128, (64, 32, 6), np.int8)
     quickest, litert = (

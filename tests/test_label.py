@@ -34,9 +34,10 @@ def test_files_and_urls_are_labelled_in_order_past_every_fault(site, tmp_path):
     noise(1).save(tmp_path / "folder/other.PNG")
     names = ["dead", "slow", "broken", "good"]
     (tmp_path / "index.txt").write_text("".join(f"{name}\t{site}/{name}\n" for name in names))
-    rows = json_lines(
-        "label", "folder", "index.txt", "--timeout", 2, "--html", "page.html", cwd=tmp_path
-    )
+    command = "label", "folder", "index.txt", "--timeout", 2, "--html", "page.html"
+    # As on a Java with no class archive of its own, which cannot make Ripemap's.
+    bare = {"JDK_JAVA_OPTIONS": "-Xshare:off"}
+    rows = json_lines(*command, cwd=tmp_path, env=bare)
     assert [row["name"] for row in rows] == ["folder/<b>.jpg", "folder/other.PNG", *names]
     assert [row["error"][:8] for row in rows[2:5]] == ["HTTP 404", "timed ou", "cut off:"]
     assert len(rows[0]["labels"]) == 5

@@ -1,7 +1,5 @@
 """The dashboard in a real browser."""
 
-import os
-
 import httpx
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +7,7 @@ from playwright.sync_api import expect
 from ripemap_atlas.store.address import Address
 from ripemap_dashboard.server import serving
 from tests.browser import CHROMIUM, DRAWN, chromium
+from tests.needs import needs
 from tests.orchards import store
 from tests.served import ODD_NAME, add_view, two_surveys
 
@@ -17,8 +16,7 @@ expect.set_options(timeout=20_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    if not CHROMIUM:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on PATH")
+    needs(CHROMIUM, "Chromium on PATH")
     with chromium() as running:
         yield running
 

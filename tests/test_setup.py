@@ -67,7 +67,11 @@ def test_int8_inception_knows_apples_and_follows_the_float_model(data):
     tiles = sorted((data / "fruit/apple_ripening/images/val").iterdir())[::20]
     pictures = [Picture(path.read_bytes()) for path in tiles]
     network = build_inception(load_file(pretrained.fetch(pretrained.INCEPTION, None)))
-    exact = np.asarray(network(np.stack([p.resized(299, 299) for p in pictures]))["scores"])
+    outputs = network(np.stack([p.resized(299, 299) for p in pictures]))
+    exact, features = np.asarray(outputs["scores"]), np.asarray(outputs["features"])
+    errors = features - [int8.features(picture)[: features.shape[1]] for picture in pictures]
+    # Without the corrected biases it is over 0.09.
+    assert np.linalg.norm(errors) < 0.08 * np.linalg.norm(features)
     best = [int8.label(picture)[0] for picture in pictures]
     assert [exact[n, label.index] for n, label in enumerate(best)] == pytest.approx(
         exact.max(axis=1), abs=0.02

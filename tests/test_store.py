@@ -54,6 +54,14 @@ def test_another_model_updates_the_photo(atlas):
     assert {row["model"] for row in table(atlas.address, "detections")} == {"m", "other"}
 
 
+def test_a_search_of_every_pixel_replaces_a_quick_one_and_stays(atlas):
+    quick = LABELS.model_copy(update={"labels": [], "fruit_mm": 70, "fruit": b""})
+    whole = quick.model_copy(update={"every_pixel": True})
+    sent = (arrival(n, "a", posed(), [found]) for n, found in enumerate((quick, whole, quick)))
+    assert store(atlas, *sent) == (3, 2, 1, 0)
+    assert table(atlas.address, "findings")[0]["every_pixel"]
+
+
 def test_a_reject_is_listed_once_and_goes_when_it_is_stored(atlas):
     store(atlas, *(arrival(n, "a", None, reason="no position") for n in range(2)))
     assert len(table(atlas.address, "rejects")) == 1

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import socket
 from contextlib import suppress
 
@@ -60,7 +61,9 @@ def test_the_saved_pipeline_and_the_model_file_agree(transferred, tmp_path):
 def test_the_atlas_says_which_model_made_a_detection(transferred, bootstrap, tmp_path):
     folder, report = transferred
     (tmp_path / "a.jpg").write_bytes(UNSEEN["stripes"])
-    options = ("--model", folder / "grades.ripemap", "--bootstrap", bootstrap)
+    shutil.copy(folder / "grades.ripemap", kept := tmp_path / "try #2, 100%.ripemap")
+    (tmp_path / "current").symlink_to(kept)
+    options = "--model", "current", "--bootstrap", bootstrap, "--conf", "spark.driver.memory=600m"
     ripemap("run", "a.jpg", "--atlas", "a.gpkg", *options, cwd=tmp_path)
     best = max(table(tmp_path / "a.gpkg", "detections"), key=lambda row: row["score"])
     assert (best["model"], best["model_version"], best["label"]) == (
@@ -79,6 +82,7 @@ def listening_workers(process):
     return found
 
 
+@pytest.mark.fleet
 def test_two_workers_outlive_a_kill_and_read_digits_as_people_make_them(data, tmp_path):
     mnist = np.load(data / "mnist/mnist.npz")
     np.savez(

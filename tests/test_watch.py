@@ -3,6 +3,7 @@
 import io
 import json
 import socket
+import sqlite3
 import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -61,10 +62,16 @@ def watching(*arguments, **options):
         process.communicate()
 
 
+def journalled(state):
+    with closing(sqlite3.connect(state / "sent.db")) as journal:
+        return journal.execute("SELECT count(*) FROM sent").fetchone()[0]
+
+
 def test_it_waits_for_whole_files_and_a_dead_link_and_outlives_a_power_cut(bootstrap, tmp_path):
     card, radio = tmp_path / "card", link.Link(int(bootstrap.rpartition(":")[2]))
     photos = [jpeg(noise(n)) for n in range(3)]
     command = card, "--bootstrap", f"127.0.0.1:{radio.port}", "--topic", "watched", "--json"
+    command += "--state", tmp_path
     radio.cut()
     with closing(radio), inbox(bootstrap, "watched") as messages:
         with watching(*command) as drone:
@@ -74,13 +81,13 @@ def test_it_waits_for_whole_files_and_a_dead_link_and_outlives_a_power_cut(boots
             wait_for(lambda: "as long as it takes" in drone.stderr.readline())
             radio.mend()
             wait_for(lambda: "link is back" in drone.stderr.readline())
-            time.sleep(1)
+            wait_for(lambda: journalled(tmp_path) == 1)
         (card / "2.jpg").write_bytes(photos[2])
         with watching(*command) as drone:
             wait_for(lambda: len(messages()) == 2)
             (card / "1.jpg").write_bytes(photos[1])
             wait_for(lambda: len(messages()) == 3)
-            time.sleep(0.5)
+            wait_for(lambda: journalled(tmp_path) == 3)
             drone.terminate()
             assert json.loads(finish(drone)[0]) == {"sent": 2}
         assert [message.value for message in messages()] == [photos[0], photos[2], photos[1]]

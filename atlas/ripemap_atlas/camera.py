@@ -33,8 +33,7 @@ class Correction(Record):
     sigma_m: float
     sigma_deg: float
     tree_sure: float | None = None
-    """The chance that the photo lies on the right trees of the map; None if it was not laid on it.
-    """
+    """The chance that it lies on the right trees; None if it was not laid on the map."""
     row_sure: float | None = None
     tied_to: int = 0
 

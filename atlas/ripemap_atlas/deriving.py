@@ -11,8 +11,10 @@ from ripemap_atlas.placing import Placer
 from ripemap_atlas.store import answers, flights, maps, pending, surveys, trees
 from ripemap_atlas.store.alignments import align_flight
 from ripemap_atlas.store.base import Store
+from ripemap_schemas.cores import in_parallel
 
-PHOTOS_PER_STEP = 64
+# A tree is fused again at each step that shows it, so with nothing live the steps are long.
+PHOTOS_PER_STEP, PHOTOS_PER_FINAL_STEP = 64, 192
 QUIET_S = 60.0
 LIVE_WINDOW_PHOTOS = 40
 # Provisional alignment is done again at the end, so it gets only this share of the time.
@@ -62,18 +64,18 @@ class Deriver:
             return True
         if self._align and not final:
             self._align_live(orchard)
-        return self._place(orchard)
+        return self._place(orchard, PHOTOS_PER_FINAL_STEP if final else PHOTOS_PER_STEP)
 
     def finish(self) -> None:
         """Bring every answer up to date with the evidence."""
         while self.step(final=True):
             pass
 
-    def _place(self, orchard: str) -> bool:
-        tickets, photos = pending.waiting_photos(self._atlas, orchard, PHOTOS_PER_STEP)
+    def _place(self, orchard: str, most: int = PHOTOS_PER_STEP) -> bool:
+        tickets, photos = pending.waiting_photos(self._atlas, orchard, most)
         if not photos:
             return False
-        placements = list(map(self._placer(orchard).place, photos))
+        placements = in_parallel(self._placer(orchard).place, photos)
         with self._atlas.writing():
             self._atlas.lock(f"orchard {orchard}")
             # A photo that has changed meanwhile, or left this orchard, has a new ticket.

@@ -48,8 +48,10 @@ def count_distinct(glimpses: Sequence[Glimpse]) -> float | None:
     if measured.sum() > MOST_POINTS or measured.mean() < LEAST_MEASURED_SHARE:
         return None
     fruit = _merged(points[measured, PLACE], photo[measured])
-    offsets, rays = fruit - points[~measured, None, PLACE], points[~measured, None, RAY]
-    lone = np.linalg.norm(np.cross(offsets, rays), axis=2).min(axis=1) > RAY_THROUGH_FRUIT_M
+    starts, rays = points[~measured, PLACE].astype(float), points[~measured, RAY].astype(float)
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    along = rays @ fruit.T - (rays * starts).sum(axis=1, keepdims=True)
+    lone = (cdist(starts, fruit, "sqeuclidean") - along**2).min(axis=1) > RAY_THROUGH_FRUIT_M**2
     # Fruit with no depth cannot be told apart, so it counts as much as it does in an average view.
     return len(fruit) + float(lone.sum()) * sum(map(bool, sides)) / len(views)
 

@@ -37,9 +37,7 @@ def _points(blob: bytes) -> np.ndarray:
 
 
 def fuse(rows: Sequence[Mapping[str, Any]], rule: Rule) -> TreeFigures:
-    """`rows` are of `tree_views`, each with its photo's `taken_at` and `clock_s`, in a fixed
-    order.
-    """
+    """`rows` are of `tree_views`, in a fixed order, with their photos' times."""
     latest = max(rows, key=lambda row: row["clock_s"] or 0)
     figures = TreeFigures(len(rows), latest["taken_at"], latest["clock_s"])
     fine = [row for row in rows if row["view"] is not None]

@@ -13,9 +13,7 @@ MOST_DIRECTIONS = 12
 
 
 def row_directions(xy: Floats, row_of: Indices) -> Floats:
-    """For each tree, a unit vector along its row: northward or, for rows that run across,
-    eastward.
-    """
+    """For each tree, a unit vector along its row: northward, or else eastward."""
     counts = np.bincount(row_of)
     means = np.column_stack([np.bincount(row_of, column) for column in xy.T]) / counts[:, None]
     squares = np.square((xy - means[row_of]) @ (1, 1j))

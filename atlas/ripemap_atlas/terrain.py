@@ -26,7 +26,7 @@ class Terrain:
     def _near(self, xy: Floats) -> tuple[Floats, Floats]:
         """Heights and slopes."""
         nearest = self._index.query(np.nan_to_num(xy))[1]
-        new = np.unique(nearest[np.isnan(self._planes[nearest, 0])])
+        new = np.unique(nearest[np.isnan(self._planes[nearest]).any(axis=1)])
         around = self._index.query(
             self._known[new, :2], range(1, min(NEIGHBOURS, len(self._known)) + 1)
         )[1]
@@ -53,9 +53,7 @@ class Terrain:
         return np.zeros(len(xy)) if self.is_level else self._near(xy)[0]
 
     def reach(self, origins: Floats, rays: Floats, above_m: float = 0.0) -> Floats:
-        """How many of its own lengths each ray goes until it is `above_m` over the ground; NaN if
-        never.
-        """
+        """How many of its lengths each ray goes to be `above_m` over the ground, or NaN."""
         lengths = np.zeros(len(rays))
         for _ in range(1 if self.is_level else MEETING_STEPS):
             points = origins + lengths[:, None] * rays

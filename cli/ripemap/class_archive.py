@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ripemap.cache import cache_folder
-from ripemap.java import find_java
+from ripemap.java import find_java, shares_classes
 
 ARCHIVES_KEPT = 4
 
@@ -17,6 +17,9 @@ ARCHIVES_KEPT = 4
 @contextmanager
 def class_archive(*class_path: Path) -> Iterator[str]:
     """Gives a JVM's options. The JVM must have ended when the block does."""
+    if not shares_classes():
+        yield ""
+        return
     java, folder = Path(find_java()).resolve(), cache_folder("classes")
     identity = repr([(path, path.stat().st_mtime_ns) for path in (java, *class_path)])
     archive = folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.jsa"

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from ripemap.models import float_inception
 from ripemap.output import warn
 from ripemap.spark import Cluster
 from ripemap_streaming.examining import GPU_THREADS
-from ripemap_vision import pretrained
 from ripemap_vision.model_file import read_model
 
 SEES_A_GPU = "import sys, tensorflow as tf; sys.exit(not tf.config.list_physical_devices('GPU'))"
@@ -25,26 +25,31 @@ SCHEDULING = {
 
 
 def uses_gpu(device: str, cluster: Cluster) -> bool:
-    if device != "auto" or cluster.master or not shutil.which("nvidia-smi"):
+    if device == "cpu" or not cluster.is_local:
         return device == "gpu"
-    if subprocess.run([sys.executable, "-c", SEES_A_GPU], capture_output=True).returncode:
-        warn(
-            "TensorFlow sees no GPU, so the CPU is used. `pip install tensorflow[and-cuda]` "
-            "may help."
-        )
-        return False
-    return True
+    if not shutil.which("nvidia-smi"):
+        cause = "This machine has no NVIDIA GPU"
+        if device == "auto":
+            return False
+    elif subprocess.run([sys.executable, "-c", SEES_A_GPU], capture_output=True).returncode:
+        cause = "TensorFlow sees no GPU without `pip install tensorflow[and-cuda]`"
+    else:
+        return True
+    warn(f"{cause}, so the CPU is used{', slowly' if device == 'gpu' else ''}.")
+    return device == "gpu"
 
 
 def with_gpus(cluster: Cluster) -> Cluster:
     """Spark schedules GPUs only on a cluster. On one machine, one task uses all the cores."""
     batches = {"spark.sql.execution.arrow.maxRecordsPerBatch": str(2 * GPU_THREADS)}
-    if not cluster.master or cluster.master.startswith("local"):
+    if cluster.is_local:
         return Cluster("local[1]", {**batches, "spark.driver.memory": "4g", **cluster.settings})
-    return Cluster(cluster.master, {**batches, **SCHEDULING, **cluster.settings})
+    # Without a master it is spark-submit's, whose own options ask for the GPUs.
+    scheduling = SCHEDULING if cluster.master else {}
+    return Cluster(cluster.master, {**batches, **scheduling, **cluster.settings})
 
 
 def float_weights(models: Sequence[Path], weights: Path | None) -> Path | None:
     """Inception's, if any of the models needs them: its file has only int8."""
     needed = any(read_model(path).is_on_inception for path in models)
-    return pretrained.fetch(pretrained.INCEPTION, weights) if needed else None
+    return float_inception(weights) if needed else None

@@ -28,7 +28,7 @@ def find_java() -> str:
     )
     home = os.environ.get("JAVA_HOME")
     java = shutil.which(Path(home, "bin", "java") if home else "java")
-    said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
+    said = _version_text(java) if java else ""
     version = re.search(r'version "(?:1\.)?(\d+)', said)
     if java and version and int(version[1]) >= OLDEST_JAVA:
         return java
@@ -37,3 +37,13 @@ def find_java() -> str:
     raise RipemapError(
         f"Ripemap needs Java {OLDEST_JAVA} or later, and found {found}{where}: {install}"
     )
+
+
+def shares_classes() -> bool:
+    """Whether it has the archive of its own classes, without which it can make no other."""
+    return "sharing" in _version_text(find_java())
+
+
+@cache
+def _version_text(java: str) -> str:
+    return subprocess.run([java, "-version"], capture_output=True, text=True).stderr

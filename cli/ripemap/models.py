@@ -1,6 +1,7 @@
 """Turn what `--model` names into model files."""
 
 import hashlib
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from ripemap.children import Child
 from ripemap.output import console
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import FRUIT_MODEL_NAME
+from ripemap_schemas.files import replacing
 from ripemap_vision import pretrained
 from ripemap_vision.model_file import FRUIT_MODEL, INCEPTION, read_model
 
@@ -44,7 +46,18 @@ def _model_file(name: str, weights: Path | None) -> Path:
         return FRUIT_MODEL
     if not Path(name).is_file():
         raise RipemapError(f"--model {name}: not {INCEPTION}, {FRUIT_MODEL_NAME} or a model file")
-    return Path(name)
+    return Path(name).resolve()
+
+
+def float_inception(weights: Path | None) -> Path:
+    """Its float weights, for a GPU. They are kept with the rest, which `fetch` makes complete."""
+    if weights:
+        return pretrained.fetch(pretrained.INCEPTION, weights)
+    path = cache_folder("models") / f"{INCEPTION}-{pretrained.INCEPTION.revision[:12]}.safetensors"
+    if not path.exists():
+        with replacing(path) as draft:
+            shutil.copyfile(pretrained.fetch(pretrained.INCEPTION, None), draft)
+    return path
 
 
 def _inception(weights: Path | None) -> Path:

@@ -84,7 +84,7 @@ class Pipeline:
             Deriver(atlas, align) if atlas.address.file else ClusterDeriver(spark, atlas, align)
         )
         self._recorded, self._running = threading.Event(), ExitStack()
-        self._next_beat_at, self._failures = 0.0, 0
+        self._next_beat_at, self._failures, self._busy = 0.0, 0, False
         self._freed: dict[int, int] = {}
 
     def start(self) -> None:
@@ -140,13 +140,13 @@ class Pipeline:
     def _tick(self) -> None:
         self._check_machine()
         self._query.check()
-        busy = self._deriver.step() | self._publish()
-        if self._recorded.wait(0 if busy else TICK_S) or time.monotonic() > self._next_beat_at:
+        recorded = self._recorded.wait(0 if self._busy else TICK_S)
+        if recorded:
             self._recorded.clear()
-            # Answers come first; the rest can wait for them.
-            self._deriver.step()
-            self._take_stock()
-            if time.monotonic() > self._warm_until:
+        self._busy = self._deriver.step() | self._publish()
+        if recorded or time.monotonic() > self._next_beat_at:
+            # Behind a long batch, warming up would hold everything else back.
+            if not self._take_stock() and time.monotonic() > self._warm_until:
                 self._examine.warm_up(self._spark, self.cores)
                 self._warm_until = time.monotonic() + KEEP_WARM_S
             if self._cores_now() >= 1.5 * self.cores:
@@ -189,15 +189,17 @@ class Pipeline:
     def _publish(self) -> bool:
         return self._trees is not None and publish_changes(self.atlas, self._trees)
 
-    def _take_stock(self) -> None:
-        """Give the embedded broker its space back, and say that the stream is alive."""
+    def _take_stock(self) -> int:
+        """Give the embedded broker its space back, and report and return how many photos wait."""
         stored = offsets.next_offsets(self.atlas, self.topic.identity)
         if self.topic.on_own_broker and stored != self._freed:
             self.topic.delete_before(stored)
             self._freed = stored
         ends = self.topic.end_offsets()
-        activity.beat(self.atlas, sum(max(end - stored.get(p, 0), 0) for p, end in ends.items()))
+        waiting = sum(max(end - stored.get(p, 0), 0) for p, end in ends.items())
+        activity.beat(self.atlas, waiting)
         self._next_beat_at = time.monotonic() + activity.HEARTBEAT_S
+        return waiting
 
     def end_offsets(self) -> dict[int, int]:
         return self._patiently(lambda: self.topic.end_offsets())

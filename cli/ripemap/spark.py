@@ -27,15 +27,14 @@ from ripemap_schemas.limits import MAX_PHOTO_BYTES
 
 # A ceiling that only the largest photos reach: a task holds up to a dozen copies of one.
 HEAP_MB, HEAP_MB_PER_CORE = 640, 14 * MAX_PHOTO_BYTES // 2**20
-
-
 SPARK_ERRORS = (Py4JError, ConnectionError, PySparkException)
 LOOPBACK_MASTER = re.compile(r"local\b|\w+://(127\.|localhost\b)")
 # The JVM only moves bytes; its optimising compiler would take a core from the models.
 JAVA_OPTIONS = (
-    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms900m -Xmn384m -XX:ReservedCodeCacheSize=128m "
-    "-XX:-UsePerfData"
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=128m -XX:-UsePerfData"
 )
+# Room for photos to come and go without a full collection. A smaller heap would not start with it.
+FIRST_HEAP = "-Xms900m -Xmn384m"
 SECRETS = r"(?i)secret|password|token|access[.]?key|jaas|keystore[.]key"
 JOB_SETTINGS = {
     "spark.app.name": "ripemap",
@@ -73,15 +72,25 @@ class Cluster:
     settings: Mapping[str, str] = field(default_factory=dict)
     """They overrule Ripemap's own."""
 
+    @property
+    def is_local(self) -> bool:
+        return not _is_submitted() and (self.master or "local").startswith("local")
 
-def _driver_settings(scratch: Path, jars: Sequence[Path], master: str) -> dict[str, str]:
+
+def _is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
+def _driver_settings(scratch: Path, jars: Sequence[Path], cluster: Cluster) -> dict[str, str]:
     cores = core_count()
+    master = cluster.master or f"local[{cores}]"
+    first_heap = "" if "spark.driver.memory" in cluster.settings else FIRST_HEAP
     settings = {
         "spark.master": master,
         "spark.ui.enabled": "false",
         "spark.driver.memory": f"{HEAP_MB + HEAP_MB_PER_CORE * cores}m",
         "spark.driver.extraClassPath": os.pathsep.join(map(str, jars)),
-        "spark.driver.extraJavaOptions": JAVA_OPTIONS,
+        "spark.driver.extraJavaOptions": f"{JAVA_OPTIONS} {first_heap}",
         # Spark splits this on commas.
         "spark.local.dir": gettempdir() if "," in str(scratch) else str(scratch),
         "spark.sql.warehouse.dir": str(scratch / "warehouse"),
@@ -89,10 +98,10 @@ def _driver_settings(scratch: Path, jars: Sequence[Path], master: str) -> dict[s
     if LOOPBACK_MASTER.match(master):
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
         settings |= dict.fromkeys(("spark.driver.host", "spark.driver.bindAddress"), "127.0.0.1")
-    if not master.startswith("local"):
+    if not cluster.is_local:
         settings["spark.jars"] = ",".join(jar.as_uri() for jar in jars)
     # Workers would otherwise run whichever Python is first on PATH.
-    if master.startswith("local") or "PYSPARK_PYTHON" not in os.environ:
+    if cluster.is_local or "PYSPARK_PYTHON" not in os.environ:
         os.environ["PYSPARK_PYTHON"] = sys.executable
     return settings
 
@@ -105,7 +114,7 @@ def spark_session(
     if log:
         # py4j logs a traceback to the root logger for each call that is cut short.
         logging.getLogger().addHandler(logging.NullHandler())
-    if "PYSPARK_GATEWAY_PORT" in os.environ:
+    if _is_submitted():
         return _submitted(jars, cluster)
     return _launched(scratch, log, jars, cluster)
 
@@ -146,7 +155,7 @@ def _launched(
 ) -> Iterator[SparkSession]:
     # Another Spark on this machine would not match pyspark.
     os.environ.pop("SPARK_HOME", None)
-    driver = _driver_settings(scratch, jars, cluster.master or f"local[{core_count()}]")
+    driver = _driver_settings(scratch, jars, cluster)
     conf = SparkConf(loadDefaults=False).setAll(
         [*(JOB_SETTINGS | driver).items(), *cluster.settings.items()]
     )

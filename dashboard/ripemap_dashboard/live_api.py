@@ -30,9 +30,7 @@ def events(
     ] = 0,
     last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
 ) -> StreamingResponse:
-    """Events: `tree` with a tree's latest state, `removed`, and `change` when anything has
-    changed.
-    """
+    """Events: `tree` with a tree's latest state, `removed`, and `change` for any change."""
 
     async def stream() -> AsyncIterator[str]:
         number, version, idle = last_event_id or after if trees else None, None, 0

@@ -84,9 +84,7 @@ class Snapshot:
         }
 
     def view(self, box: Box) -> dict[str, Any]:
-        """The trees in a box as columns or, if they are too many to tell apart, square patches of
-        them.
-        """
+        """The trees in a box as columns or, if too many to tell apart, as square patches."""
         west, south, east, north = box
         across = 360 if east - west == 360 else (east - west) % 360
         band = np.flatnonzero((self._lat >= south) & (self._lat <= north))

@@ -46,6 +46,7 @@ class Finding(Record):
     fruit_px: float | None = None
     highest_m: float | None = Field(default=None, description="From which fruit would be resolved")
     flaw: Flaw | None = None
+    every_pixel: bool = Field(default=False, description="Or only where the picture is not plain")
     fruit: bytes | None = Field(
         default=None,
         description="Little-endian float32 rows of x, y, radius, score and ripeness, in the "

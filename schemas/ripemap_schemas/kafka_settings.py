@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, SecretStr, ValidationError, model_validator
 
-from ripemap_schemas.envelope import Key
+from ripemap_schemas.envelope import DEFAULT_TOPIC, Key
 from ripemap_schemas.errors import RipemapError, first_problem
 from ripemap_schemas.photo import Record
 from ripemap_schemas.tables import read_text
@@ -22,7 +22,7 @@ class KafkaSettings(Record):
     model_config = ConfigDict(extra="forbid")
 
     bootstrap: str
-    topic: str | None = None
+    topic: str = DEFAULT_TOPIC
     drone: Key | None = None
     tls: bool = False
     ca: str | None = Field(default=None, description="PEM to trust, in place of the system's")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 from pyspark.sql import SparkSession
-from pyspark.sql.functions import col, pandas_udf
+from pyspark.sql.functions import pandas_udf
 
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.errors import BadPhotoError
@@ -41,8 +41,6 @@ def examine_sources(
     step = PICTURES_PER_CORE_PER_JOB * spark.sparkContext.defaultParallelism
     for start in range(0, len(sources), step):
         listed = spark.createDataFrame(pd.DataFrame(sources[start : start + step]))
-        fetched = listed.select(fetch_all("location", "is_file").alias("got"))
-        for (evidence,) in fetched.select(
-            examine(col("got.picture"), col("got.envelope"))
-        ).collect():
-            yield Evidence(**evidence.asDict(recursive=True))
+        fetched = listed.select(fetch_all("location", "is_file").alias("got")).select("got.*")
+        for row in examine.over(fetched).toArrow().to_pylist():
+            yield Evidence(**row["evidence"])

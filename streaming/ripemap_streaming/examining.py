@@ -10,7 +10,7 @@ from typing import Any
 from ripemap_atlas.resolution import resolution_of
 from ripemap_schemas.envelope import Envelope, Link, parse_envelope
 from ripemap_schemas.errors import BadPhotoError
-from ripemap_schemas.evidence import Evidence, Finding, photo_id_of
+from ripemap_schemas.evidence import FRUIT_MODEL_NAME, Evidence, Finding, photo_id_of
 from ripemap_schemas.files import TOO_LARGE
 from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
@@ -36,6 +36,7 @@ class Settings(Record):
     previews: bool = True
     align: bool = True
     fruit_mm: float = DEFAULT_FRUIT_MM
+    every_pixel: bool = False
     gpu: bool = False
     link_prefixes: tuple[str, ...] = ()
 
@@ -136,9 +137,12 @@ class Examiner:
         if scale:
             known |= {"fruit_px": scale.fruit_px, "highest_m": scale.highest_m}
         if scale and scale.resolves_fruit:
-            fruit = detector.find(picture, scale.fruit_px * BOX_PER_FRUIT)
+            # A grower's own detector may be for something that stands alone on plain ground.
+            every_pixel = self._settings.every_pixel or detector.card.name != FRUIT_MODEL_NAME
+            fruit = detector.find(picture, scale.fruit_px * BOX_PER_FRUIT, every_pixel)
             # A spoilt photo must not pass for one of trees with little fruit.
             known["flaw"] = flaw_of(picture, scale.fruit_px)
+            known["every_pixel"] = every_pixel
             known["fruit"] = None if known["flaw"] else fruit.astype("<f4").tobytes()
         return Finding(**known)
 

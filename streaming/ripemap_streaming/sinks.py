@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from ripemap_atlas.store import offsets
 from ripemap_atlas.store.base import Store
@@ -17,7 +18,6 @@ from ripemap_streaming.executor_atlas import connection_to, full_address_of
 OUTCOME = pa.schema(
     {"partition": pa.int32(), "offset": pa.int64(), "error": pa.string(), "passing": pa.bool_()}
 )
-OUTCOME_COLUMNS = "partition int, offset long, error string, passing boolean"
 
 
 def record_batch(atlas: Store, source: str, batch: DataFrame) -> None:
@@ -55,7 +55,7 @@ def _record_on_executors(atlas: Store, source: str, batch: DataFrame) -> list[tu
             outcomes = [{"error": str(error), "passing": isinstance(error, UnreachableError)}]
         yield pa.RecordBatch.from_pylist(outcomes, OUTCOME)
 
-    rows = batch.mapInArrow(record_share, OUTCOME_COLUMNS).collect()
+    rows = batch.mapInArrow(record_share, from_arrow_schema(OUTCOME)).collect()
     if failed := next((row for row in rows if row.error), None):
         raise (UnreachableError if failed.passing else RipemapError)(failed.error)
     return [(row.partition, row.offset) for row in rows]

@@ -18,12 +18,14 @@ from ripemap_streaming.spark_types import struct_of
 
 def ship(spark: SparkSession, files: Sequence[Path]) -> tuple[str, ...]:
     """Send files to the executors. Returns the names that `SparkFiles` has them under."""
+    # Spark follows a link, and keeps the name at its end.
+    files = [path.resolve() for path in files]
     for path in files:
         # A Spark Connect session is of another class, and has no context.
         if isinstance(spark, SparkSession):
-            spark.sparkContext.addFile(str(path.absolute()))
+            spark.sparkContext.addFile(str(path))
         else:
-            spark.addArtifact(str(path.absolute()), file=True)
+            spark.addArtifact(str(path), file=True)
     return tuple(path.name for path in files)
 
 
@@ -41,13 +43,13 @@ class ExamineUdf:
             *ship(spark, [float_weights] if float_weights else []),
         )
 
-    def _examine(self, pictures: pd.Series, envelopes: pd.Series) -> pd.Series:
+    def _examine(self, pictures: pd.Series, envelopes: pd.Series) -> list[dict]:
         evidence = _examiner(*self._loading).examine_all(pictures, envelopes)
-        return pd.Series([each.model_dump() for each in evidence], dtype=object)
+        return [each.model_dump() for each in evidence]
 
     def __call__(self, picture: Column, envelope: Column) -> Column:
         def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:
-            return pd.DataFrame(self._examine(pictures, envelopes).tolist(), dtype=object)
+            return pd.DataFrame(self._examine(pictures, envelopes), dtype=object)
 
         return sql.pandas_udf(struct_of(Evidence))(examine)(picture, envelope)  # type: ignore[call-overload]
 
@@ -59,10 +61,13 @@ class ExamineUdf:
         kept = messages.drop("picture", "envelope").schema
 
         def examine(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+            rows, evidence = [], []
             for frame in frames:
-                yield frame.assign(
-                    evidence=self._examine(frame.pop("picture"), frame.pop("envelope"))
-                )
+                evidence += self._examine(frame.pop("picture"), frame.pop("envelope"))
+                rows.append(frame)
+            # Pictures come one by one, but converting what is small costs less all at once.
+            if rows:
+                yield pd.concat(rows, ignore_index=True).assign(evidence=evidence)
 
         return messages.mapInPandas(
             examine, StructType([*kept]).add("evidence", struct_of(Evidence))

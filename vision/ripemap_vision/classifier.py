@@ -40,21 +40,27 @@ class Classifier:
 
     def features(self, picture: Picture) -> NDArray[np.float32]:
         """The graph's, then a colour histogram: growers grade by colour, and ImageNet does not."""
-        pixels = self._prepared(picture)
+        return self._features(self._prepared(picture))
+
+    def _features(self, pixels: Pixels) -> NDArray[np.float32]:
         counts = cv2.calcHist([pixels], [0, 1, 2], None, [COLOUR_LEVELS] * 3, [0, 256] * 3).ravel()
         return np.concatenate(
             [self._runner.run(pixels)["features"], np.sqrt(counts / counts.sum())]
         )
 
     def scores(self, picture: Picture) -> NDArray[np.floating]:
+        return self._scores(self._prepared(picture))
+
+    def _scores(self, pixels: Pixels) -> NDArray[np.floating]:
         if self._head:
-            return probabilities(self._head, self.features(picture))
-        return self._runner.run(self._prepared(picture))["scores"]
+            return probabilities(self._head, self._features(pixels))
+        return self._runner.run(pixels)["scores"]
 
     def label(self, picture: Picture) -> list[Label]:
-        if self.card.preprocessing == "ink" and not self._prepared(picture).any():
+        pixels = self._prepared(picture)
+        if self.card.preprocessing == "ink" and not pixels.any():
             return []
-        scores = self.scores(picture)
+        scores = self._scores(pixels)
         return [
             Label(index=int(index), label=self.card.labels[index], score=float(scores[index]))
             for index in np.argsort(-scores, kind="stable")[:TOP_LABELS]

@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 
 from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_schemas.limits import MAX_PHOTO_PIXELS
+from ripemap_vision.first_pass import busy_lines, only
 from ripemap_vision.fruit_grid import (
     CELL_PX,
     COARSEST_STRIDE_PX,
@@ -35,18 +36,30 @@ class Detector:
         self.card, self.version = model.card, model.version
         self._runner, self._strip_pixels = runner or runner_of(model.graph), strip_pixels
 
-    def find(self, picture: Picture, fruit_px: float | None = None) -> Fruit:
+    def find(
+        self, picture: Picture, fruit_px: float | None = None, every_pixel: bool = True
+    ) -> Fruit:
         """Rows of (x, y, radius, score, ripeness) in the original's pixels, best first.
 
         `fruit_px` is the expected width of a fruit's box.
         """
         pixels = picture.scaled(_scale_for(picture, fruit_px or USUAL_FRUIT_PX))
         height, width = pixels.shape[:2]
-        fruit = np.concatenate([self._find_in_rows(pixels, *rows) for rows in self._strips(pixels)])
+        if every_pixel:
+            fruit = self._find_in(pixels)
+        else:
+            rows, columns = busy_lines(picture, width, height)
+            fruit = self._find_in(only(pixels, rows, columns))
+            for place, lines in zip(fruit.T, (columns, rows), strict=False):
+                line = np.clip(place.astype(np.intp), 0, len(lines) - 1)
+                place += lines[line] - line
         fruit[:, :2] = np.clip(fruit[:, :2], 0, (width, height))
         fruit = _without_repeats(fruit[np.argsort(-fruit[:, 3], kind="stable")[:MOST_FRUIT]])
         to_original = (picture.width / width, picture.height / height, picture.width / width, 1)
         return np.column_stack([fruit * to_original, ripeness_of(pixels, fruit)])
+
+    def _find_in(self, pixels: Pixels) -> Fruit:
+        return np.concatenate([self._find_in_rows(pixels, *rows) for rows in self._strips(pixels)])
 
     def _strips(self, pixels: Pixels) -> list[tuple[int, int]]:
         height, width = pixels.shape[:2]

@@ -162,9 +162,7 @@ class Bundle:
         )
 
     def tie_points(self) -> tuple[Indices, Floats, Floats]:
-        """Of the ties that fit: their (T, 2) cameras, their points and their heights over the
-        ground.
-        """
+        """Of the ties that fit: their (T, 2) cameras, points and heights over the ground."""
         m = self._meetings(self._poses(), slice(None))
         missed = np.linalg.norm(m.gap + m.above[:, None] * m.parallax, axis=1)
         fit = missed < 6 * TOLERANCES[-1] * m.clearance
@@ -200,9 +198,7 @@ def _slopes(origins: Floats, rays: Floats, levels: Floats) -> Floats:
 
 
 def _solve(normal: sparse.csc_array, gradient: Floats) -> Floats:
-    """The shared unknowns touch every camera, so they are eliminated by hand to keep the rest
-    sparse.
-    """
+    """The shared unknowns touch every camera. Eliminating them keeps the rest sparse."""
     factors = splu(normal[:-6, :-6], "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
     border = normal[:-6, -6:].toarray()
     solved = factors.solve(np.column_stack([border, gradient[:-6]]))

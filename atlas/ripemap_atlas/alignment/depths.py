@@ -16,7 +16,7 @@ SAME_RIPENESS = 0.07
 SAME_DEPTH_M = 0.13
 LEAST_PARALLAX = 0.06
 LOWEST_M, HIGHEST_M = -0.3, 6.0
-LEAST_SUPPORT = 0.5
+LEAST_WEIGHT, LEAST_SUPPORT = 0.003, 0.5
 # The best depth must have this share of the support for all the depths on offer.
 CLEAR_SHARE = 0.75
 MOST_CANDIDATES_PER_FRUIT = 100
@@ -46,6 +46,7 @@ def fruit_depths(
     if not found:
         return depths
     fruit, depth, weight = map(np.concatenate, zip(*found, strict=True))
+    fruit, depth, weight = (values[weight > LEAST_WEIGHT] for values in (fruit, depth, weight))
     keys = fruit * 1000.0 + np.minimum(depth, 900)
     order = np.argsort(keys, kind="stable")
     fruit, depth, weight, keys = fruit[order], depth[order], weight[order], keys[order]

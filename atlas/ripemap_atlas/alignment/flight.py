@@ -3,7 +3,7 @@
 The result depends on its photos, and not on their order of arrival.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -28,6 +28,7 @@ from ripemap_atlas.alignment.ties import likely_pairs
 from ripemap_atlas.arrays import Floats
 from ripemap_atlas.camera import Camera, Correction
 from ripemap_atlas.orchard import Orchard
+from ripemap_schemas.cores import in_parallel
 from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 
 # How far the tags of one photo stray from those of the rest of its flight.
@@ -44,6 +45,7 @@ WIDEST_CANOPY_M = 30.0
 CANOPY_ABOVE_M = 0.7
 # Only the near side of a tree shows, so its points lie this many radii short of the trunk.
 NEAR_SIDE_RADII = 0.35
+PHOTOS_AT_ONCE = 64
 SEARCH_GRID = np.dstack(np.meshgrid(*[np.linspace(0.01, 0.99, 36)] * 2)).reshape(-1, 2)
 
 
@@ -133,8 +135,8 @@ class FlightAligner:
             else:
                 found = [None] * len(found)
         return [
-            Aligned(self._correction(n, each), self._depths(n, self._orchard))
-            for n, each in enumerate(found)
+            Aligned(self._correction(n, found[n]), depths)
+            for n, depths in enumerate(self._depths(self._orchard))
         ]
 
     def _fit(self, anchors: list, tolerances: Sequence[float]) -> None:
@@ -163,13 +165,20 @@ class FlightAligner:
             points[high[order // 2]], np.searchsorted(owners[order], range(1, len(cameras)))
         )
 
-    def _depths(self, n: int, orchard: Orchard | None) -> Floats:
-        return fruit_depths(self._rays(n), map(self._rays, self._partners[n]), orchard)
+    def _depths(self, orchard: Orchard | None) -> Iterator[Floats]:
+        """Photo by photo. Only this thread may ask for their fruit."""
+        for start in range(0, len(self._cameras), PHOTOS_AT_ONCE):
+            views = [
+                (self._rays(n), list(map(self._rays, partners)))
+                for n, partners in enumerate(self._partners[start:][:PHOTOS_AT_ONCE], start)
+            ]
+            yield from in_parallel(lambda view: fruit_depths(*view, orchard), views)
 
     def _register(self, orchard: Orchard) -> tuple[list[Registration], list]:
         """Each photo's shift, and anchors that say the same to the bundle."""
         parts, middles = zip(
-            *(self._canopy(n, orchard) for n in range(len(self._cameras))), strict=True
+            *(self._canopy(n, depths, orchard) for n, depths in enumerate(self._depths(None))),
+            strict=True,
         )
         targets = np.array(middles)
         canopies = self._unstretched(orchard, list(parts), targets)
@@ -204,9 +213,9 @@ class FlightAligner:
                 canopies[n] = canopies[n]._replace(points=points, searched=searched)
         return canopies
 
-    def _canopy(self, n: int, orchard: Orchard) -> tuple[Canopy, Floats]:
+    def _canopy(self, n: int, depths: Floats, orchard: Orchard) -> tuple[Canopy, Floats]:
         camera, own = self._cameras[n], self._rays(n)
-        points = camera.position + self._depths(n, None)[:, None] * own.rays
+        points = camera.position + depths[:, None] * own.rays
         points = np.concatenate([points[np.isfinite(points[:, 0])], self._foliage[n]])
         aim = camera.position + camera.range_m * camera.rotation[:, 2]
         reach_m = min(2 * camera.range_m, WIDEST_CANOPY_M)

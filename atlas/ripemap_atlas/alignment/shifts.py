@@ -104,9 +104,7 @@ class Shifts:
         return (STRAY_SHARE + per_tree * trees[border:-border, border:-border]).astype(np.float32)
 
     def peak(self, chances: Grid, near: Floats | None = None, within_m: float = np.inf) -> Floats:
-        """The likeliest shift, finer than the grid; of those `within_m` of `near`, if that is
-        given.
-        """
+        """The likeliest shift, finer than the grid; if `near` is given, `within_m` of it."""
         allowed = (
             chances
             if near is None

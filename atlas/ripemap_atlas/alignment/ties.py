@@ -127,9 +127,7 @@ def _verified(
 
 
 def _moving_together(ties: Floats) -> np.ndarray:
-    """Around a true match, others lie as they do in the second photo, but for one turn of the
-    whole.
-    """
+    """Around a true match, others lie alike in both photos, but for one turn of the whole."""
     if len(ties) < FEWEST_TIES:
         return np.zeros(len(ties), bool)
     ours, theirs = ties[:, :2] @ (1, 1j), ties[:, 2:] @ (1, 1j)

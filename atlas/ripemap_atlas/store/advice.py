@@ -39,8 +39,7 @@ def _photo_advice(atlas: Store, orchard: str, survey: str) -> list[str]:
     ):
         lines.append(
             f"Placed only roughly, and not searched for fruit: {_photos(unaimed)} without a "
-            "height, "
-            "heading, pitch or lens. `ripemap inspect` shows which option supplies it."
+            "height, heading, pitch or lens. `ripemap inspect` shows which option supplies it."
         )
     ((coarse, width_px, highest_m),) = atlas.rows(
         f"""SELECT count(DISTINCT photo), avg(fruit_px), min(highest_m)
@@ -51,8 +50,7 @@ def _photo_advice(atlas: Store, orchard: str, survey: str) -> list[str]:
     if coarse:
         lines.append(
             f"Too high to count fruit: in {_photos(coarse)} a fruit is about {width_px:.0f} px "
-            "wide. "
-            f"Fly at {math.floor(highest_m)} m or lower."
+            f"wide. Fly at {math.floor(highest_m)} m or lower."
         )
     for flaw, count, example in atlas.rows(
         f"""SELECT flaw, count(DISTINCT photo), min(name) FROM photos JOIN findings ON photo = fid

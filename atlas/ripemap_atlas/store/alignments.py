@@ -121,9 +121,7 @@ class _TieCache:
 
 
 def fruit_by_flight(atlas: Store, orchard: str) -> list[Floats]:
-    """(lon, lat) rows for each flight of the latest survey; of fruit with a measured depth, if
-    enough has one.
-    """
+    """(lon, lat) rows for each flight of the latest survey, with measured depths if it can."""
     found = []
     for key in atlas.rows(
         "SELECT orchard, survey, flight FROM flights WHERE orchard = ? AND survey = ? ORDER BY 3",

@@ -73,7 +73,8 @@ CREATE INDEX photos_of_flight ON photos (orchard, survey, flight, clock_s);
 CREATE INDEX unsettled_flights ON flights (changed_at) WHERE changed_at IS NOT NULL;
 CREATE TABLE findings (
     photo INTEGER, model TEXT, version TEXT, labels TEXT, fruit_mm REAL, fruit_px REAL,
-    highest_m REAL, flaw TEXT, fruit BLOB, grade INTEGER, PRIMARY KEY (photo, model));
+    highest_m REAL, flaw TEXT, every_pixel INTEGER, fruit BLOB, grade INTEGER,
+    PRIMARY KEY (photo, model));
 CREATE TABLE previews (photo INTEGER PRIMARY KEY, jpeg BLOB);
 CREATE TABLE picked (
     orchard TEXT, tree_id TEXT, survey TEXT, PRIMARY KEY (orchard, tree_id, survey));

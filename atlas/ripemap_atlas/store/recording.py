@@ -125,13 +125,13 @@ def _is_readdressed(old: Row, arrival: Arrival) -> bool:
 def _store_finding(atlas: Store, photo: int, finding: Finding, grade: int, reposed: bool) -> bool:
     """The pose gives a detector its scale, so a better or worse pose makes its finding so too."""
     grade += KNOWN_SCALE_GRADE * (finding.fruit_px is not None)
-    sql = "SELECT grade, version, fruit_mm FROM findings WHERE photo = ? AND model = ?"
-    for known, *made_by in atlas.rows(sql, photo, finding.model):
+    sql = "SELECT grade, every_pixel, version, fruit_mm FROM findings WHERE photo = ? AND model = ?"
+    for known, every_pixel, *made_by in atlas.rows(sql, photo, finding.model):
         same = known == grade and made_by == [finding.version, finding.fruit_mm] and not reposed
-        if same or known > grade:
+        if (same and every_pixel >= finding.every_pixel) or known > grade:
             return False
     values = finding.model_dump()
-    values["labels"] = json.dumps(values["labels"])
+    values |= {"labels": json.dumps(values["labels"]), "every_pixel": int(finding.every_pixel)}
     atlas.upsert("findings", ("photo", "model"), photo=photo, grade=grade, **values)
     return True
 

@@ -100,17 +100,18 @@ def _topic_of(data: Path, drone: str) -> "Topic":
     if not (data / DRONES_FILE).exists():
         raise RipemapError(f"{data}: first start `ripemap broker --host ADDRESS --data {data}`")
     local = read_kafka_settings(data / LOCAL_FILE)
-    return Topic(local, local.topic or DEFAULT_TOPIC)
+    return Topic(local, local.topic)
 
 
 def fetch(weights: opt.Weights = None) -> None:
     """Fetch Kafka and the built-in models now, so that later commands need no internet."""
     from ripemap.jars import jar_paths
-    from ripemap.models import model_files
+    from ripemap.models import float_inception, model_files
 
     for path in (
         jar_paths("broker")[0].parent,
         jar_paths("spark")[0].parent,
         *model_files((), weights),
+        float_inception(weights),
     ):
         say(path)

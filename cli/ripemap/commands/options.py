@@ -42,6 +42,9 @@ Models = Annotated[
 Varieties = Annotated[Path | None, Option(help="Ripeness rules; see `ripemap varieties`.")]
 FruitMm = Annotated[float, Option(min=5, max=500, help="The expected diameter of a fruit.")]
 Align = Annotated[bool, Option(help="Correct the poses by the pictures and the map.")]
+EveryPixel = Annotated[
+    bool, Option("--every-pixel", help="Search for fruit even in plain sky, grass and soil.")
+]
 Weights = Annotated[
     Path | None,
     Option(envvar="RIPEMAP_WEIGHTS", help="A folder of pre-trained weights, to use offline."),

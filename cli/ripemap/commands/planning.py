@@ -26,9 +26,7 @@ def plan(
     kml: Annotated[Path | None, Option(help="A folder for each block's boundary, as KML.")] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Give the height, tilt, speed and overlap that will resolve fruit, and the time and space
-    needed.
-    """
+    """Give the height, tilt, speed and overlap that resolve fruit, and the time and disk."""
     from ripemap_atlas.maps.reading import read_orchard_map
     from ripemap_atlas.maps.writing import write_boundaries
     from ripemap_atlas.orchard import Orchard

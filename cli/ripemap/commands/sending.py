@@ -10,7 +10,7 @@ from typer import Option
 
 from ripemap.commands import options as opt
 from ripemap.output import counted, progress_bars, say, say_json, warn
-from ripemap_schemas.envelope import DEFAULT_TOPIC, Envelope
+from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 
@@ -77,28 +77,25 @@ def send(
     packer = Packer(fruit_mm if shrink else None, link, upload_to)
 
     def connect() -> Topic:
-        return Topic(kafka, topic or kafka.topic or DEFAULT_TOPIC)
+        return Topic(kafka, topic or kafka.topic)
 
-    with ExitStack() as stack:
-        live = []
-        if watch:
-            (state := state or state_folder("send")).mkdir(parents=True, exist_ok=True)
-            if mavlink:
-                live.append(stack.enter_context(closing(LiveTrack(mavlink, state / "mavlink.db"))))
+    def describer(*live: LiveTrack) -> Describer:
         poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch, *live)
-        describer = Describer(envelope, drone or kafka.drone, poser)
-        if watch and state:
-            journal = stack.enter_context(closing(Journal(state / "sent.db")))
-            warn("Watching for photos. Ctrl-C stops it.")
-            with suppress(KeyboardInterrupt):
-                watcher = Watcher(photos, describer, packer, journal, warn)
-                _report(watcher.deliveries(connect), None, as_json)
-            return
-        timetable = plan_sending(photos, describer, every, swarm)
-        courier = stack.enter_context(closing(Courier(stack.enter_context(closing(connect())))))
-        _report(
-            courier.deliver(map(packer.pack, replay(timetable, speed))), len(timetable), as_json
-        )
+        return Describer(envelope, drone or kafka.drone, poser)
+
+    if not watch:
+        timetable = plan_sending(photos, describer(), every, swarm)
+        messages = map(packer.pack, replay(timetable, speed))
+        with closing(connect()) as reached, closing(Courier(reached)) as courier:
+            _report(courier.deliver(messages), len(timetable), as_json)
+        return
+    (state := state or state_folder("send")).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        tracks = [LiveTrack(mavlink, state / "mavlink.db")] if mavlink else []
+        watched = describer(*(stack.enter_context(closing(track)) for track in tracks))
+        journal = stack.enter_context(closing(Journal(state / "sent.db")))
+        warn("Watching for photos. Ctrl-C stops it.")
+        _report(Watcher(photos, watched, packer, journal, warn).deliveries(connect), None, as_json)
 
 
 def _report(acknowledged: Iterator[Envelope], total: int | None, as_json: bool) -> None:

@@ -111,6 +111,7 @@ def demo(
     port: Annotated[
         int, Option(min=0, max=65535, help="The dashboard's; by default a free one.")
     ] = 0,
+    device: opt.Device = "auto",
     weights: opt.Weights = None,
     verbose: opt.Verbose = False,
     as_json: opt.Json = False,
@@ -129,7 +130,7 @@ def demo(
     from ripemap_simulator.flight import MAP_FILE, Flight
     from ripemap_streaming.examining import Settings
 
-    plan = Plan(model_files((), weights), Settings(), verbose=verbose)
+    plan = Plan(model_files((), weights), Settings(), verbose=verbose).on(device, weights)
     atlas, flown = out / "demo.gpkg", out / "flight"
     _clear_demo(out, atlas, flown)
     flight = Flight(Scenario(seed=seed), flown)

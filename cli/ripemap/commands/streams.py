@@ -26,6 +26,7 @@ def run(
     models: opt.Models = None,
     fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
     align: opt.Align = True,
+    every_pixel: opt.EveryPixel = False,
     height: opt.Height = None,
     yaw: opt.Yaw = None,
     pitch: opt.Pitch = None,
@@ -69,7 +70,7 @@ def run(
     )
     poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
     timetable = plan_sending(photos, Describer(envelope, drone, poser), every, swarm)
-    settings = Settings(fruit_mm=fruit_mm, align=align)
+    settings = Settings(fruit_mm=fruit_mm, align=align, every_pixel=every_pixel)
     kafka, cluster = opt.kafka_of(bootstrap, kafka_file), opt.cluster_of(master, conf)
     plan = Plan(
         model_files(models or (), weights), settings, topic, kafka, cluster, verbose=verbose
@@ -112,6 +113,7 @@ def stream(
     models: opt.Models = None,
     fruit_mm: opt.FruitMm = DEFAULT_FRUIT_MM,
     align: opt.Align = True,
+    every_pixel: opt.EveryPixel = False,
     trees_topic: Annotated[
         str, typer.Option(help="For tree updates; an empty name sends none.")
     ] = DEFAULT_TREES_TOPIC,
@@ -136,12 +138,17 @@ def stream(
         raise RipemapError(
             f"--allow-links {odd[0]}: name a bucket or folder, as in s3://farm/photos"
         )
-    settings = Settings(fruit_mm=fruit_mm, align=align, link_prefixes=tuple(allow_links or ()))
+    settings = Settings(
+        fruit_mm=fruit_mm,
+        align=align,
+        every_pixel=every_pixel,
+        link_prefixes=tuple(allow_links or ()),
+    )
     kafka = opt.kafka_of(bootstrap, kafka_file)
     plan = Plan(
         model_files(models or (), weights),
         settings,
-        topic or (kafka and kafka.topic) or DEFAULT_TOPIC,
+        topic or (kafka.topic if kafka else DEFAULT_TOPIC),
         kafka,
         opt.cluster_of(master, conf),
         port=port,

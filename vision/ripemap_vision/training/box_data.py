@@ -29,8 +29,7 @@ from ripemap_vision.training.splitting import (
 LARGEST_KEPT_FRUIT_PX = 40
 NO_BOX = (
     "picture has a box; put pictures in images/train or images/val, and a .txt of the same "
-    "name for "
-    "each in labels/train or labels/val, or give COCO JSON"
+    "name for each in labels/train or labels/val, or give COCO JSON"
 )
 Boxes = NDArray[np.float32]
 """Rows of (centre x, centre y, width, height)."""

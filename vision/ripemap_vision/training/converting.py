@@ -27,7 +27,9 @@ def round_weights(network: keras.Model, samples: NDArray[np.float32]) -> None:
         kernel, bias = layer.get_weights()
         step = np.abs(kernel).max(axis=(0, 1, 2)) / 127 + 1e-12
         rounded = np.round(kernel / step) * step
-        layer.set_weights([rounded, bias + mean_input.numpy() @ (kernel - rounded).sum(axis=(0, 1))])
+        layer.set_weights(
+            [rounded, bias + mean_input.numpy() @ (kernel - rounded).sum(axis=(0, 1))]
+        )
 
 
 def to_litert(network: keras.Model, samples: NDArray[np.float32] | None = None) -> bytes:

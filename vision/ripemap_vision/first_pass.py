@@ -1,0 +1,57 @@
+"""Find the bands of a picture that are too plain to hold a canopy: sky, alleys and headlands.
+
+Leaves and fruit make light and shade at the scale of a fruit, and mown grass and soil do not.
+"""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ripemap_vision.fruit_grid import COARSEST_STRIDE_PX
+from ripemap_vision.picture import Picture, Pixels
+
+SAMPLE_PX = 8
+# The mean of |log(a sample / those around it)|. Around real fruit it is 0.13 or more.
+LEAST_CONTRAST = 0.11
+# Haze and blur lower all of a picture's contrast, so the limit follows its busiest parts down.
+BUSY_QUANTILE, SHARE_OF_BUSY = 0.95, 0.45
+LEAST_SIDE_PX = 512
+LEVELS_PER_LOG = 64
+
+_LOG = np.round(LEVELS_PER_LOG * np.log(np.arange(256) / 8 + 1)).astype(np.uint8)
+Lines = NDArray[np.intp]
+
+
+def busy_lines(picture: Picture, width: int, height: int) -> tuple[Lines, Lines]:
+    """The rows and the columns to search, of the picture at this size."""
+    if min(width, height) < LEAST_SIDE_PX:
+        return np.arange(height), np.arange(width)
+    busy = _is_busy(picture.resized(width // SAMPLE_PX, height // SAMPLE_PX))
+    return _lines(busy.any(axis=1), height), _lines(busy.any(axis=0), width)
+
+
+def only(pixels: Pixels, rows: Lines, columns: Lines) -> Pixels:
+    """Those lines, closed up."""
+    if pixels.shape[:2] == (len(rows), len(columns)):
+        return pixels
+    runs = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
+    parts = [pixels[rows, run[0] : run[-1] + 1] for run in runs]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
+def _is_busy(samples: Pixels) -> NDArray[np.uint8]:
+    logs = cv2.LUT(samples, _LOG)
+    red, green, blue = cv2.split(cv2.absdiff(logs, cv2.blur(logs, (5, 5))))
+    contrast = cv2.boxFilter(cv2.max(cv2.max(red, green), blue), cv2.CV_32F, (7, 7))
+    busiest = np.quantile(contrast[::4, ::4], BUSY_QUANTILE)
+    busy = contrast >= min(LEAST_CONTRAST * LEVELS_PER_LOG, SHARE_OF_BUSY * busiest)
+    # A speck narrower than two fruit is no canopy.
+    return cv2.morphologyEx(busy.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+
+
+def _lines(busy: ArrayLike, count: int) -> Lines:
+    """In whole steps of the network's grid and with a step to spare, so fruit looks the same."""
+    steps = np.zeros(-(-count // COARSEST_STRIDE_PX), np.uint8)
+    steps[np.flatnonzero(busy) * SAMPLE_PX // COARSEST_STRIDE_PX] = 1
+    widened = cv2.dilate(steps[None], np.ones((1, 3), np.uint8))[0]
+    return np.flatnonzero(widened.repeat(COARSEST_STRIDE_PX)[:count] | (not steps.any()))
