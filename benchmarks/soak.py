@@ -1,8 +1,10 @@
 """Half an hour of a live stream: do its memory and its disk stay level?"""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from benchmarks.harness import resident_bytes, simulated, table
@@ -14,15 +16,13 @@ from ripemap_schemas.files import find_pictures
 MINUTES, SHOWN_MINUTES, PAUSE_S = 30, 5, 3.0
 
 
-def _bytes_in(folder: Path) -> int:
+def _megabytes_in(folder: Path) -> float:
     # A sparse index counts for what it takes, and Kafka may delete a file meanwhile.
-    total = 0
+    blocks = 0
     for path in folder.rglob("*"):
-        try:
-            total += 512 * path.stat().st_blocks
-        except FileNotFoundError:
-            continue
-    return total
+        with suppress(FileNotFoundError):
+            blocks += path.stat().st_blocks
+    return 512 * blocks / 1e6
 
 
 def measure(work: Path) -> str:
@@ -32,26 +32,18 @@ def measure(work: Path) -> str:
     with live_stream(work, "--orchard", flown / "orchard.geojson") as (courier, _):
         started = time.monotonic()
         for minute in range(SHOWN_MINUTES, MINUTES + 1, SHOWN_MINUTES):
-            memory = disk = 0
+            peaks = np.zeros(4)
             while time.monotonic() < started + 60 * minute:
                 flight = Envelope(survey=f"survey {sent // per_flight}")
                 sent += len(list(courier.deliver([Message("drone", flight, next(photos))])))
-                atlas = sum(path.stat().st_size for path in work.glob("a.gpkg*") if path.is_file())
-                memory = max(
-                    memory, resident_bytes(psutil.Process()) - psutil.Process().memory_info().rss
+                own = psutil.Process()
+                now = (
+                    (resident_bytes(own) - own.memory_info().rss) / 1e6,
+                    _megabytes_in(work / "kafka"),
+                    _megabytes_in(work / "a.gpkg.ripemap"),
+                    sum(path.stat().st_size for path in work.glob("a.gpkg*")) / 1e6,
                 )
-                disk = max(disk, _bytes_in(work) - atlas)
+                peaks = np.maximum(peaks, now)
                 time.sleep(max(0, started + sent * PAUSE_S - time.monotonic()))
-            rows.append(
-                (minute, sent, f"{memory / 1e9:.2f}", f"{disk / 1e6:.0f}", f"{atlas / 1e6:.0f}")
-            )
-    return table(
-        (
-            "Minute",
-            "Photos",
-            "Peak memory, GB",
-            "Peak of Kafka's and Spark's files, MB",
-            "Atlas, MB",
-        ),
-        rows,
-    )
+            rows.append((minute, sent, *(f"{peak:,.0f}" for peak in peaks)))
+    return table(("Minute", "Photos", "Memory", "Kafka's files", "Spark's files", "Atlas"), rows)

@@ -193,6 +193,13 @@ def test_heights_from_a_handheld_gps_are_not_taken_for_hills(tmp_path):
     assert "taken as level" in notices[0]
 
 
+def test_a_column_of_just_heights_is_asked_about(tmp_path):
+    SHEET.assign(Height=2.2).to_csv(tmp_path / "m.csv")
+    notices = []
+    assert read_orchard_map(tmp_path / "m.csv", on_guess=notices.append).height_m.isna().all()
+    assert "name it `tree height` or `elevation`" in notices[0]
+
+
 def test_match_finds_the_shift_and_doubts_a_patch_from_mid_block(tmp_path):
     trees = grid_trees(12, 40)
     trees.to_csv(tmp_path / "m.csv", index=False)

@@ -38,6 +38,7 @@ TEXTS = {
     ),
     "variety": ("variety", "cultivar", "varietyname", "cv"),
     "name": ("name", "id", "label"),
+    "height_of_what": ("height",),
 }
 # Shapefiles cut names at ten letters.
 NUMBERS = {

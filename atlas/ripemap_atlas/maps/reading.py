@@ -55,6 +55,11 @@ def read_orchard_map(
     """The `MAP_COLUMNS`. `on_guess` is told of anything that had to be assumed."""
     features = read_features(path, options.crs)
     features = features.fillna(options.model_dump(exclude={"crs", "terrain"}, exclude_none=True))
+    if features.height_of_what.notna().any() and features.height_m.isna().all():
+        on_guess(
+            f"{path}: its column `height` may be of the trees or of the ground, so it is not "
+            "used; name it `tree height` or `elevation`"
+        )
     for column, (low, high) in PLAUSIBLE.items():
         if (odd := features[column][(features[column] < low) | (features[column] > high)]).size:
             raise RipemapError(f"{path}: {column} is {odd.iloc[0]:g}; expected {low:g} to {high:g}")
