@@ -28,6 +28,7 @@ from ripemap_vision.picture import Picture
 
 HeadName = Literal["logistic", "forest"]
 PENALTY = 0.02
+FILES_PER_TASK = 64
 TREES, DEPTH = 100, 12
 
 
@@ -59,7 +60,9 @@ def read_files(spark: SparkSession, paths: Sequence[Path], **columns: Sequence) 
         return pd.Series([read_picture_file(file_at(each)) for each in locations], dtype=object)
 
     listed = {"number": range(len(paths)), "location": [p.as_uri() for p in paths], **columns}
-    rows = spark.sparkContext.parallelize(list(zip(*listed.values(), strict=True)))
+    # With a slice a core, Spark deals them out by the 1,024, and one core ends long after another.
+    slices = max(spark.sparkContext.defaultParallelism, len(paths) // FILES_PER_TASK)
+    rows = spark.sparkContext.parallelize(list(zip(*listed.values(), strict=True)), slices)
     content = pandas_udf("binary")(read)("location")  # type: ignore[call-overload]
     return spark.createDataFrame(rows, list(listed)).withColumn("content", content)
 

@@ -17,8 +17,11 @@ from ripemap_vision.model_file import ModelCard, ModelFile, read_model
 from ripemap_vision.training.class_data import ClassData
 from ripemap_vision.training.scoring import score_classes
 
-# Here the JVM does arithmetic, so it needs its optimising compiler.
-SETTINGS = {"spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:-UsePerfData"}
+SETTINGS = {
+    # Here the JVM does arithmetic, so it needs its optimising compiler.
+    "spark.driver.extraJavaOptions": "-XX:+UseSerialGC -XX:-UsePerfData",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "4",
+}
 
 
 def train_classifier(
@@ -40,7 +43,7 @@ def train_classifier(
         )
         features = featurizer.transform(pictures).select("number", "label", "features")
         # Kept, so that they are computed once however many heads there are.
-        features = features.localCheckpoint()
+        features = features.localCheckpoint().coalesce(spark.sparkContext.defaultParallelism)
         status.update("Fitting")
         learnt = features.where(features.number < len(training))
         fitted = {h: Pipeline(stages=[head_estimator(h, job.seed)]).fit(learnt) for h in heads}
