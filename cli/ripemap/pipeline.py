@@ -78,7 +78,7 @@ class Pipeline:
     ) -> None:
         self.atlas, self.topic, self._spark, self._plan = atlas, topic, spark, plan
         self._checkpoint, self._check_machine = scratch / "checkpoint", check_machine
-        self._examine, self._warm_until = examine, time.monotonic() + KEEP_WARM_S
+        self._examine, self._warming = examine, threading.Thread()
         align = plan.settings.align
         self._deriver = (
             Deriver(atlas, align) if atlas.address.file else ClusterDeriver(spark, atlas, align)
@@ -110,6 +110,7 @@ class Pipeline:
 
         shutil.rmtree(self._checkpoint, ignore_errors=True)
         self.cores = self._cores_now()
+        self._warm_up()
         photos = read_photos(self._spark, topic.kafka, topic.name, self._start, self.cores)
         self._query = PhotoQuery(photos, self._examine, record, self._checkpoint)
         self._running.callback(self._query.stop)
@@ -133,6 +134,18 @@ class Pipeline:
         """A cluster's executors join after the start."""
         return self._spark.sparkContext._jsc.sc().defaultParallelism()
 
+    def _warm_up(self) -> None:
+        """In the background. If it fails, so will the query, which then says why."""
+
+        def load_models() -> None:
+            with suppress(Exception):
+                self._examine.warm_up(self._spark, self.cores)
+
+        self._warm_until = time.monotonic() + KEEP_WARM_S
+        if not self._warming.is_alive():
+            self._warming = threading.Thread(target=load_models, daemon=True)
+            self._warming.start()
+
     def tick(self) -> None:
         """Do a little work, or wait a moment for some. Raises if a part has failed for good."""
         self._patiently(self._tick)
@@ -145,10 +158,8 @@ class Pipeline:
             self._recorded.clear()
         self._busy = self._deriver.step() | self._publish()
         if recorded or time.monotonic() > self._next_beat_at:
-            # Behind a long batch, warming up would hold everything else back.
             if not self._take_stock() and time.monotonic() > self._warm_until:
-                self._examine.warm_up(self._spark, self.cores)
-                self._warm_until = time.monotonic() + KEEP_WARM_S
+                self._warm_up()
             if self._cores_now() >= 1.5 * self.cores:
                 self.stop()
                 self.start()
