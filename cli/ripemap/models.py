@@ -27,7 +27,8 @@ def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
     names = names or (INCEPTION, FRUIT_MODEL_NAME)
     paths = [_model_file(name, weights) for name in dict.fromkeys(names)]
     called = [read_model(path).card.name for path in paths]
-    if len(set(called)) < len(paths) or len({path.name for path in paths}) < len(paths):
+    files = {path.resolve().name for path in paths}
+    if min(len(set(called)), len(files)) < len(paths):
         raise RipemapError(f"two of the models have the same name: {', '.join(names)}")
     return paths
 
@@ -46,7 +47,7 @@ def _model_file(name: str, weights: Path | None) -> Path:
         return FRUIT_MODEL
     if not Path(name).is_file():
         raise RipemapError(f"--model {name}: not {INCEPTION}, {FRUIT_MODEL_NAME} or a model file")
-    return Path(name).resolve()
+    return Path(name)
 
 
 def float_inception(weights: Path | None) -> Path:

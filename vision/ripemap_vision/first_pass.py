@@ -11,7 +11,7 @@ from ripemap_vision.fruit_grid import COARSEST_STRIDE_PX
 from ripemap_vision.picture import Picture, Pixels
 
 SAMPLE_PX = 8
-# The mean of |log(a sample / those around it)|. Around real fruit it is 0.13 or more.
+# The mean of |log(a sample / those around it)|. Near real fruit it is seldom under 0.13.
 LEAST_CONTRAST = 0.11
 # Haze and blur lower all of a picture's contrast, so the limit follows its busiest parts down.
 BUSY_QUANTILE, SHARE_OF_BUSY = 0.95, 0.45

@@ -170,7 +170,7 @@ class FlightAligner:
         for start in range(0, len(self._cameras), PHOTOS_AT_ONCE):
             views = [
                 (self._rays(n), list(map(self._rays, partners)))
-                for n, partners in enumerate(self._partners[start:][:PHOTOS_AT_ONCE], start)
+                for n, partners in enumerate(self._partners[start : start + PHOTOS_AT_ONCE], start)
             ]
             yield from in_parallel(lambda view: fruit_depths(*view, orchard), views)
 
