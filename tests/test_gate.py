@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -64,11 +64,16 @@ def test_spark_logs_in_with_the_same_file_and_shows_no_secret(gate, tmp_path):
     stream = start("stream", "--atlas", tmp_path / "a.gpkg", *options, cwd=folder)
     try:
         wait_for(lambda: len(table(tmp_path / "a.gpkg", "photos")) == 2 or stream.poll())
-        commands = [" ".join(p.cmdline()) for p in psutil.Process(stream.pid).children(True)]
+        commands = []
+        for child in psutil.Process(stream.pid).children(True):
+            # One that has just ended is in no list of processes.
+            with suppress(psutil.NoSuchProcess):
+                commands.append(" ".join(child.cmdline()))
     finally:
         stream.terminate()
     shown = [*finish(stream), *commands]
     shown += [path.read_text(errors="ignore") for path in tmp_path.rglob("*") if path.is_file()]
+    assert any("SparkSubmit" in command for command in commands)
     assert any("SparkListenerSQLExecutionStart" in text for text in shown)
     assert not any(password in text for text in shown)
 
