@@ -26,6 +26,7 @@ class Terrain:
     def _near(self, xy: Floats) -> tuple[Floats, Floats]:
         """Heights and slopes."""
         nearest = self._index.query(np.nan_to_num(xy))[1]
+        # All three columns, since another thread may be half-way through writing a plane.
         new = np.unique(nearest[np.isnan(self._planes[nearest]).any(axis=1)])
         around = self._index.query(
             self._known[new, :2], range(1, min(NEIGHBOURS, len(self._known)) + 1)

@@ -27,16 +27,21 @@ SCHEDULING = {
 def uses_gpu(device: str, cluster: Cluster) -> bool:
     if device == "cpu" or not cluster.is_local:
         return device == "gpu"
-    if not shutil.which("nvidia-smi"):
-        cause = "This machine has no NVIDIA GPU"
-        if device == "auto":
-            return False
-    elif subprocess.run([sys.executable, "-c", SEES_A_GPU], capture_output=True).returncode:
-        cause = "TensorFlow sees no GPU without `pip install tensorflow[and-cuda]`"
-    else:
+    asked, has_driver = device == "gpu", bool(shutil.which("nvidia-smi"))
+    if has_driver and _tensorflow_sees_a_gpu():
         return True
-    warn(f"{cause}, so the CPU is used{', slowly' if device == 'gpu' else ''}.")
-    return device == "gpu"
+    if has_driver or asked:
+        cause = (
+            "TensorFlow sees no GPU without `pip install tensorflow[and-cuda]`"
+            if has_driver
+            else "This machine has no NVIDIA GPU"
+        )
+        warn(f"{cause}, so the CPU is used{', slowly' if asked else ''}.")
+    return asked
+
+
+def _tensorflow_sees_a_gpu() -> bool:
+    return not subprocess.run([sys.executable, "-c", SEES_A_GPU], capture_output=True).returncode
 
 
 def with_gpus(cluster: Cluster) -> Cluster:

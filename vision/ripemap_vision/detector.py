@@ -6,7 +6,7 @@ from scipy.spatial import cKDTree
 
 from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_schemas.limits import MAX_PHOTO_PIXELS
-from ripemap_vision.first_pass import busy_lines, only
+from ripemap_vision.first_pass import busy_lines, only, reopened
 from ripemap_vision.fruit_grid import (
     CELL_PX,
     COARSEST_STRIDE_PX,
@@ -50,9 +50,7 @@ class Detector:
         else:
             rows, columns = busy_lines(picture, width, height)
             fruit = self._find_in(only(pixels, rows, columns))
-            for place, lines in zip(fruit.T, (columns, rows), strict=False):
-                line = np.clip(place.astype(np.intp), 0, len(lines) - 1)
-                place += lines[line] - line
+            fruit[:, 0], fruit[:, 1] = reopened(fruit[:, 0], columns), reopened(fruit[:, 1], rows)
         fruit[:, :2] = np.clip(fruit[:, :2], 0, (width, height))
         fruit = _without_repeats(fruit[np.argsort(-fruit[:, 3], kind="stable")[:MOST_FRUIT]])
         to_original = (picture.width / width, picture.height / height, picture.width / width, 1)

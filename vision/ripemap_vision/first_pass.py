@@ -39,6 +39,12 @@ def only(pixels: Pixels, rows: Lines, columns: Lines) -> Pixels:
     return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
+def reopened(places: NDArray[np.float64], lines: Lines) -> NDArray[np.float64]:
+    """Where places along one axis of the closed-up picture lie in the whole one."""
+    line = np.clip(places.astype(np.intp), 0, len(lines) - 1)
+    return places + (lines[line] - line)
+
+
 def _is_busy(samples: Pixels) -> NDArray[np.uint8]:
     logs = cv2.LUT(samples, _LOG)
     red, green, blue = cv2.split(cv2.absdiff(logs, cv2.blur(logs, (5, 5))))

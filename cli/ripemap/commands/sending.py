@@ -91,8 +91,10 @@ def send(
         return
     (state := state or state_folder("send")).mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        tracks = [LiveTrack(mavlink, state / "mavlink.db")] if mavlink else []
-        watched = describer(*(stack.enter_context(closing(track)) for track in tracks))
+        live = []
+        if mavlink:
+            live.append(stack.enter_context(closing(LiveTrack(mavlink, state / "mavlink.db"))))
+        watched = describer(*live)
         journal = stack.enter_context(closing(Journal(state / "sent.db")))
         warn("Watching for photos. Ctrl-C stops it.")
         _report(Watcher(photos, watched, packer, journal, warn).deliveries(connect), None, as_json)
