@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 FRUIT_MODEL_NAME = "fruit"
 FRUIT_KEYS = ("x", "y", "r", "score", "ripeness")
 FEATURE_LAYOUT = [("xy", "<f4", 2), ("descriptor", "u1", 32)]
-Flaw = Literal["blurred", "too dark", "too bright"]
+Flaw = Literal["blurred", "too dark", "too bright", "false colour", "thermal", "spherical"]
 
 
 def photo_id_of(original: bytes) -> str:
@@ -42,6 +42,7 @@ class Finding(Record):
     model: str
     version: str
     labels: list[Label] = []
+    counts: str | None = Field(default=None, description="What a detector counts, if it says")
     fruit_mm: float | None = None
     fruit_px: float | None = None
     highest_m: float | None = Field(default=None, description="From which fruit would be resolved")

@@ -131,6 +131,7 @@ class Examiner:
         known: dict[str, Any] = {
             "model": detector.card.name,
             "version": detector.version,
+            "counts": detector.card.counts,
             "fruit_mm": fruit_mm,
         }
         scale = resolution_of(tags, fruit_mm)

@@ -35,6 +35,7 @@ class ModelCard(Record):
     preprocessing: Preprocessing = Field(
         default="photo", description="A photo is resized whole; ink is cut out and centred"
     )
+    counts: str | None = Field(default=None, description="What a detector counts, if it says")
     threshold: float = Field(default=0.5, gt=0, lt=1, description="A detector's lowest score")
     accuracy: float | None = Field(default=None, description="On the held-out pictures")
     scores: dict[str, dict[str, float]] = Field(default={}, description="By class or data set")

@@ -14,6 +14,9 @@ REMEDIES = {
     "blurred": "Fly slower, use a faster shutter, and check the focus.",
     "too dark": "Fly in more light, or raise the exposure.",
     "too bright": "Lower the exposure.",
+    "false colour": "Fruit is judged by its colour, so send the ordinary photos.",
+    "thermal": "Fruit is judged by its colour, so send the ordinary photos.",
+    "spherical": "Send the single photos in place of the panorama.",
 }
 
 

@@ -130,7 +130,7 @@ def _store_finding(atlas: Store, photo: int, finding: Finding, grade: int, repos
         same = known == grade and made_by == [finding.version, finding.fruit_mm] and not reposed
         if (same and every_pixel >= finding.every_pixel) or known > grade:
             return False
-    values = finding.model_dump()
+    values = finding.model_dump(exclude={"counts"})
     values |= {"labels": json.dumps(values["labels"]), "every_pixel": int(finding.every_pixel)}
     atlas.upsert("findings", ("photo", "model"), photo=photo, grade=grade, **values)
     return True
