@@ -92,6 +92,10 @@ class PhotoTags(Record):
     )
     pose: Pose = Pose()
     lens: Lens | None = None
+    notes: list[str] = Field(
+        default=[],
+        description="Doubts about the tags, each a sentence that is the same for every such photo",
+    )
 
     @field_validator("taken_at")
     @classmethod
