@@ -1,14 +1,17 @@
-"""Read a table as people save it: any separator, a title above the header, empty rows."""
+"""Read a table as people save it: any separator, a title above, totals below, empty rows."""
 
 import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
 
+from ripemap_schemas.dates import ORDERS, possible_dates
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.footers import footer_rows
 
 MAX_TABLE_BYTES = 512 * 2**20
 HEADER_SEARCH_ROWS = 30
@@ -26,6 +29,8 @@ class Table(NamedTuple):
     cells: dict[str, list[str]]
     """Stripped text, for each wanted column that the file has."""
     unit: str = "line"
+    footers: tuple[int, ...] = ()
+    """The lines that were passed over as totals or notes."""
 
     def numbers(self, column: str, grouped: bool = False) -> list[float | None]:
         """A column's numbers, None where empty. `grouped`: "1,200" might mean 1200."""
@@ -34,6 +39,32 @@ class Table(NamedTuple):
             self._number(text, column, line, grouped) if text else None
             for line, text in zip(self.lines, texts, strict=True)
         ]
+
+    def dates(self, column: str) -> list[date | None]:
+        """A column's dates, None where empty.
+
+        One date such as 14/09/2026 settles the order of day and month for the whole column.
+        """
+        texts = self.cells.get(column, [""] * len(self.lines))
+        possible = {text: possible_dates(text) for text in set(texts) if text}
+
+        def refuse(text: str, cause: str) -> RipemapError:
+            return RipemapError(
+                f"{self.path}, {self.unit} {self.lines[texts.index(text)]}: {column} is {text!r}, "
+                f"{cause}; write it as year-month-day, such as 2026-09-14"
+            )
+
+        orders = set(ORDERS)
+        for text in filter(None, texts):
+            if not possible[text]:
+                raise refuse(text, "which is not a date with a day, a month and a year")
+            if not (orders := orders & possible[text].keys()):
+                raise refuse(text, "whose day and month are in another order than those above")
+        for text in filter(None, texts):
+            if len(days := sorted({possible[text][order] for order in orders})) > 1:
+                either = " or ".join(f"{day.day} {day:%B %Y}" for day in days)
+                raise refuse(text, f"which is ambiguous: it could be {either}")
+        return [possible[text][min(orders)] if text else None for text in texts]
 
     def _number(self, text: str, column: str, line: int, grouped: bool) -> float:
         if not grouped and PLAIN_NUMBER.fullmatch(text):
@@ -81,8 +112,11 @@ def read_table(path: Path, wanted: Columns, required: Collection[str]) -> Table:
 
 def _table(path: Path, rows: list[list[str]], start: int, found: dict[str, int]) -> Table:
     header = rows[start - 1]
-    table = Table(path, [], {column: [] for column in found})
+    footers = {start + 1 + index for index in footer_rows(rows[start:], len(header))}
+    table = Table(path, [], {column: [] for column in found}, footers=tuple(sorted(footers)))
     for line, row in enumerate(rows[start:], start + 1):
+        if line in footers:
+            continue
         if any(cell.strip() for cell in row[len(header) :]):
             raise RipemapError(f"{path}, line {line}: more values than the header has columns")
         values = [row[index].strip() if index < len(row) else "" for index in found.values()]
