@@ -1,5 +1,6 @@
 """The atlas's layers as GeoDataFrames, and as files for other programs."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,12 +9,12 @@ import pandas as pd
 import pyogrio
 
 from ripemap_atlas.maps.features import WGS84
+from ripemap_atlas.maps.writing import whole_file, write_layer
 from ripemap_atlas.qgis_styles import style_table
 from ripemap_atlas.store import layers
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.layout import LAYERS
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import replacing
 from ripemap_schemas.tables import as_cell
 
 CHUNK_ROWS = 200_000
@@ -48,7 +49,7 @@ def read_layer(atlas: Store, layer: str) -> pd.DataFrame:
 
 
 def export(atlas: Store, out: Path, layer: str | None) -> None:
-    """The format goes by the suffix.
+    """Write a file in the format of its suffix, whole or not at all.
 
     Without `layer`, a GeoPackage has them all and the rest have trees.
     """
@@ -57,7 +58,7 @@ def export(atlas: Store, out: Path, layer: str | None) -> None:
         raise RipemapError(f"{out}: the name must end in .gpkg, {', '.join(WRITERS)}")
     if not out.parent.is_dir():
         raise RipemapError(f"{out.parent}: no such folder")
-    with replacing(out) as draft, atlas.reading():
+    with whole_file(out) as draft, atlas.reading():
         if suffix == ".gpkg":
             _write_geopackage(atlas, draft, [layer] if layer else list(LAYERS))
         else:
@@ -68,13 +69,23 @@ def export(atlas: Store, out: Path, layer: str | None) -> None:
 
 
 def _write_geopackage(atlas: Store, path: Path, names: list[str]) -> None:
+    """Write the layers in chunks, since they may not fit in memory, and check the result."""
+    counts = dict.fromkeys(names, 0)
     for name in names:
         for number, chunk in enumerate(_chunks(atlas, name)):
             kind = LAYERS[name].geometry
             pyogrio.write_dataframe(
                 chunk, path, name, "GPKG", geometry_type=kind and kind.title(), append=number > 0
             )
-    pyogrio.write_dataframe(style_table(names), path, "layer_styles", "GPKG")
+            counts[name] += len(chunk)
+    styles = style_table(names)
+    pyogrio.write_dataframe(styles, path, "layer_styles", "GPKG")
+    # GDAL writes a layer's index, and an empty layer, as it closes, and then reports no failure.
+    for name, count in {**counts, "layer_styles": len(styles)}.items():
+        written = pyogrio.read_info(path, name)
+        indexed = not written["geometry_type"] or written["capabilities"]["fast_spatial_filter"]
+        if written["features"] != count or not indexed:
+            raise OSError(f"the layer {name} is incomplete; is the disk full?")
 
 
 def _write_kml(table: geopandas.GeoDataFrame, path: Path) -> None:
@@ -83,7 +94,7 @@ def _write_kml(table: geopandas.GeoDataFrame, path: Path) -> None:
     # The driver writes 64-bit integers as text.
     table = table.astype(dict.fromkeys(table.select_dtypes("Int64"), "Int32"))
     title = next(column for column in ("file", "cell", "label", "tree_id") if column in table)
-    table.assign(Name=table[title]).to_file(path, driver="KML")
+    write_layer(table.assign(Name=table[title]), path)
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
@@ -102,26 +113,31 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
 
 def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     if len(table) > SHEET_ROWS:
         raise RipemapError(f"{len(table):,} rows do not fit in a sheet; export as .csv or .parquet")
     table = _plain(table).astype(object)
-    with Workbook(path, {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(
-            str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text)
-        )
-        sheet.freeze_panes(1, 0)
-        for number, row in enumerate(
-            [list(table), *table.where(table.notna(), None).to_numpy().tolist()]
-        ):
-            sheet.write_row(number, 0, row)
+    content = io.BytesIO()
+    book = Workbook(content, {"constant_memory": True})
+    sheet = book.add_worksheet()
+    sheet.add_write_handler(
+        str, lambda sheet, row, column, text, *_: sheet.write_string(row, column, text)
+    )
+    sheet.freeze_panes(1, 0)
+    for number, row in enumerate(
+        [list(table), *table.where(table.notna(), None).to_numpy().tolist()]
+    ):
+        sheet.write_row(number, 0, row)
+    try:
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from None  # The OSError that it wraps.
+    path.write_bytes(content.getbuffer())
 
 
 WRITERS = {
-    ".geojson": lambda table, path: table.to_file(
-        path, driver="GeoJSON", RFC7946="YES", COORDINATE_PRECISION=8
-    ),
+    ".geojson": lambda table, path: write_layer(table, path, RFC7946="YES", COORDINATE_PRECISION=8),
     ".kml": _write_kml,
     ".parquet": lambda table, path: table.to_parquet(path),
     ".csv": _write_csv,
