@@ -16,7 +16,7 @@ GEOJSON, JSON = "application/geo+json", "application/json"
 OPENAPI = "application/vnd.oai.openapi+json;version=3.1"
 CONFORMANCE = "http://www.opengis.net/spec/ogcapi-features-1/1.0/conf/"
 MOST_FEATURES = 10_000
-ITEM_PARAMETERS = {"bbox", "datetime", "limit", "after", "f", "token"}
+ITEM_PARAMETERS = {"bbox", "datetime", "limit", "after", "f"}
 JSON_TYPES = {"INTEGER": "integer", "REAL": "number", "TEXT": "string"}
 
 

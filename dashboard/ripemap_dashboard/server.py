@@ -36,7 +36,10 @@ def serving(
     stop = threading.Event()
     app = make_app(atlas, token, basemap, stop.is_set)
     server = uvicorn.Server(
-        uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=2)
+        # The guard reads a proxy's headers. Uvicorn would, but only from a proxy on this machine.
+        uvicorn.Config(
+            app, log_level="error", lifespan="off", timeout_graceful_shutdown=2, proxy_headers=False
+        )
     )
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     name = (
