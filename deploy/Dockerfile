@@ -1,5 +1,5 @@
 # One image for the stream, Spark's master and workers, and the dashboard.
-# From the repository's root: docker build -f deploy/Dockerfile -t ripemap .
+# From the repository's root: docker build -f deploy/Dockerfile -t localhost/ripemap .
 FROM python:3.11-slim-bookworm
 
 RUN apt-get update \

@@ -1,7 +1,9 @@
 # Kafka, Spark, PostGIS and the dashboard on one host. See docs/clusters.md.
 # Only the drones' port, which has TLS and passwords, is open beyond this host.
 x-ripemap: &ripemap
-  image: ripemap
+  # It is built here. A name without `localhost/` would be looked for on a public registry.
+  image: localhost/ripemap
+  pull_policy: never
   init: true
   restart: unless-stopped
 

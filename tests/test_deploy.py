@@ -46,6 +46,12 @@ def test_kubernetes_manifests(file):
             check_command(container["command"] + container.get("args", []))
 
 
+def test_ripemap_s_image_is_never_looked_for_on_a_public_registry():
+    text = "".join(path.read_text() for path in DEPLOY.rglob("*") if path.is_file())
+    images = set(re.findall(r"(?:image:|docker build .* -t) (\S+)", text))
+    assert images == {"localhost/ripemap", "postgis/postgis:17-3.5"}
+
+
 @pytest.mark.fleet
 def test_compose_file():
     settings = os.environ | {"POSTGRES_PASSWORD": "p", "GATE_ADDRESS": "127.0.0.1"}

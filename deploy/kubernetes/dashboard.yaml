@@ -21,7 +21,8 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: dashboard
-          image: ripemap
+          image: localhost/ripemap
+          imagePullPolicy: IfNotPresent
           command: [ripemap, serve, --host, 0.0.0.0]
           env:
             - {name: RIPEMAP_ATLAS, valueFrom: {secretKeyRef: {name: ripemap, key: atlas}}}

@@ -22,7 +22,8 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: master
-          image: ripemap
+          image: localhost/ripemap
+          imagePullPolicy: IfNotPresent
           command: [spark-class, org.apache.spark.deploy.master.Master, --host, $(SPARK_LOCAL_IP)]
           env:
             - {name: SPARK_LOCAL_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
@@ -44,7 +45,8 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: worker
-          image: ripemap
+          image: localhost/ripemap
+          imagePullPolicy: IfNotPresent
           command: [spark-class, org.apache.spark.deploy.worker.Worker]
           args:
             [--host, $(SPARK_LOCAL_IP), --cores, "4", --memory, 6g, --work-dir, /tmp/work,

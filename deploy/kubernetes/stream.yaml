@@ -16,7 +16,8 @@ spec:
       terminationGracePeriodSeconds: 300
       containers:
         - name: stream
-          image: ripemap
+          image: localhost/ripemap
+          imagePullPolicy: IfNotPresent
           command: [ripemap, stream]
           args:
             [--kafka, /settings/kafka.toml, --master, "spark://ripemap-spark:7077",
