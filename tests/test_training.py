@@ -3,7 +3,8 @@
 import io
 import json
 import shutil
-import socket
+import subprocess
+import sys
 from contextlib import suppress
 
 import numpy as np
@@ -20,6 +21,7 @@ from ripemap_vision.picture import Picture
 from ripemap_vision.training.checkpoints import history_in
 from tests.commands import finish, json_lines, ripemap, start, table, wait_for
 from tests.data_sets import pattern, write_classes
+from tests.listening import bound_addresses, tracer
 from tests.photos import jpeg
 
 UNSEEN = {kind: jpeg(pattern(kind, 999)) for kind in ("dots", "stripes")}
@@ -73,12 +75,12 @@ def test_the_atlas_says_which_model_made_a_detection(transferred, bootstrap, tmp
     )
 
 
-def listening_workers(process):
+def joined_workers(process):
     found = []
     for child in psutil.Process(process.pid).children(recursive=True):
         with suppress(psutil.Error):
-            if "pyspark.daemon" in child.cmdline():
-                found += [(child, c) for c in child.net_connections() if c.status == "LISTEN"]
+            if "pyspark.daemon" in child.cmdline() and child.net_connections("tcp"):
+                found.append(child)
     return found
 
 
@@ -92,7 +94,7 @@ def test_two_workers_outlive_a_kill_and_read_digits_as_people_make_them(data, tm
     process = start(*command, cwd=tmp_path)
     try:
         wait_for(lambda: history_in(tmp_path / "digits.training") or process.poll() is not None)
-        listening_workers(process)[0][0].kill()
+        joined_workers(process)[0].kill()
     finally:
         out, errors = finish(process)
     assert "A worker stopped. Going on after epoch" in errors
@@ -107,7 +109,7 @@ def test_two_workers_outlive_a_kill_and_read_digits_as_people_make_them(data, tm
     assert np.mean([classifier.label(p)[0].index for p in changed] == mnist["y_test"][:300]) > 0.92
 
 
-def test_an_own_network_that_fails_leaves_the_good_model(tmp_path):
+def test_a_run_keeps_to_loopback_and_if_it_fails_leaves_the_good_model(tmp_path):
     import keras
 
     layers = [keras.layers.Flatten(), keras.layers.Dense(8), keras.layers.Dense(2, "softmax")]
@@ -115,7 +117,17 @@ def test_an_own_network_that_fails_leaves_the_good_model(tmp_path):
     (tmp_path / "good").write_bytes(FRUIT_MODEL.read_bytes())
     write_classes(tmp_path / "data", 4)
     options = ("--out", "good", "--network", "own.keras", "--learning-rate", 1e30)
-    _, errors = ripemap("train", "network", "data", *options, status=1, cwd=tmp_path)
+    command = *tracer("binds"), sys.executable, "-m", "ripemap", "train", "network", "data"
+    traced = subprocess.Popen(
+        [*command, *map(str, options), "--workers", "2"],
+        stderr=subprocess.PIPE,
+        text=True,
+        cwd=tmp_path,
+    )
+    _, errors = finish(traced, status=1)
+    bound = bound_addresses(tmp_path / "binds")
+    # Py4J, Spark's driver and its block manager have one each, and so do the two workers.
+    assert (set(bound) - {"::1"}, len(bound) >= 5) == ({"127.0.0.1"}, True)
     assert "try a lower --learning-rate" in errors
     assert (tmp_path / "good").read_bytes() == FRUIT_MODEL.read_bytes()
 
@@ -152,11 +164,3 @@ def test_a_mark_is_found_on_any_ground(ground, sheet, rim, ink):
         np.corrcoef(seven(ground, sheet, rim, ink), seven("white", None, None, "black"))[0, 1]
         > 0.95
     )
-
-
-def test_a_training_server_is_tied_to_loopback():
-    from ripemap_vision.training.team import _keep_to_loopback
-
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        _keep_to_loopback(server.getsockname()[1])
-        assert server.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) == b"lo\0"

@@ -29,6 +29,12 @@ from ripemap_schemas.limits import MAX_PHOTO_BYTES
 HEAP_MB, HEAP_MB_PER_CORE = 640, 14 * MAX_PHOTO_BYTES // 2**20
 SPARK_ERRORS = (Py4JError, ConnectionError, PySparkException)
 LOOPBACK_MASTER = re.compile(r"local\b|\w+://(127\.|localhost\b)")
+LOOPBACK_SETTINGS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    # Spark's own page would listen on every interface, whatever the driver's address.
+    "spark.ui.enabled": "false",
+}
 # The JVM only moves bytes; its optimising compiler would take a core from the models.
 JAVA_OPTIONS = (
     "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=128m -XX:-UsePerfData"
@@ -97,7 +103,7 @@ def _driver_settings(scratch: Path, jars: Sequence[Path], cluster: Cluster) -> d
     }
     if LOOPBACK_MASTER.match(master):
         os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
-        settings |= dict.fromkeys(("spark.driver.host", "spark.driver.bindAddress"), "127.0.0.1")
+        settings |= LOOPBACK_SETTINGS
     if not cluster.is_local:
         settings["spark.jars"] = ",".join(jar.as_uri() for jar in jars)
     # Workers would otherwise run whichever Python is first on PATH.
@@ -123,7 +129,8 @@ def _submitted(jars: Sequence[Path], cluster: Cluster) -> AbstractContextManager
     """Under spark-submit the JVM is running already, and what it was told comes first."""
     gateway = launch_gateway()
     conf = SparkConf(_jvm=gateway.jvm)
-    for key, value in JOB_SETTINGS.items():
+    on_one_machine = LOOPBACK_MASTER.match(conf.get("spark.master", "local"))
+    for key, value in (JOB_SETTINGS | (LOOPBACK_SETTINGS if on_one_machine else {})).items():
         conf.setIfMissing(key, value)
     loader = gateway.jvm.Thread.currentThread().getContextClassLoader()
     for jar in jars:

@@ -1,8 +1,10 @@
 """Train a network across Spark's executors."""
 
 import pickle
+import secrets
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,7 @@ from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import RipemapError
 from ripemap_streaming.barrier import run_together
 from ripemap_vision.training.checkpoints import history_in
+from ripemap_vision.training.peers import AllGather, Peers
 
 if TYPE_CHECKING:
     from ripemap_vision.training.fitting import Recipe
@@ -32,19 +35,22 @@ def train_on_workers(
     """Ends with the trained weights in `folder`'s checkpoint."""
     # Unpacked late, so that a worker imports TensorFlow once it has met the others.
     packed = pickle.dumps(recipe)
+    secret = secrets.token_bytes(32)
 
-    def work(share: tuple[list, list], rank: int, addresses: list[str]) -> str | None:
-        from ripemap_vision.training.fitting import fit
-        from ripemap_vision.training.team import Team
+    def work(
+        share: tuple[list, list], rank: int, hosts: list[str], gather: AllGather
+    ) -> str | None:
+        with closing(Peers(rank, hosts, secret, gather)) as peers:
+            from ripemap_vision.training.fitting import fit
+            from ripemap_vision.training.team import Team
 
-        hosts = [address.rpartition(":")[0] for address in addresses]
-        team = Team(rank, addresses, max(1, core_count() // hosts.count(hosts[rank])))
-        own = pickle.loads(packed)
-        own.load(*share)
-        try:
-            fit(own, team, folder)
-        except FloatingPointError as error:
-            return str(error)
+            team = Team(peers, max(1, core_count() // hosts.count(hosts[rank])))
+            own = pickle.loads(packed)
+            own.load(*share)
+            try:
+                fit(own, team, folder)
+            except FloatingPointError as error:
+                return str(error)
         return None
 
     shares = [
