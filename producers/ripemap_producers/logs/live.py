@@ -11,13 +11,32 @@ from typing import Any
 
 from ripemap_producers.logs.mavlink import MavlinkReader, mavutil
 from ripemap_producers.logs.track import LONGEST_GAP_S, Sample, Track
+from ripemap_producers.state_files import StateFile
 from ripemap_schemas.errors import RipemapError
 
-SAVED_EVERY_S, HEARTBEAT_EVERY_S, KEPT_SAMPLES = 0.5, 2.0, 5_000_000
+SAVED_EVERY_S, ASKED_EVERY_S, KEPT_SAMPLES = 0.5, 2.0, 5_000_000
 SAMPLES_PER_S = 5
-TABLE = """PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;
-CREATE TABLE IF NOT EXISTS samples (time_s REAL, kind TEXT, "values" TEXT);
-CREATE INDEX IF NOT EXISTS samples_in_time ON samples (time_s)"""
+USUAL_VEHICLE, GROUND_STATION, ONBOARD_COMPUTER = 1, 255, 191
+MIGRATIONS = [
+    # The first release made the same table, and gave the file no format.
+    [
+        'CREATE TABLE IF NOT EXISTS samples (time_s REAL, kind TEXT, "values" TEXT)',
+        "CREATE INDEX IF NOT EXISTS samples_in_time ON samples (time_s)",
+    ],
+]
+
+
+def _ask_for_positions(link: Any) -> None:
+    """Ask the autopilot to report, as ArduPilot does not on a port until it is asked.
+
+    This is the only message that Ripemap sends. It must never send a heartbeat, since an autopilot
+    watches for those to stop: ArduPilot by their system id, whatever their type (MAV_GCS_SYSID,
+    which can be any range), and PX4 by their type, an onboard computer's included.
+    """
+    vehicle = link.target_system  # It is 0, for all, until a vehicle's heartbeat is heard.
+    link.mav.srcSystem = USUAL_VEHICLE if vehicle in (0, GROUND_STATION) else vehicle
+    everything = mavutil().mavlink.MAV_DATA_STREAM_ALL
+    link.mav.request_data_stream_send(vehicle, 0, everything, SAMPLES_PER_S, 1)
 
 
 def _hung_up() -> None:
@@ -28,47 +47,63 @@ class LiveTrack:
     """Listens from the moment it is made. `address` is pymavlink's, with ",BAUD" if serial."""
 
     def __init__(self, address: str, file: Path) -> None:
-        self._address, self._file = address, file
-        self._samples = sqlite3.connect(file, 60)
-        self._samples.executescript(TABLE)
+        self._address = address
+        self._file = StateFile(file, MIGRATIONS, "photos not yet sent will need the flight's --log")
+        self._samples = self._file.open()
+        with self._file.errors():
+            self._samples.execute("PRAGMA journal_mode=WAL")
         self._stop = threading.Event()
+        self._failure: RipemapError | None = None
         try:
             link = self._connect()
         except (OSError, ValueError, ImportError) as error:
+            self._samples.close()
             raise RipemapError(f"--mavlink {address}: {error}") from error
         self._thread = threading.Thread(target=self._keep_listening, args=(link,), daemon=True)
         self._thread.start()
 
     def _connect(self) -> Any:
         device, _, baud = self._address.partition(",")
-        link = mavutil().mavlink_connection(device, baud=int(baud or 57_600), source_component=191)
+        link = mavutil().mavlink_connection(
+            device,
+            int(baud or 57_600),
+            source_system=USUAL_VEHICLE,
+            source_component=ONBOARD_COMPUTER,
+        )
         # At the end of a TCP stream, pymavlink would only print so, without pause.
         link.handle_eof = link.handle_disconnect = _hung_up
         return link
 
     def around(self, time_s: float) -> Track:
         """With the first and last positions too, so that a miss can say what is covered."""
-        rows = self._samples.execute(
-            """SELECT * FROM samples WHERE time_s BETWEEN ?1 - ?2 AND ?1 + ?2 UNION ALL
+        if self._failure:
+            raise self._failure
+        sql = """SELECT * FROM samples WHERE time_s BETWEEN ?1 - ?2 AND ?1 + ?2 UNION ALL
             SELECT * FROM (SELECT * FROM samples WHERE kind = ?3 ORDER BY time_s LIMIT 1) UNION ALL
-            SELECT * FROM (SELECT * FROM samples WHERE kind = ?3 ORDER BY time_s DESC LIMIT 1)""",
-            (time_s, LONGEST_GAP_S, "position"),
-        )
+            SELECT * FROM (SELECT * FROM samples WHERE kind = ?3 ORDER BY time_s DESC LIMIT 1)"""
+        with self._file.errors():
+            rows = self._samples.execute(sql, (time_s, LONGEST_GAP_S, "position")).fetchall()
         return Track("the MAVLink feed", (Sample(t, k, tuple(json.loads(v))) for t, k, v in rows))
 
     def _keep_listening(self, link: Any) -> None:
-        with closing(sqlite3.connect(self._file, 60)) as store:
-            while not self._stop.is_set():
-                try:
-                    with closing(link or self._connect()) as connected:
-                        self._listen(connected, store)
-                except (OSError, sqlite3.Error) as error:
-                    warnings.warn(f"--mavlink {self._address}: {error}; trying on", stacklevel=1)
-                    self._stop.wait(1)
-                link = None
+        try:
+            with self._file.errors(), closing(self._file.open()) as store:
+                while not self._stop.is_set():
+                    try:
+                        with closing(link or self._connect()) as connected:
+                            self._listen(connected, store)
+                    except OSError as error:
+                        warnings.warn(
+                            f"--mavlink {self._address}: {error}; trying on", stacklevel=1
+                        )
+                        self._stop.wait(1)
+                    link = None
+        except RipemapError as error:
+            # Without its samples, the next photo would be blamed for having no position.
+            self._failure = error
 
     def _listen(self, link: Any, store: sqlite3.Connection) -> None:
-        reader, codes, next_beat_at = MavlinkReader(), mavutil().mavlink, 0.0
+        reader, next_request_at = MavlinkReader(), 0.0
         while not self._stop.is_set():
             heard: list[Sample] = []
             until = time.monotonic() + SAVED_EVERY_S
@@ -80,13 +115,9 @@ class LiveTrack:
                 store.executemany("INSERT INTO samples VALUES (?, ?, ?)", rows)
                 oldest = f"(SELECT max(rowid) - {KEPT_SAMPLES} FROM samples)"
                 store.execute(f"DELETE FROM samples WHERE rowid < {oldest}")
-            if not heard and time.monotonic() > next_beat_at:
-                # ArduPilot says nothing on a port until it is asked.
-                link.mav.heartbeat_send(
-                    codes.MAV_TYPE_ONBOARD_CONTROLLER, codes.MAV_AUTOPILOT_INVALID, 0, 0, 0
-                )
-                link.mav.request_data_stream_send(0, 0, codes.MAV_DATA_STREAM_ALL, SAMPLES_PER_S, 1)
-                next_beat_at = time.monotonic() + HEARTBEAT_EVERY_S
+            if not heard and time.monotonic() > next_request_at:
+                _ask_for_positions(link)
+                next_request_at = time.monotonic() + ASKED_EVERY_S
 
     def close(self) -> None:
         self._stop.set()
