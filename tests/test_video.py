@@ -108,6 +108,13 @@ def test_each_dialect(data, name, first):
         assert (pose.yaw, pose.pitch) == (110.4, -24.4)
 
 
+@pytest.mark.parametrize("fix", ["RTK (11.25, 46.5, 28)", "RTK(11.25,46.5,28)"])
+def test_a_phantom_4_rtk_s_position(fix):
+    cue = f"1\n00:00:00,000 --> 00:00:01,000\nEV 0, {fix}, HOME (11.2, 46.4, 9.5m), H 12.00m\n\n"
+    pose = read_srt("a.SRT", cue).track.pose_at(0, Mount())
+    assert (pose.lon, pose.lat, pose.height_m) == (11.25, 46.5, 12)
+
+
 def test_broken_subtitles_say_what_is_wrong(data):
     for name, cause in (
         ("broken_empty.SRT", "empty"),

@@ -31,6 +31,16 @@ def between(a: Quaternion, b: Quaternion, share: float) -> Quaternion:
     return tuple((1 - share) * p + share * sign * q for p, q in zip(a, b, strict=True))
 
 
+def degrees_apart(a: Quaternion, b: Quaternion) -> float:
+    """The angle of the turn from one attitude to the other.
+
+    >>> round(degrees_apart(from_angles(170), from_angles(-160)))
+    30
+    """
+    cosine = abs(sum(p * q for p, q in zip(a, b, strict=True))) / math.hypot(*a) / math.hypot(*b)
+    return math.degrees(2 * math.acos(min(cosine, 1)))
+
+
 def to_angles(attitude: Quaternion) -> tuple[float, float, float]:
     """Yaw, pitch and roll in degrees. Straight down, a roll is given as yaw.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.photo import METRES_PER_DEGREE, Pose
+from ripemap_schemas.photo import Pose
 
 GPS_EPOCH_S, WEEK_S, LEAP_SECONDS = 315_964_800, 7 * 24 * 3600, 18
 NUMBER = r"(-?\d{1,9}(?:\.\d{1,15})?)"
@@ -69,16 +69,15 @@ class Exposures:
 
 
 def _exposure(*fields: float) -> Exposure:
-    seconds, week, north_mm, east_mm, down_mm, lat, lon, altitude, *sigmas, _, quality = fields
+    seconds, week, _, _, _, lat, lon, altitude, *sigmas, _, quality = fields
     time_s = GPS_EPOCH_S + week * WEEK_S + seconds - LEAP_SECONDS
     if not quality or (lon, lat) == (0, 0):
         return Exposure(time_s, None)
-    # The line has the antenna's position, and the way from there to the sensor.
-    east_deg = east_mm / 1000 / METRES_PER_DEGREE / max(math.cos(math.radians(lat)), 1e-6)
+    # The position is the sensor's: DJI has already added the line's offsets from the antenna.
     pose = Pose(
-        lon=lon + east_deg,
-        lat=lat + north_mm / 1000 / METRES_PER_DEGREE,
-        altitude_m=altitude - down_mm / 1000,
+        lon=lon,
+        lat=lat,
+        altitude_m=altitude,
         sigma_m=max(*sigmas, 0.01 if quality == FIXED else LEAST_UNFIXED_SIGMA_M),
         source="rtk" if quality == FIXED else "log",
     )

@@ -1,5 +1,6 @@
 """Give a photo its pose from logs."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -22,6 +23,13 @@ READERS: dict[str, Callable] = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), read_table_log),
 }
 Log = Track | Exposures | LiveTrack
+ANGLES = ("yaw", "pitch", "roll")
+ASSUMED_YAW = "The yaw is the aircraft's, as the log does not say where the camera pointed."
+
+
+def has_assumed_yaw(logged: Pose) -> bool:
+    """Whether a log gave only the heading. One that knows the camera's attitude gives its pitch."""
+    return logged.yaw is not None and logged.pitch is None
 
 
 def read_log(path: Path) -> Track | Exposures:
@@ -48,6 +56,7 @@ class Poser:
     def __init__(self, logs: Sequence[Log], clock_offset_s: float, mount: Mount) -> None:
         """`clock_offset_s` is how far the camera's clock is ahead of the logs'."""
         self._logs, self._clock_offset_s, self._mount = logs, clock_offset_s, mount
+        self._has_warned = False
 
     def pose_of(self, name: str, tags: PhotoTags) -> Pose:
         """From the best log that knows. Raises `BadPhotoError` if none does."""
@@ -60,12 +69,23 @@ class Poser:
                 reasons.append(str(error))
         if not poses:
             raise BadPhotoError("; ".join(dict.fromkeys(reasons[:3])))
-        best, *others = sorted(poses, key=lambda pose: -pose.rank)
-        for other in others:
+        poses.sort(key=lambda pose: -pose.rank)
+        best = poses[0]
+        for other in poses[1:]:
             best = best.filled_from(other)
-        if tags.pose.yaw is not None and tags.pose.pitch is not None:
+        if aimed := next((pose for pose in poses if pose.pitch is not None), None):
+            # One log's measured angles beat another's heading.
+            best = best.model_copy(update=aimed.model_dump(include={*ANGLES}, exclude_none=True))
+        if tags.pose.yaw is not None and (tags.pose.pitch is not None or has_assumed_yaw(best)):
             # The camera's own word on where it points beats the airframe's.
-            best = best.model_copy(update=dict.fromkeys(("yaw", "pitch", "roll")))
+            best = best.model_copy(update=dict.fromkeys(ANGLES))
+        if has_assumed_yaw(best) and not self._has_warned:
+            self._has_warned = True
+            warnings.warn(
+                f"{name}, and any photo like it: {ASSUMED_YAW} Give its tilt with --pitch, and "
+                "--mount-yaw if it did not face the nose.",
+                stacklevel=1,
+            )
         return best
 
     def _from(self, log: Log, name: str, time_s: float | None, own: Pose) -> Pose:

@@ -25,7 +25,7 @@ PATTERNS = [
     for pattern, names in (
         (r"\[latitude : #\] \[longt?itude : #\]", ("lat", "lon")),
         (r"GPS \(#, #, -?[\d.]+M\)", ("lat", "lon")),
-        (r"GPS \(#, #[,)]", ("lon", "lat")),
+        (r"(?:GPS|RTK) \(#, #[,)]", ("lon", "lat")),
         (r"(?:rel_alt :|BAROMETER :|\bHb :|\bH) #", ("height",)),
         (r"(?:abs_alt|\[altitude) : #", ("altitude",)),
         (r"G\.PRY \(#°, #°, #°\)", ("pitch", "roll", "yaw")),

@@ -59,10 +59,10 @@ class Track:
 
     def pose_at(self, time_s: float, mount: Mount) -> Pose:
         """Raises `BadPhotoError` where the log does not know; it never guesses."""
-        place = self._at("position", time_s)
+        place = self.at("position", time_s)
         if place is None:
             raise BadPhotoError(self._why_not(time_s))
-        metres = {f"{kind}_m": self._at(kind, time_s) for kind in ("altitude", "height")}
+        metres = {f"{kind}_m": self.at(kind, time_s) for kind in ("altitude", "height")}
         return Pose(
             lon=place[0],
             lat=place[1],
@@ -71,7 +71,8 @@ class Track:
             source="log",
         )
 
-    def _at(self, kind: Kind, time_s: float) -> tuple[float, ...] | None:
+    def at(self, kind: Kind, time_s: float) -> tuple[float, ...] | None:
+        """The values of one kind, interpolated; None where the log has a gap."""
         series = self._series[kind]
         index = bisect_left(series, time_s - 1e-6, key=lambda sample: sample.time_s)
         if index < len(series) and series[index].time_s <= time_s + 1e-6:
@@ -90,15 +91,15 @@ class Track:
         return (before[0] + share * (after[0] - before[0]),)
 
     def _camera_at(self, time_s: float, mount: Mount) -> dict[str, Any]:
-        airframe = self._at("airframe", time_s)
-        nose = airframe or self._at("heading", time_s)
+        airframe = self.at("airframe", time_s)
+        nose = airframe or self.at("heading", time_s)
         heading = attitude.to_angles(nose)[0] if nose else None
-        camera = self._at("camera", time_s)
-        if not camera and heading is not None and (gimbal := self._at("gimbal", time_s)):
+        camera = self.at("camera", time_s)
+        if not camera and heading is not None and (gimbal := self.at("gimbal", time_s)):
             camera = attitude.times(attitude.from_angles(heading), gimbal)
         if not camera and airframe and mount.fixed and mount.pitch is not None:
             camera = attitude.times(airframe, attitude.from_angles(mount.yaw, mount.pitch))
-        if not camera and (gimbal := self._at("gimbal", time_s)):
+        if not camera and (gimbal := self.at("gimbal", time_s)):
             return {"pitch": attitude.to_angles(gimbal)[1]}
         if camera:
             return dict(zip(("yaw", "pitch", "roll"), attitude.to_angles(camera), strict=True))
