@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from ripemap_producers.listing import Entry
 from ripemap_producers.logs import attitude
 from ripemap_producers.logs.mavlink import mavutil
 from ripemap_producers.logs.mrk import Exposures
-from ripemap_producers.logs.posing import Poser, read_log
+from ripemap_producers.logs.posing import ASSUMED_YAW, Poser, read_log
 from ripemap_producers.logs.track import Mount, Sample, Track, position
+from ripemap_producers.shots import Describer
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.photo import PhotoTags, Pose
 from tests.commands import json_lines
@@ -69,6 +71,18 @@ def test_a_camera_s_own_attitude_beats_the_airframe_s(tmp_path):
     tags = PhotoTags(width=4, height=3, taken_at="2026-09-14T10:00:01", pose=Pose(yaw=5, pitch=-45))
     poser = Poser([read_log(write_tlog(tmp_path / "f.tlog"))], 0, Mount())
     assert poser.pose_of("a", tags).filled_from(tags.pose).yaw == 5
+
+
+def test_a_heading_is_not_given_as_the_camera_s_measured_yaw(tmp_path):
+    (photo := tmp_path / "a.jpg").write_bytes(jpeg(lon=None, xmp={}, time="10:00:01"))
+    heading_only = read_log(write_tlog(tmp_path / "f.tlog"))
+    with pytest.warns(match="yaw is the aircraft's"):
+        tags = Describer(poser=Poser([heading_only], 0, Mount())).shot_of(Entry(photo)).tags
+    assert (tags.pose.yaw, tags.pose.pitch, ASSUMED_YAW in tags.notes) == (90, None, True)
+    aimed = Sample(TEN + 1, "camera", attitude.from_angles(10, -45))
+    both = Poser([heading_only, Track("b", [position(TEN + 1, 11, 46), aimed])], 0, Mount())
+    tags = Describer(poser=both).shot_of(Entry(photo)).tags
+    assert (tags.pose.yaw, tags.pose.pitch, ASSUMED_YAW in tags.notes) == (10, -45, False)
 
 
 @given(ANGLES, ANGLES)
@@ -165,8 +179,9 @@ MRK = "".join(
 def test_mrk_gives_the_sensor_s_rtk_position():
     marks = Exposures("t.MRK", MRK)
     pose = marks.pose_of("DJI_20260914120001_0001_V.JPG", TEN + 7201, Pose())
-    assert (pose.source, pose.sigma_m, pose.altitude_m) == ("rtk", 0.02, 299.85)
-    assert pose.metres_from(Pose(lon=11.25, lat=46.5)) == pytest.approx(1)
+    assert (pose.source, pose.sigma_m, pose.altitude_m) == ("rtk", 0.02, 300)
+    # The line's offsets from the antenna are already in its position.
+    assert (pose.lon, pose.lat) == (11.25, 46.5)
     assert marks.pose_of("renamed.jpg", TEN + 3, Pose()).source == "log"
     for name, time_s, cause in (
         ("2", TEN, "no line"),
@@ -179,7 +194,7 @@ def test_mrk_gives_the_sensor_s_rtk_position():
 
 def test_the_real_mrk(data):
     pose = read_log(data / "logs/dji_mrk/sample.MRK").pose_of("DJI_0003.JPG", None, Pose())
-    assert pose.metres_from(Pose(lon=26.74545663, lat=58.4040969)) == pytest.approx(0.136, abs=2e-3)
+    assert (pose.lon, pose.lat) == (26.74545663, 58.4040969)
 
 
 def test_rows_that_share_a_second_keep_their_order(tmp_path):

@@ -1,10 +1,14 @@
 """`ripemap run`, with a real broker, Spark and model."""
 
 import json
+import re
 import signal
+from contextlib import closing
 
 import pytest
 
+from ripemap_producers.topic import Topic
+from ripemap_schemas.kafka_settings import KafkaSettings
 from tests.commands import (
     answers,
     finish,
@@ -15,7 +19,7 @@ from tests.commands import (
     table,
     wait_for,
 )
-from tests.photos import claiming_size, jpeg, write_flight
+from tests.photos import claiming_size, jpeg, noise, write_flight
 
 GOOD = 12
 BAD = {
@@ -109,6 +113,26 @@ def test_ctrl_c_stops_one_run_while_another_goes_on(card, tmp_path):
     assert "1 stored" in finish(interrupted, status=130)[0]
     assert marked_processes(slow) == []
     assert "no photo was usable" in finish(other, status=1)[1]
+
+
+def test_a_card_pulled_out_in_mid_run_rejects_nothing(bootstrap, tmp_path):
+    card, atlas = write_flight(tmp_path / "card", 3), tmp_path / "a.gpkg"
+    (card / "DJI_0001.JPG").write_bytes(jpeg(noise(1), time="10:00:00"))
+    (card / "DJI_0002.JPG").write_bytes(jpeg(noise(2), time="10:00:04"))
+    (card / "DJI_0003.JPG").write_bytes(jpeg(noise(3), time="10:09:00"))
+    (trees := tmp_path / "trees.csv").write_text("lon,lat\n11.25,46.5\n11.251,46.5\n")
+    options = "--bootstrap", bootstrap, "--topic", "pulled", "--model", "fruit", "--speed", 1
+    process = start("run", card, "--atlas", atlas, "--orchard", trees, *options)
+    try:
+        with closing(Topic(KafkaSettings(bootstrap=bootstrap), "pulled")) as topic:
+            wait_for(lambda: sum(topic.end_offsets().values()) >= 2 or process.poll())
+    finally:
+        card.rename(tmp_path / "out")
+    out, errors = finish(process, status=1)
+    assert out == "2 photos sent: 2 stored, 0 duplicates, 0 rejected.\n"
+    assert re.search(r"2 not sent.*0002.JPG.*0003.JPG.*card was taken out.*same command", errors)
+    assert "Fly again" not in errors
+    assert (len(table(atlas, "photos")), table(atlas, "rejects")) == (2, [])
 
 
 def test_the_real_flight_on_someone_elses_kafka(data, bootstrap, tmp_path):

@@ -10,17 +10,21 @@ from ripemap_atlas.store import ledger
 from ripemap_atlas.store.base import Store
 from ripemap_producers.packing import Packer
 from ripemap_producers.shots import Shot
+from ripemap_producers.unsent import Unsent
 from ripemap_streaming.query import PHOTOS_PER_CORE_PER_BATCH
 
 BATCHES_SENT_AHEAD = 3
 
 
-def fly(atlas: Store, plan: Plan, shots: Iterable[Shot], total: int) -> None:
-    """Returns when every shot is in the atlas."""
+def fly(
+    atlas: Store, plan: Plan, shots: Iterable[Shot], total: int, unsent: Unsent | None = None
+) -> None:
+    """Return when each shot is in the atlas or in `unsent`; without that, raise for the latter."""
+    left_out = Unsent() if unsent is None else unsent
     before = ledger.last_entry(atlas)
     with running_pipeline(atlas, plan) as pipeline, progress_bars() as bars:
         sent_bar, stored_bar = (bars.add_task(title, total=total) for title in ("Sent", "Stored"))
-        sender = Sender(map(Packer().pack, shots), pipeline.topic)
+        sender = Sender(left_out.messages_of(shots, Packer()), pipeline.topic, left_out)
         end = None
         while end is None or not pipeline.has_reached(end):
             done = ledger.last_entry(atlas) - before
@@ -30,3 +34,5 @@ def fly(atlas: Store, plan: Plan, shots: Iterable[Shot], total: int) -> None:
             pipeline.tick()
             if end is None and sender.is_done():
                 end = pipeline.end_offsets()
+    if unsent is None:
+        left_out.check()

@@ -7,13 +7,15 @@ from contextlib import closing
 
 from ripemap_producers.delivery import Courier, Message
 from ripemap_producers.topic import Topic
+from ripemap_producers.unsent import Unsent
 
 
 class Sender:
     """Holding back keeps a large folder from being copied onto the broker's disk all at once."""
 
-    def __init__(self, messages: Iterable[Message], topic: Topic) -> None:
+    def __init__(self, messages: Iterable[Message], topic: Topic, unsent: Unsent) -> None:
         self.sent = 0
+        self._unsent, self._too_large = unsent, 0
         self._allowed = 0
         self._changed = threading.Condition()
         self._outcome: Future[None] = Future()
@@ -31,15 +33,19 @@ class Sender:
     def _send(self, messages: Iterable[Message], topic: Topic) -> None:
         try:
             with closing(Courier(topic)) as courier:
-                for _ in courier.deliver(self._held_back(messages)):
+                for _ in courier.deliver(self._held_back(messages), self._leave_out):
                     self.sent += 1
             self._outcome.set_result(None)
         except Exception as error:
             self._outcome.set_exception(error)
 
+    def _leave_out(self, name: str | None, cause: str) -> None:
+        self._unsent.add(name, cause)
+        self._too_large += 1
+
     def _held_back(self, messages: Iterable[Message]) -> Iterator[Message]:
         for number, message in enumerate(messages):
             with self._changed:
-                while number >= self._allowed:
+                while number - self._too_large >= self._allowed:
                     self._changed.wait()
             yield message

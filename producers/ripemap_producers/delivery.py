@@ -1,14 +1,15 @@
 """Deliver photos to Kafka, and count one as sent only once it is acknowledged."""
 
+import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
-from kafka import KafkaProducer
-from kafka.errors import KafkaError, MessageSizeTooLargeError
+from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
-from ripemap_producers.topic import Topic, error_of, kafka_errors
+from ripemap_producers.topic import Producer, Topic, error_of, kafka_errors
 from ripemap_schemas.envelope import ENVELOPE_HEADER, Envelope
 from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.limits import MAX_MESSAGE_BYTES
@@ -33,43 +34,95 @@ class _Pending(NamedTuple):
     sent_at: float
 
 
+class TooLargeError(RipemapError):
+    """The topic's limit is below a message's size, which is no fault of the photo."""
+
+
 class Courier:
     def __init__(self, topic: Topic, timeout_s: float = 2 * FIRST_TIMEOUT_S) -> None:
         self._topic, self._timeout_s = topic, timeout_s
-        with kafka_errors(topic.kafka):
-            self._producer = KafkaProducer(
-                **topic.kafka.client_options(),
+        # A drone may not ask for the topic's limit, so it is learnt from what is sent.
+        self._largest_taken, self._smallest_refused = 0, math.inf
+        self._producer = self._connect()
+
+    def _connect(self) -> Producer:
+        with kafka_errors(self._topic.kafka):
+            return Producer(
+                **self._topic.kafka.client_options(),
                 acks="all",
                 max_request_size=MAX_MESSAGE_BYTES,
-                request_timeout_ms=int(1000 * timeout_s),
-                delivery_timeout_ms=int(1000 * timeout_s) + 10_000,
+                request_timeout_ms=int(1000 * self._timeout_s),
+                delivery_timeout_ms=int(1000 * self._timeout_s) + 10_000,
             )
 
-    def deliver(self, messages: Iterable[Message]) -> Iterator[Envelope]:
-        """Yield each message's envelope once Kafka has acknowledged it; raise if one is lost."""
+    def deliver(
+        self,
+        messages: Iterable[Message],
+        on_too_large: Callable[[str | None, str], None] | None = None,
+    ) -> Iterator[Envelope]:
+        """Yield each message's envelope once Kafka has acknowledged it; raise if one is lost.
+
+        `on_too_large` is given the name of each that the topic has no room for, and the cause, and
+        the rest go on. Without it, `TooLargeError` is raised.
+        """
         pending: deque[_Pending] = deque()
         for drone, envelope, jpeg in messages:
-            header, key = (ENVELOPE_HEADER, envelope.to_header()), drone.encode(errors="replace")
-            with kafka_errors(self._topic.kafka):
-                answer = self._producer.send(self._topic.name, jpeg, key, [header])
-            pending.append(_Pending(envelope, len(jpeg or b""), answer, time.monotonic()))
+            header, key = envelope.to_header(), drone.encode(errors="replace")
+            size = len(jpeg or b"") + len(header) + len(key)
+            send = partial(self._send, envelope, size, jpeg, key, header)
+            if size <= self._largest_taken:
+                pending.append(send())
+            else:
+                # A refusal breaks the sequence of those behind it, so a new size goes alone.
+                while pending:
+                    yield self._acknowledged(pending.popleft())
+                try:
+                    yield self._try_size(size, send)
+                except TooLargeError as error:
+                    if not on_too_large:
+                        raise
+                    on_too_large(envelope.name, str(error))
             while pending and (pending[0].answer.is_done or _is_full(pending)):
                 yield self._acknowledged(pending.popleft())
         while pending:
             yield self._acknowledged(pending.popleft())
 
+    def _send(
+        self, envelope: Envelope, size: int, jpeg: bytes | None, key: bytes, header: bytes
+    ) -> _Pending:
+        with kafka_errors(self._topic.kafka):
+            answer = self._producer.send(self._topic.name, jpeg, key, [(ENVELOPE_HEADER, header)])
+        return _Pending(envelope, size, answer, time.monotonic())
+
+    def _try_size(self, size: int, send: Callable[[], _Pending]) -> Envelope:
+        if size >= self._smallest_refused:
+            raise self._too_large()
+        try:
+            envelope = self._acknowledged(send())
+        except TooLargeError:
+            self._smallest_refused = size
+            self.close()
+            self._producer = self._connect()
+            raise
+        self._largest_taken = size
+        return envelope
+
+    def _too_large(self) -> TooLargeError:
+        return TooLargeError(
+            f"too large for Kafka's topic {self._topic.name}; raise its max.message.bytes to "
+            f"{MAX_MESSAGE_BYTES}, or use `ripemap send` with --shrink, --link or --upload-to"
+        )
+
     def _acknowledged(self, message: _Pending) -> Envelope:
-        lost = f"{message.envelope.name} was not delivered"
+        lost = f"Kafka at {self._topic.kafka.bootstrap} did not take {message.envelope.name}"
         try:
             message.answer.get(self._timeout_s + 30)
-        except MessageSizeTooLargeError as error:
-            raise RipemapError(
-                f"{lost}: Kafka refuses {message.size:,} bytes; set the topic's max.message.bytes "
-                f"to {MAX_MESSAGE_BYTES}, or send links with --link or --upload-to"
-            ) from error
+        except (MessageSizeTooLargeError, RecordListTooLargeError) as error:
+            raise self._too_large() from error
         except KafkaError as error:
             if time.monotonic() - message.sent_at >= self._timeout_s:
-                raise UnreachableError(f"{lost}: {error}", timed_out=True) from error
+                cause = f"it has not answered for {self._timeout_s:.0f} s, or its disk is full"
+                raise UnreachableError(f"{lost}: {cause}", timed_out=True) from error
             raise error_of(error, lost) from error
         return message.envelope
 

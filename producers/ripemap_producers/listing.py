@@ -1,16 +1,18 @@
 """The files that a user names, on this machine or at fsspec URLs."""
 
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from ripemap_producers.reading import FileStream, UnreadableError, read_errors, read_file
 from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.files import is_hidden, name_of, read_picture_file, walk
-from ripemap_schemas.urls import filesystem_of, is_url, read_url, url_errors, url_of, without_login
+from ripemap_schemas.files import is_hidden, name_of, walk
+from ripemap_schemas.urls import filesystem_of, is_url, url_errors, url_of, without_login
 
-TAG_BYTES = 2**17
+MOST_NAMED = 10
 CHANGE_KEYS = ("ETag", "etag", "mtime", "LastModified", "updated", "last_modified", "created")
 
 
@@ -33,32 +35,53 @@ class Entry(NamedTuple):
         return isinstance(self.place, Path) and _version_of(self.place) != self.version
 
     def read(self) -> bytes:
-        return (
-            read_picture_file(self.place) if isinstance(self.place, Path) else read_url(self.place)
-        )
+        return read_file(self.place)
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        if isinstance(self.place, str):
-            filesystem, path = filesystem_of(self.place)
-            with url_errors(self.place), filesystem.open(path, block_size=TAG_BYTES) as remote:
-                yield remote
-            return
-        try:
-            with self.place.open("rb") as stream:
+        """Open it. If a read fails, `UnreadableError` takes the place of what the reader raised."""
+        with io.BufferedReader(file := FileStream(self.place)) as stream:
+            try:
                 yield stream
-        except OSError as error:
-            raise BadPhotoError(f"cannot be read: {error.strerror}") from error
+            finally:
+                file.check()
 
 
-def list_entries(source: str, suffixes: tuple[str, ...]) -> list[Entry]:
-    """A named file as it is, or those within a folder that have such a suffix."""
+class Listing(NamedTuple):
+    entries: list[Entry]
+    unlisted: dict[str, str]
+    """Why each folder within it could not be listed, by name."""
+    broken_links: list[str]
+    """A notice for each."""
+
+
+def list_source(source: str, suffixes: tuple[str, ...]) -> Listing:
+    """List a named file as it is, or those within a folder that have such a suffix."""
     if is_url(source):
-        return _list_url(source, suffixes)
-    if not (path := Path(source)).exists():
-        raise RipemapError(f"{path}: no such file or folder")
-    files = walk(path, suffixes) if path.is_dir() else [path]
-    return [Entry(file, _version_of(file)) for file in files]
+        return Listing(_list_url(source, suffixes), {}, [])
+    path, listing = Path(source), Listing([], {}, [])
+    try:
+        path.stat()
+    except OSError as error:
+        cause = "no such file or folder" if isinstance(error, FileNotFoundError) else error.strerror
+        raise RipemapError(f"{path}: {cause}") from error
+
+    def note(folder: Path, error: OSError) -> None:
+        try:
+            with read_errors(folder):
+                raise error
+        except UnreadableError as explained:
+            listing.unlisted[name_of(folder)] = str(explained)
+
+    files = walk(path, suffixes, listing.broken_links.append, note) if path.is_dir() else [path]
+    listing.entries.extend(Entry(file, _version_of(file)) for file in files)
+    return listing
+
+
+def some_names(names: Sequence[str]) -> str:
+    """Name the first few, and count the rest."""
+    more = f" and {len(names) - MOST_NAMED:,} more" if names[MOST_NAMED:] else ""
+    return ", ".join(names[:MOST_NAMED]) + more
 
 
 def _version_of(file: Path) -> str:
@@ -68,9 +91,9 @@ def _version_of(file: Path) -> str:
 
 
 def _list_url(url: str, suffixes: tuple[str, ...]) -> list[Entry]:
-    filesystem, root = filesystem_of(url)
     try:
         with url_errors(url):
+            filesystem, root = filesystem_of(url)
             found = filesystem.find(root, detail=True)
     except BadPhotoError as error:
         raise RipemapError(f"{without_login(url)}: {error}") from error
@@ -97,7 +120,8 @@ def sibling(entry: Entry, suffix: str) -> Entry | None:
     folder, name = os.path.split(entry.place)
     wanted = Path(name).stem.lower() + suffix
     if isinstance(entry.place, Path):
-        beside = [Entry(path) for path in sorted(entry.place.parent.iterdir())]
+        with read_errors(entry.place):
+            beside = [Entry(path) for path in sorted(entry.place.parent.iterdir())]
     else:
         beside = _list_url(folder, (suffix,))
     same = (e for e in beside if os.path.split(e.place)[0] == folder)

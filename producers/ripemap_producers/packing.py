@@ -9,6 +9,7 @@ from ripemap_producers.shrinking import shrunk
 from ripemap_schemas.envelope import Link, Original
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.evidence import photo_id_of
+from ripemap_schemas.files import replacing
 from ripemap_schemas.urls import filesystem_of, is_url, url_errors, url_of, without_login
 
 
@@ -19,7 +20,7 @@ class Packer(NamedTuple):
     upload_to: str | None = None
 
     def pack(self, shot: Shot, jpeg: bytes | None = None) -> Message:
-        """`jpeg` saves reading the shot again."""
+        """Raises `UnreadableError` if the shot's file fails. `jpeg` saves reading it again."""
         envelope, url = shot.envelope, shot.url
         if envelope.problem:
             return Message(shot.drone, envelope, None)
@@ -47,12 +48,16 @@ class Packer(NamedTuple):
 
 def _upload(url: str, jpeg: bytes) -> str:
     url = url if is_url(url) else url_of(Path(url))
-    filesystem, path = filesystem_of(url)
     try:
         with url_errors(url):
+            filesystem, path = filesystem_of(url)
             if "file" in filesystem.protocol:
-                filesystem.makedirs(filesystem._parent(path), exist_ok=True)
-            filesystem.pipe_file(path, jpeg)
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
+                # An earlier message may link to this file, so a full disk must not cut it off.
+                with replacing(Path(path)) as draft:
+                    draft.write_bytes(jpeg)
+            else:
+                filesystem.pipe_file(path, jpeg)
     except BadPhotoError as error:
         raise RipemapError(
             f"{without_login(url)}: cannot be written ({error.__cause__})"

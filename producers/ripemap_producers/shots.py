@@ -1,6 +1,7 @@
 """Photos that are to be sent, each with its envelope, in the order in which they were taken."""
 
 import math
+import os
 import time
 import warnings
 from collections import Counter
@@ -10,7 +11,8 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from ripemap_producers.listing import Entry
-from ripemap_producers.logs.posing import Poser
+from ripemap_producers.logs.posing import ASSUMED_YAW, Poser, has_assumed_yaw
+from ripemap_producers.reading import UnreadableError
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.limits import LONGEST_KEY
@@ -31,6 +33,8 @@ class Shot(NamedTuple):
     url: str | None = None
     unreadable: str | None = None
     """Why it has no tags. It is sent all the same, so that the atlas lists it."""
+    failure: str | None = None
+    """Why its file could not be read. That is not the photo's fault, and it is not sent."""
 
     @property
     def clock_s(self) -> float:
@@ -46,43 +50,67 @@ class Describer(NamedTuple):
     poser: Poser | None = None
 
     def shot_of(self, entry: Entry) -> Shot:
-        envelope, tags, unreadable = (
-            self.envelope.model_copy(update={"name": entry.name}),
-            None,
-            None,
-        )
+        """Read a photo's tags and find its pose. Raises `UnreadableError` if its file fails."""
+        envelope = self.envelope.model_copy(update={"name": entry.name})
+        tags, unreadable = None, None
+        notes: list[str] = []
         try:
             with entry.open() as stream:
                 if self.poser:
-                    envelope = self._posed(self.poser, envelope, read_tags(stream))
+                    envelope, notes = self._posed(self.poser, envelope, read_tags(stream))
                     stream.seek(0)
                 tags = read_tags(stream, envelope)
         except BadPhotoError as error:
             unreadable = str(error)
+        if tags and notes:
+            tags = tags.model_copy(update={"notes": tags.notes + notes})
         drone = self.drone or (tags.drone if tags else "unknown")
         return Shot(envelope, tags, drone, entry.read, entry.url, unreadable)
 
+    def failed(self, name: str, cause: str) -> Shot:
+        """Make a shot that stands for a file or folder that could not be read."""
+
+        def read() -> bytes:
+            raise UnreadableError(cause.removeprefix("cannot be read: "))
+
+        envelope = self.envelope.model_copy(update={"name": name})
+        return Shot(envelope, None, self.drone or "unknown", read, unreadable=cause, failure=cause)
+
     def shots_of(self, entries: Sequence[Entry]) -> list[Shot]:
+        """Give a shot for each entry. Once a card or a store is gone, it is asked no more."""
+        lost_folders: dict[str, str] = {}
+
+        def describe(entry: Entry) -> Shot:
+            if cause := lost_folders.get(folder := os.path.split(entry.name)[0]):
+                return self.failed(entry.name, cause)
+            try:
+                return self.shot_of(entry)
+            except UnreadableError as error:
+                if error.with_its_folder:
+                    lost_folders[folder] = str(error)
+                return self.failed(entry.name, str(error))
+
         if all(isinstance(entry.place, PurePath) for entry in entries):
-            return list(map(self.shot_of, entries))
+            return list(map(describe, entries))
         with ThreadPoolExecutor(FETCHED_AT_ONCE) as threads:
-            return list(threads.map(self.shot_of, entries))
+            return list(threads.map(describe, entries))
 
     @staticmethod
-    def _posed(poser: Poser, envelope: Envelope, tags: PhotoTags) -> Envelope:
+    def _posed(poser: Poser, envelope: Envelope, tags: PhotoTags) -> tuple[Envelope, list[str]]:
+        """Give the envelope with the logs' pose in it, and any doubts about that pose."""
         try:
             logged = poser.pose_of(envelope.name or "", tags)
         except BadPhotoError as error:
             if tags.pose.lon is None:
-                return envelope.model_copy(update={"problem": str(error)[:4096]})
+                return envelope.model_copy(update={"problem": str(error)[:4096]}), []
             warnings.warn(f"{envelope.name}: {error}; its own position is used", stacklevel=1)
-            return envelope
+            return envelope, []
         if tags.pose.rank > logged.rank:
-            return envelope.model_copy(update={"pose": logged.filled_from(envelope.pose)})
-        pose = logged.filled_from(tags.pose).filled_from(envelope.pose)
-        return envelope.model_copy(
-            update={"pose": pose.model_copy(update={"sigma_m": logged.sigma_m})}
-        )
+            pose = logged.filled_from(envelope.pose)
+        else:
+            pose = logged.filled_from(tags.pose).filled_from(envelope.pose)
+            pose = pose.model_copy(update={"sigma_m": logged.sigma_m})
+        return envelope.model_copy(update={"pose": pose}), [ASSUMED_YAW] * has_assumed_yaw(logged)
 
 
 Timetable = list[tuple[float, Shot]]
@@ -113,7 +141,7 @@ def swarm_timetable(flights: Sequence[Sequence[Shot]]) -> Timetable:
     return sorted(timetable, key=lambda entry: entry[0])
 
 
-def replay(timetable: Timetable, speed: float | None) -> Iterator[Shot]:
+def replay(timetable: Iterable[tuple[float, Shot]], speed: float | None) -> Iterator[Shot]:
     """At `speed` times real time, or else at once."""
     started = time.monotonic()
     for due_s, shot in timetable:

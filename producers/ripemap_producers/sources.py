@@ -1,31 +1,55 @@
 """From what a user names (files, folders, buckets and videos) to a timetable of shots."""
 
+import warnings
 from collections.abc import Sequence
 
-from ripemap_producers.listing import list_entries
+from ripemap_producers.listing import Entry, Listing, list_source
+from ripemap_producers.other_formats import is_unread, skipped_notice, without_jpeg
 from ripemap_producers.shots import Describer, Shot, Timetable, swarm_timetable, timetable_of
 from ripemap_producers.video import VIDEO_SUFFIXES, video_shots
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import JPEG_SUFFIXES
+from ripemap_schemas.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
 from ripemap_schemas.urls import without_login
 
 
-def _list_shots(source: str, describer: Describer, frame_every_m: float | None) -> list[Shot]:
+def _list_shots(listing: Listing, describer: Describer, frame_every_m: float | None) -> list[Shot]:
     """A folder's videos count only if it has no photos, which are far sharper."""
-    entries = list_entries(source, JPEG_SUFFIXES) or list_entries(source, VIDEO_SUFFIXES)
-    videos = [e for e in entries if e.name.lower().endswith((*VIDEO_SUFFIXES, ".srt"))]
-    if videos:
-        return [shot for video in videos for shot in video_shots(video, describer, frame_every_m)]
-    return describer.shots_of(entries)
+    entries = [entry for entry in listing.entries if not is_unread(entry)]
+    if photos := [e for e in entries if not e.name.lower().endswith((*VIDEO_SUFFIXES, ".srt"))]:
+        shots = describer.shots_of(photos)
+    else:
+        shots = [shot for video in entries for shot in _frames(video, describer, frame_every_m)]
+    return shots + [describer.failed(name, cause) for name, cause in listing.unlisted.items()]
+
+
+def _frames(video: Entry, describer: Describer, every_m: float | None) -> list[Shot]:
+    try:
+        return video_shots(video, describer, every_m)
+    except RipemapError as error:
+        # One video that cannot be used must not stop the others.
+        return [describer.failed(video.name, str(error).removeprefix(f"{video.name}: "))]
 
 
 def list_flights(
     sources: Sequence[str], describer: Describer, frame_every_m: float | None
 ) -> list[list[Shot]]:
-    """The shots of each source."""
-    flights = [_list_shots(source, describer, frame_every_m) for source in sources]
-    if not any(flights):
+    """List the shots of each source, and warn of the files that are skipped.
+
+    A file or folder that cannot be read is there as a shot with a `failure`.
+    """
+    suffixes = JPEG_SUFFIXES + VIDEO_SUFFIXES + UNREAD_SUFFIXES
+    listings = [list_source(source, suffixes) for source in sources]
+    for notice in (notice for listing in listings for notice in listing.broken_links):
+        warnings.warn(notice, stacklevel=1)
+    if skipped := without_jpeg([entry for listing in listings for entry in listing.entries]):
+        warnings.warn(skipped_notice(skipped), stacklevel=1)
+    flights = [_list_shots(listing, describer, frame_every_m) for listing in listings]
+    shots = [shot for flight in flights for shot in flight]
+    if not shots:
         raise RipemapError(f"{', '.join(map(without_login, sources))}: no .jpg or .mp4 files")
+    if all(shot.failure for shot in shots):
+        others = f"; nor can {len(shots) - 1:,} more be used" if shots[1:] else ""
+        raise RipemapError(f"{shots[0].envelope.name}: {shots[0].failure}{others}")
     return flights
 
 

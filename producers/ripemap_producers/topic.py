@@ -5,17 +5,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from ssl import SSLCertVerificationError
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import (
     AuthorizationError,
+    InvalidRecordError,
+    InvalidRequiredAcksError,
     InvalidTopicError,
     KafkaError,
+    KafkaTimeoutError,
     SaslAuthenticationFailedError,
     TopicAlreadyExistsError,
     UnsupportedSaslMechanismError,
+    UnsupportedVersionError,
 )
 
+from ripemap_producers.topic_creation import REFUSED_SETTINGS, create_topic
 from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.kafka_settings import KafkaSettings
 from ripemap_schemas.limits import MAX_MESSAGE_BYTES
@@ -26,8 +31,16 @@ PARTITIONS = 4
 CONNECT_TIMEOUT_MS = 10_000
 WEEK_MS = 7 * 24 * 3600 * 1000
 
-MOST_REPLICAS = 3
 REFUSALS = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError, SSLCertVerificationError)
+LASTING_ERRORS = (
+    *REFUSALS,
+    *REFUSED_SETTINGS,
+    AuthorizationError,
+    InvalidRecordError,
+    InvalidRequiredAcksError,
+    InvalidTopicError,
+    UnsupportedVersionError,
+)
 
 
 class _LastRefusal(logging.Handler):
@@ -56,8 +69,20 @@ def kafka_errors(kafka: KafkaSettings) -> Iterator[None]:
 
 def error_of(error: Exception, about: str) -> RipemapError:
     """Only a refusal is for good."""
-    refused = isinstance(error, (*REFUSALS, AuthorizationError, InvalidTopicError))
+    refused = isinstance(error, LASTING_ERRORS)
     return (RipemapError if refused else UnreachableError)(f"{about}: {error}")
+
+
+class Producer(KafkaProducer):
+    """A producer that can be closed with messages unsent. Only an acknowledgement proves delivery.
+
+    The client's own `close`, which also runs at exit, raises a timeout from `flush` before it has
+    closed anything, and so hides the error that ended the sending.
+    """
+
+    def flush(self, timeout: float | None = None) -> None:
+        with suppress(KafkaTimeoutError):
+            super().flush(timeout)
 
 
 class Topic:
@@ -99,17 +124,9 @@ class Topic:
         }
 
     def _create(self, settings: Mapping[str, str], brokers: int) -> None:
-        replicas = min(brokers, MOST_REPLICAS)
-        topic = {
-            self.name: {
-                "num_partitions": PARTITIONS * brokers,
-                "replication_factor": replicas,
-                "configs": {**settings, "min.insync.replicas": str(max(replicas - 1, 1))},
-            }
-        }
         with suppress(AuthorizationError):
             with suppress(TopicAlreadyExistsError):
-                self.admin.create_topics(topic)
+                create_topic(self.admin, self.name, settings, PARTITIONS * brokers, brokers)
             self._may_exist = True
             self.admin.wait_for_topics([self.name])
 

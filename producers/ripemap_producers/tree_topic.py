@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable
 
-from kafka import KafkaProducer
-
-from ripemap_producers.topic import Topic, kafka_errors
+from ripemap_producers.topic import Producer, Topic, kafka_errors
 from ripemap_schemas.kafka_settings import KafkaSettings
 
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": str(3600 * 1000)}
@@ -16,7 +14,7 @@ class TreeTopic:
         topic.close()
         self.identity, self._kafka, self._name = topic.identity, kafka, name
         with kafka_errors(kafka):
-            self._producer = KafkaProducer(
+            self._producer = Producer(
                 **kafka.client_options(), acks="all", batch_size=2**18, linger_ms=5
             )
 

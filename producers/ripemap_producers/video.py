@@ -15,6 +15,7 @@ from PIL import ExifTags, Image
 from ripemap_producers.listing import Entry, sibling
 from ripemap_producers.logs.srt import Cue, Subtitles, read_srt
 from ripemap_producers.logs.track import Mount
+from ripemap_producers.reading import FileStream, read_errors
 from ripemap_producers.shots import Describer, Shot
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.lens_tags import px_per_35mm
@@ -102,12 +103,13 @@ class _Reel:
         self.size, self.duration_s, self.last_s = USUAL_SIZE, math.inf, math.inf
         self.began: datetime | None = None
         self._open = ExitStack()
+        self._file: FileStream | None = None
         self._frames: Iterator | None = None
         self._frame: Any = None
         self._at_s = math.inf
         if is_video:
             try:
-                with self._errors(), self._open:
+                with self._open, self._errors():
                     self._describe(self._container())
             except BadPhotoError as error:
                 raise RipemapError(f"{entry.name}: {error}") from error
@@ -121,15 +123,22 @@ class _Reel:
         except (av.FFmpegError, IndexError) as error:
             self._frames = None
             raise BadPhotoError(f"not a readable video, or cut off ({error})") from error
+        finally:
+            # After a failed read, FFmpeg says that the video is cut off, or gives half a frame.
+            if self._file:
+                try:
+                    self._file.check()
+                except RipemapError:
+                    self._frames = self._file = None
+                    raise
 
     def _container(self) -> Any:
         import av
 
         # By its suffix, as a file that says it is a playlist could name other files.
         kind = "matroska" if PurePath(self.entry.name).suffix.lower() == ".mkv" else "mp4"
-        return self._open.enter_context(
-            av.open(self._open.enter_context(self.entry.open()), "r", kind)
-        )
+        self._file = self._open.enter_context(FileStream(self.entry.place))
+        return self._open.enter_context(av.open(self._file, "r", kind))
 
     def _describe(self, container: Any) -> None:
         stream = container.streams.video[0]
@@ -146,8 +155,15 @@ class _Reel:
         """The same video gives the same bytes, so that sending it again adds nothing."""
         if not self._is_video:
             raise BadPhotoError("has no video beside it")
-        with self._errors():
-            image = self._frame_at(time_s).to_image()
+        try:
+            with self._errors():
+                image = self._frame_at(time_s).to_image()
+        except BadPhotoError:
+            if isinstance(self.entry.place, Path):
+                # A file that is already open may simply end when its card is taken out.
+                with read_errors(self.entry.place):
+                    self.entry.place.stat()
+            raise
         if time_s >= self.last_s:
             self._open.close()
             self._frames = None

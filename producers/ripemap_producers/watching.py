@@ -1,22 +1,25 @@
 """Follow folders or buckets, and send each photo once it is whole, whatever the link does."""
 
 import ctypes
+import math
 import platform
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from ripemap_producers.delivery import FIRST_TIMEOUT_S, Courier
+from ripemap_producers.delivery import FIRST_TIMEOUT_S, Courier, TooLargeError
 from ripemap_producers.journal import Journal
-from ripemap_producers.listing import Entry, list_entries
+from ripemap_producers.listing import Entry, list_source
+from ripemap_producers.other_formats import is_unread, skipped_notice, without_jpeg
 from ripemap_producers.packing import Packer
+from ripemap_producers.reading import UnreadableError
 from ripemap_producers.shots import Describer, Shot
 from ripemap_producers.topic import Topic
 from ripemap_producers.wholeness import has_all_its_parts, has_its_end
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.errors import BadPhotoError, RipemapError, UnreachableError
-from ripemap_schemas.files import JPEG_SUFFIXES
+from ripemap_schemas.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
 from ripemap_schemas.urls import is_url
 
 FOLDER_POLL_S, BUCKET_POLL_S, RETRY_S = 0.3, 3.0, 2.0
@@ -25,7 +28,9 @@ LISTING_SHARE = 0.1
 # How long a file must have stayed the same: any file, one whose later parts or whose pose have
 # not come, and one that its camera never finished.
 STILL_S, LATE_PARTS_S, LATE_POSE_S, ABANDONED_S = 1.0, 30.0, 8.0, 600.0
-LONGEST_TIMEOUT_S = 3600
+# A camera may write a raw file first, and its JPEG after it.
+LATE_JPEG_S = 5.0
+LONGEST_TIMEOUT_S, LONGEST_RETRY_S = 3600, 30.0
 M_MMAP_THRESHOLD = -3
 
 
@@ -56,6 +61,7 @@ class Watcher:
         # Not in the journal, so that they are tried again at the next start.
         self._refused: dict[str, str] = {}
         self._troubles: dict[str, str] = {}
+        self._without_jpeg_since: dict[str, float] = {}
 
     def deliveries(self, connect: Callable[[], Topic]) -> Iterator[Envelope]:
         """Without end."""
@@ -85,11 +91,16 @@ class Watcher:
             due = self._look(sent)
             pause_s = max(poll_s, (time.monotonic() - started) / LISTING_SHARE)
             for seen in due:
-                if not (ready := self._if_ready(seen)):
+                try:
+                    envelope = self._send_if_ready(seen, courier)
+                except UnreadableError as error:
+                    self._put_off(seen, error)
+                    if error.with_its_folder:
+                        break
                     continue
-                # One at a time, so that a broken link wastes at most one photo's upload.
-                (envelope,) = courier.deliver([self._packer.pack(*ready)])
-                del ready
+                if envelope is None:
+                    continue
+                self._troubles.pop(seen.entry.url, None)
                 if self._troubles.pop("link", None):
                     self._say("The link is back.")
                 if envelope.problem:
@@ -100,24 +111,58 @@ class Watcher:
                 yield envelope
             time.sleep(max(0.0, started + pause_s - time.monotonic()))
 
+    def _send_if_ready(self, seen: _Seen, courier: Courier) -> Envelope | None:
+        if not (ready := self._if_ready(seen)):
+            return None
+        try:
+            # One at a time, so that a broken link wastes at most one photo's upload.
+            (envelope,) = courier.deliver([self._packer.pack(*ready)])
+        except TooLargeError as error:
+            self._say(f"{seen.entry.name} waits until the next start: {error}")
+            self._refused[seen.entry.url] = seen.entry.version
+            return None
+        return envelope
+
+    def _put_off(self, seen: _Seen, error: UnreadableError) -> None:
+        """Try a file that could not be read again later, and ever less often."""
+        self._note(seen.entry.url, f"Waiting: {seen.entry.name}: {error}")
+        waited_s = time.monotonic() - seen.since
+        self._waiting[seen.entry.url] = seen._replace(
+            still_for_s=waited_s + min(waited_s, LONGEST_RETRY_S)
+        )
+
     def _look(self, sent: dict[str, str]) -> list[_Seen]:
         """The unsent files that have stayed the same for long enough."""
         before, self._waiting, now = self._waiting, {}, time.monotonic()
-        for entry in (entry for source in self._sources for entry in self._list(source)):
+        entries = [entry for source in self._sources for entry in self._list(source)]
+        self._name_skipped(without_jpeg(entries), now)
+        for entry in entries:
+            if is_unread(entry):
+                continue
             if entry.version not in (sent.get(url := entry.url), self._refused.get(url)):
                 known = url in before and before[url].entry == entry
                 self._waiting[url] = before[url] if known else _Seen(entry, now, STILL_S)
         return [seen for seen in self._waiting.values() if now - seen.since >= seen.still_for_s]
 
+    def _name_skipped(self, entries: list[Entry], now: float) -> None:
+        """Name each HEIC or raw file once, when it is clear that no JPEG will follow it."""
+        since = {entry.url: self._without_jpeg_since.get(entry.url, now) for entry in entries}
+        if due := [entry for entry in entries if now - since[entry.url] >= LATE_JPEG_S]:
+            self._say(skipped_notice(due))
+        self._without_jpeg_since = since | {entry.url: math.inf for entry in due}
+
     def _list(self, source: str) -> list[Entry]:
         try:
-            entries = list_entries(source, JPEG_SUFFIXES)
+            listing = list_source(source, JPEG_SUFFIXES + UNREAD_SUFFIXES)
         except RipemapError as error:
             # A card may be mounted later, or taken out for a while.
             self._note(source, f"Waiting: {error}")
             return []
         self._troubles.pop(source, None)
-        return entries
+        unlisted = [f"Waiting: {name}: {cause}" for name, cause in listing.unlisted.items()]
+        for notice in unlisted + listing.broken_links:
+            self._note(notice, notice)
+        return listing.entries
 
     def _if_ready(self, seen: _Seen) -> tuple[Shot, bytes | None] | None:
         shot, jpeg, problem = self._describer.shot_of(seen.entry), None, None

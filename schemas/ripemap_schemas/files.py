@@ -1,7 +1,10 @@
 """Find the pictures among files and folders as they come off an SD card."""
 
+import errno
 import os
-from collections.abc import Iterable, Iterator
+import stat
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +14,13 @@ from ripemap_schemas.limits import MAX_PHOTO_BYTES
 
 JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".mpo")
 PICTURE_SUFFIXES = (*JPEG_SUFFIXES, ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
+UNREAD_SUFFIXES = (
+    *(".heic", ".heif", ".hif", ".avif", ".jxl"),
+    *(".dng", ".raw", ".arw", ".sr2", ".srf", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".raf"),
+    *(".orf", ".rw2", ".rwl", ".pef", ".srw", ".x3f", ".gpr", ".iiq", ".3fr", ".fff"),
+)
+"""What cameras save in place of a JPEG or beside one, and Ripemap does not read."""
+BROKEN_LINK_ERRORS = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 SYSTEM_FOLDERS = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found"}
 TOO_LARGE = f"too large: the limit is {MAX_PHOTO_BYTES // 2**20} MB"
 
@@ -26,24 +36,60 @@ def find_pictures(paths: Iterable[Path], suffixes: tuple[str, ...] = JPEG_SUFFIX
     return found
 
 
+def _stop_at(path: Path, error: OSError) -> None:
+    raise RipemapError(f"{path}: {error.strerror}") from error
+
+
 def walk(
-    folder: Path, suffixes: tuple[str, ...], visited: set[Path] | None = None
+    folder: Path,
+    suffixes: tuple[str, ...],
+    on_broken_link: Callable[[str], None] = warnings.warn,
+    on_error: Callable[[Path, OSError], None] = _stop_at,
 ) -> Iterator[Path]:
-    visited = set() if visited is None else visited
-    if folder.resolve() in visited:
-        return
-    visited.add(folder.resolve())
+    """Find the files with such a suffix in a folder and below it, in order of name.
+
+    Links are followed, and no folder is listed twice. `on_broken_link` is given a notice of each
+    link that leads nowhere, and `on_error` each folder or link that cannot be read.
+    """
+    visited: set[Path] = set()
+
+    def within(parent: Path) -> Iterator[Path]:
+        if (real := parent.resolve()) in visited:
+            return
+        visited.add(real)
+        try:
+            entries = sorted(os.scandir(parent), key=lambda entry: entry.name)
+        except OSError as error:
+            on_error(parent, error)
+            return
+        for entry in entries:
+            if is_hidden(entry.name):
+                continue
+            try:
+                is_link = entry.is_symlink()
+                is_folder = stat.S_ISDIR(entry.stat().st_mode) if is_link else entry.is_dir()
+            except OSError as error:
+                if error.errno in BROKEN_LINK_ERRORS:
+                    leads = "back to itself" if error.errno == errno.ELOOP else "to nothing"
+                    on_broken_link(f"Skipped {name_of(Path(entry))}: a link that leads {leads}.")
+                else:
+                    on_error(Path(entry), error)
+                continue
+            if is_folder:
+                yield from within(parent / entry.name)
+            elif entry.name.lower().endswith(suffixes):
+                yield parent / entry.name
+
+    return within(folder)
+
+
+def is_mounted(folder: Path) -> bool:
+    """Whether a folder can be listed and holds something, as one on a missing card does not."""
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        raise RipemapError(f"{folder}: {error.strerror}") from error
-    for entry in entries:
-        if is_hidden(entry.name):
-            continue
-        if entry.is_dir():
-            yield from walk(folder / entry.name, suffixes, visited)
-        elif entry.name.lower().endswith(suffixes):
-            yield folder / entry.name
+        with os.scandir(folder) as entries:
+            return any(entries)
+    except OSError:
+        return False
 
 
 def is_hidden(name: str) -> bool:

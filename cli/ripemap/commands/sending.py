@@ -11,8 +11,11 @@ from typer import Option
 from ripemap.commands import options as opt
 from ripemap.output import counted, progress_bars, say, say_json, warn
 from ripemap_schemas.envelope import Envelope
-from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
+
+INTERRUPTED = 130
+STOPPED_EARLY = "Stopped early. The same command finishes the job."
 
 
 def send(
@@ -65,6 +68,7 @@ def send(
     from ripemap_producers.shots import Describer, replay
     from ripemap_producers.sources import plan_sending
     from ripemap_producers.topic import Topic
+    from ripemap_producers.unsent import GO_ON, Unsent
     from ripemap_producers.watching import Watcher
 
     if not (kafka := opt.kafka_of(bootstrap, kafka_file)):
@@ -84,23 +88,34 @@ def send(
         return Describer(envelope, drone or kafka.drone, poser)
 
     if not watch:
-        timetable = plan_sending(photos, describer(), every, swarm)
-        messages = map(packer.pack, replay(timetable, speed))
-        with closing(connect()) as reached, closing(Courier(reached)) as courier:
-            _report(courier.deliver(messages), len(timetable), as_json)
+        unsent = Unsent()
+        try:
+            timetable = plan_sending(photos, describer(), every, swarm)
+            messages = unsent.messages_of(replay(unsent.within_reach(timetable), speed), packer)
+            with closing(connect()) as reached, closing(Courier(reached)) as courier:
+                usable = _report(courier.deliver(messages, unsent.add), len(timetable), as_json)
+        except KeyboardInterrupt:
+            warn(STOPPED_EARLY)
+            raise typer.Exit(INTERRUPTED) from None
+        except UnreachableError as error:
+            raise RipemapError(f"{error}. {GO_ON}") from error
+        unsent.check()
+        if not usable:
+            raise typer.Exit(1)
         return
     (state := state or state_folder("send")).mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack, suppress(KeyboardInterrupt):
+        journal = stack.enter_context(closing(Journal(state / "sent.db")))
         live = []
         if mavlink:
             live.append(stack.enter_context(closing(LiveTrack(mavlink, state / "mavlink.db"))))
         watched = describer(*live)
-        journal = stack.enter_context(closing(Journal(state / "sent.db")))
         warn("Watching for photos. Ctrl-C stops it.")
         _report(Watcher(photos, watched, packer, journal, warn).deliveries(connect), None, as_json)
 
 
-def _report(acknowledged: Iterator[Envelope], total: int | None, as_json: bool) -> None:
+def _report(acknowledged: Iterator[Envelope], total: int | None, as_json: bool) -> int:
+    """Show the photos go, say how many did however it ends, and return how many were usable."""
     sent = unusable = 0
     try:
         with progress_bars() as bars:
@@ -117,5 +132,4 @@ def _report(acknowledged: Iterator[Envelope], total: int | None, as_json: bool) 
                 f"{f'{sent:,} of ' * bool(total)}{counted(total or sent, 'photo')} sent and "
                 "acknowledged."
             )
-    if unusable == sent:
-        raise typer.Exit(1)
+    return sent - unusable

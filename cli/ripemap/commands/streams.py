@@ -3,19 +3,21 @@
 import re
 import secrets
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ripemap.commands import options as opt
+from ripemap.commands.sending import INTERRUPTED, STOPPED_EARLY
 from ripemap.java import find_java
-from ripemap.output import progress_bars, warn
+from ripemap.output import progress_bars, say, say_json, warn
 from ripemap_schemas.envelope import DEFAULT_TOPIC
-from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 from ripemap_schemas.tree_update import DEFAULT_TREES_TOPIC
 
-INTERRUPTED = 130
+if TYPE_CHECKING:
+    from ripemap_atlas.store.base import Store
 
 
 def run(
@@ -62,6 +64,7 @@ def run(
     from ripemap_atlas.store import ledger
     from ripemap_producers.shots import Describer, replay
     from ripemap_producers.sources import plan_sending
+    from ripemap_producers.unsent import GO_ON, Unsent
     from ripemap_streaming.examining import Settings
 
     run_id = secrets.token_hex(8)
@@ -80,18 +83,37 @@ def run(
         (pose.lon, pose.lat) for pose in poses if pose.lon is not None and pose.lat is not None
     ]
     with own_atlas(atlas, orchard_name, orchard_map, varieties, flown) as store:
-        before = ledger.last_entry(store)
+        before, unsent = ledger.last_entry(store), Unsent()
         try:
-            fly(store, plan, replay(timetable, speed), len(timetable))
+            fly(store, plan, replay(unsent.within_reach(timetable), speed), len(timetable), unsent)
         except KeyboardInterrupt:
             report_run(store, before, run_id, as_json)
-            warn("Stopped early. The same command finishes the job.")
+            warn(STOPPED_EARLY)
             raise typer.Exit(INTERRUPTED) from None
+        except UnreachableError as error:
+            raise RipemapError(f"{error}. {GO_ON}") from error
+        if unsent:
+            _report_receipt(store, before, run_id, as_json)
+            unsent.check()
         receipt = report_run(store, before, run_id, as_json)
     if receipt.sent != len(timetable):
         raise RipemapError(f"{len(timetable)} photos were sent, but {receipt.sent} arrived")
     if receipt.rejected == receipt.sent:
         raise RipemapError("no photo was usable")
+
+
+def _report_receipt(store: "Store", before: int, run_id: str, as_json: bool) -> None:
+    """Say what an unfinished run stored. Advice would be to fly again what is on the card."""
+    from ripemap.summary import receipt_line, reject_lines
+    from ripemap_atlas.store import ledger
+
+    for line in reject_lines(ledger.rejections(store, before, run_id)):
+        warn(line)
+    receipt = ledger.receipt(store, before, run_id)
+    if as_json:
+        say_json(receipt.model_dump())
+    else:
+        say(receipt_line(receipt))
 
 
 def stream(

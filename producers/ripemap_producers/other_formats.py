@@ -1,0 +1,36 @@
+"""Photos in formats that Ripemap does not read, which must not be passed over in silence."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ripemap_producers.listing import Entry, some_names
+from ripemap_schemas.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
+
+
+def is_unread(entry: Entry) -> bool:
+    return entry.name.lower().endswith(UNREAD_SUFFIXES)
+
+
+def without_jpeg(entries: Sequence[Entry]) -> list[Entry]:
+    """Find the HEIC and raw files that have no JPEG of the same name in their folder."""
+    if not (unread := list(filter(is_unread, entries))):
+        return []
+    stems = {_stem(entry) for entry in entries if entry.name.lower().endswith(JPEG_SUFFIXES)}
+    # Some converters add their suffix to the whole name, as in IMG_1.HEIC.jpg.
+    return [entry for entry in unread if stems.isdisjoint((_stem(entry), entry.name.lower()))]
+
+
+def _stem(entry: Entry) -> str:
+    return entry.name.lower().rpartition(".")[0]
+
+
+def skipped_notice(entries: Iterable[Entry]) -> str:
+    names = [entry.name for entry in entries]
+    kinds = Counter(name.rpartition(".")[2].upper() for name in names)
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+    files = "1 file that has" if len(names) == 1 else f"{len(names):,} files that have"
+    return (
+        f"Skipped {files} no JPEG beside {'it' if len(names) == 1 else 'them'} ({counts}): "
+        f"{some_names(names)}. Ripemap reads only JPEG photos. Convert these to JPEG with their "
+        "GPS and camera tags kept, and set the camera to save JPEG."
+    )

@@ -1,0 +1,62 @@
+"""Account for the photos that were not sent, though nothing is known to be wrong with them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from ripemap_producers.delivery import Message
+from ripemap_producers.listing import some_names
+from ripemap_producers.packing import Packer
+from ripemap_producers.reading import UnreadableError
+from ripemap_producers.shots import Shot, Timetable
+from ripemap_schemas.errors import RipemapError
+
+GO_ON = (
+    "Nothing is lost or rejected for this. Put that right, and give the same command again: "
+    "what is already stored counts once."
+)
+MOST_CAUSES = 5
+
+
+class Unsent:
+    """The other photos go on, and `check` ends the command with one message about these."""
+
+    def __init__(self) -> None:
+        self._names_by_cause: dict[str, list[str]] = defaultdict(list)
+        self._lost_folders: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._names_by_cause.values()))
+
+    def add(self, name: str | None, cause: str) -> None:
+        self._names_by_cause[cause].append(name or "a photo")
+
+    def within_reach(self, timetable: Timetable) -> Iterator[tuple[float, Shot]]:
+        """Leave out what is known to be unreadable, so that a replay does not wait for it."""
+        for due_s, shot in timetable:
+            if cause := shot.failure or self._lost_folders.get(_folder_of(shot)):
+                self.add(shot.envelope.name, str(cause))
+            else:
+                yield due_s, shot
+
+    def messages_of(self, shots: Iterable[Shot], packer: Packer) -> Iterator[Message]:
+        """Pack the shots that can be read."""
+        for shot in shots:
+            try:
+                yield packer.pack(shot)
+            except UnreadableError as error:
+                self.add(shot.envelope.name, str(error))
+                if error.with_its_folder:
+                    self._lost_folders[_folder_of(shot)] = str(error)
+
+    def check(self) -> None:
+        if count := len(self):
+            causes = sorted(self._names_by_cause.items(), key=lambda each: -len(each[1]))
+            listed = [f"{some_names(names)}: {cause}." for cause, names in causes[:MOST_CAUSES]]
+            if others := [name for _, names in causes[MOST_CAUSES:] for name in names]:
+                listed.append(f"{some_names(others)}: for other reasons.")
+            raise RipemapError(f"{count:,} not sent. {' '.join(listed)} {GO_ON}")
+
+
+def _folder_of(shot: Shot) -> str:
+    return os.path.split(shot.envelope.name or "")[0]
