@@ -9,9 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 from xml.sax.saxutils import quoteattr
 
-from filelock import FileLock
-
-from ripemap.cache import cache_folder
+from ripemap.cache import cached, filling
 from ripemap.children import Child
 from ripemap.java import find_java
 from ripemap.output import progress_bars
@@ -51,11 +49,17 @@ def jar_paths(use: Use) -> list[Path]:
                 raise RipemapError(f"{supplied} (RIPEMAP_JARS): {jar.name} is missing")
             jar.check(Path(supplied, jar.name))
         return [Path(supplied, jar.name).absolute() for jar in jars]
-    folder = cache_folder("jars")
-    with FileLock(folder / ".lock"):
-        if missing := [jar for jar in jars if not _is_whole(jar, folder / jar.name)]:
-            _fetch(missing, folder)
+    folder = cached("jars")
+    if lacking := _lacking(jars, folder):
+        with filling(folder / lacking[0].name):
+            # Another command may have fetched them while this one waited for the lock.
+            if lacking := _lacking(lacking, folder):
+                _fetch(lacking, folder)
     return [folder / jar.name for jar in jars]
+
+
+def _lacking(jars: list[Jar], folder: Path) -> list[Jar]:
+    return [jar for jar in jars if not _is_whole(jar, folder / jar.name)]
 
 
 def _is_whole(jar: Jar, path: Path) -> bool:
@@ -94,9 +98,11 @@ def _fetch(jars: list[Jar], folder: Path) -> None:
             if (work / jar.name).exists():
                 jar.check(work / jar.name)
                 shutil.move(work / jar.name, folder / jar.name)
-    if lacking := [jar.name for jar in jars if not (folder / jar.name).exists()]:
+    if lacking := _lacking(jars, folder):
+        path = folder / lacking[0].name
         raise RipemapError(
-            f"could not fetch {lacking[0]} from Maven (see {log}); connect once, or set "
+            f"{path}: {'fails its checksum' if path.exists() else 'is missing'}, and could not be "
+            f"fetched from Maven (see {log}); connect once, or set "
             "RIPEMAP_MAVEN to a mirror's URL or RIPEMAP_JARS to a folder that holds the jars"
         )
 

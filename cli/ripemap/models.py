@@ -1,21 +1,21 @@
 """Turn what `--model` names into model files."""
 
 import hashlib
+import shlex
 import shutil
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from filelock import FileLock
-
-from ripemap.cache import cache_folder
+from ripemap.cache import cached, filling
 from ripemap.children import Child
 from ripemap.output import console
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import FRUIT_MODEL_NAME
 from ripemap_schemas.files import replacing
 from ripemap_vision import pretrained
-from ripemap_vision.model_file import FRUIT_MODEL, INCEPTION, read_model
+from ripemap_vision.model_file import FRUIT, FRUIT_MODEL, INCEPTION, ModelFile, read_model
 
 REFUSED = 3
 CONVERSION = 3
@@ -26,11 +26,33 @@ def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
     """Both built-in models, if there are no names."""
     names = names or (INCEPTION, FRUIT_MODEL_NAME)
     paths = [_model_file(name, weights) for name in dict.fromkeys(names)]
-    called = [read_model(path).card.name for path in paths]
+    models = [read_model(path) for path in paths]
     files = {path.resolve().name for path in paths}
-    if min(len(set(called)), len(files)) < len(paths):
-        raise RipemapError(f"two of the models have the same name: {', '.join(names)}")
+    if min(len({model.card.name for model in models}), len(files)) < len(paths):
+        raise RipemapError(
+            f"two of the models or their files have the same name: {', '.join(names)}"
+        )
+    for model, path in zip(models, paths, strict=True):
+        if model.card.kind == "detector" and not (model.card.counts or model.is_built_in_detector):
+            warnings.warn(f"{path}: {what_it_counts(model, path)}", stacklevel=1)
     return paths
+
+
+def what_it_counts(detector: ModelFile, path: Path) -> str:
+    """Tell a grower what a detector counts, and what follows for the trees."""
+    counts, command = detector.card.counts, f"ripemap model {shlex.quote(str(path))} --counts"
+    if counts == FRUIT or detector.is_built_in_detector:
+        return "This detector counts fruit, so its counts go on the trees."
+    if counts:
+        return (
+            f'This detector counts "{counts}", so it never gives the trees\' fruit count. '
+            f"If that is a fruit, say so with `{command} fruit`."
+        )
+    return (
+        "This detector does not say what it counts, so it is taken to count fruit only where no "
+        f"other detector does. Say what it counts with `{command} fruit`, or another word such as "
+        "blossom."
+    )
 
 
 def model_of_kind(name: str, kind: str, weights: Path | None = None) -> Path:
@@ -44,6 +66,12 @@ def _model_file(name: str, weights: Path | None) -> Path:
     if name == INCEPTION:
         return _inception(weights)
     if name == FRUIT_MODEL_NAME:
+        if Path(name).is_file():
+            warnings.warn(
+                f"`{name}` means the built-in detector. For the file of that name, give "
+                f"--model ./{name}",
+                stacklevel=1,
+            )
         return FRUIT_MODEL
     if not Path(name).is_file():
         raise RipemapError(f"--model {name}: not {INCEPTION}, {FRUIT_MODEL_NAME} or a model file")
@@ -54,9 +82,9 @@ def float_inception(weights: Path | None) -> Path:
     """Its float weights, for a GPU. They are kept with the rest, which `fetch` makes complete."""
     if weights:
         return pretrained.fetch(pretrained.INCEPTION, weights)
-    path = cache_folder("models") / f"{INCEPTION}-{pretrained.INCEPTION.revision[:12]}.safetensors"
-    if not path.exists():
-        with replacing(path) as draft:
+    path = cached("models") / f"{INCEPTION}-{pretrained.INCEPTION.revision[:12]}.safetensors"
+    if not pretrained.INCEPTION.is_at(path):
+        with filling(path), replacing(path) as draft:
             shutil.copyfile(pretrained.fetch(pretrained.INCEPTION, None), draft)
     return path
 
@@ -67,11 +95,16 @@ def _inception(weights: Path | None) -> Path:
     origin = pretrained.INCEPTION.revision
     if weights:
         origin = hashlib.sha256(pretrained.fetch(sources[0], weights).read_bytes()).hexdigest()
-    folder = cache_folder("models")
+    folder = cached("models")
     path = folder / f"{INCEPTION}-{origin[:12]}-{CONVERSION}.ripemap"
-    with FileLock(folder / ".lock"):
-        if path.exists():
+    if _is_whole(path):
+        return path
+    with filling(path):
+        # Another command may have made it while this one waited for the lock.
+        if _is_whole(path):
             return path
+        if path.exists():
+            console.print(f"{path} is damaged, so it is made again.")
         console.print("Fetching Inception V3 and converting it to int8, once.")
         files = [pretrained.fetch(source, weights) for source in sources]
         with Child(
@@ -83,6 +116,15 @@ def _inception(weights: Path | None) -> Path:
     if status:
         raise RipemapError(f"Inception V3 could not be converted; see {child.log}")
     return path
+
+
+def _is_whole(model: Path) -> bool:
+    """Reading a model checks the checksum of each part of it."""
+    try:
+        read_model(model)
+    except RipemapError:
+        return False
+    return True
 
 
 def _convert(weights: Path, labels: Path, out: Path) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import zipfile
 import zlib
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,14 +13,21 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
 from ripemap_schemas.errors import RipemapError, first_problem
+from ripemap_schemas.evidence import FRUIT_MODEL_NAME
 from ripemap_schemas.files import replacing
 from ripemap_schemas.photo import Record
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 adds `counts`, which a reader of format 1 would ignore, and take blossom for fruit."""
+FRUIT, LONGEST_COUNTS = "fruit", 60
+OWN_FRUIT_NAME = "own-fruit"
+"""What a grower's model is called in use, if it has the built-in detector's name."""
 INCEPTION = "inception-v3"
 CARD, GRAPH, ARRAYS = "card.json", "model.tflite", "arrays.safetensors"
 FRUIT_MODEL = Path(__file__).parent / "models" / "fruit.ripemap"
 MAX_MEMBER_BYTES = 2**30
+# What `zipfile` raises depends on which bytes are damaged.
+ZIP_ERRORS = OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error
 Preprocessing = Literal["photo", "ink"]
 
 
@@ -35,7 +43,12 @@ class ModelCard(Record):
     preprocessing: Preprocessing = Field(
         default="photo", description="A photo is resized whole; ink is cut out and centred"
     )
-    counts: str | None = Field(default=None, description="What a detector counts, if it says")
+    counts: str | None = Field(
+        default=None,
+        min_length=1,
+        max_length=LONGEST_COUNTS,
+        description="What a detector counts, if it says",
+    )
     threshold: float = Field(default=0.5, gt=0, lt=1, description="A detector's lowest score")
     accuracy: float | None = Field(default=None, description="On the held-out pictures")
     scores: dict[str, dict[str, float]] = Field(default={}, description="By class or data set")
@@ -47,6 +60,21 @@ class ModelFile(NamedTuple):
     graph: bytes
     arrays: Mapping[str, NDArray] = {}
     """A classifier's head, or the float weights from which a detector can be trained on."""
+    stored_name: str | None = None
+    """The name in its file, if `card` has another."""
+
+    @property
+    def stored_card(self) -> ModelCard:
+        """The card as its file has it, in the oldest format that can hold it."""
+        stored = {
+            "name": self.stored_name or self.card.name,
+            "format": 2 if self.card.counts else 1,
+        }
+        return self.card.model_copy(update=stored)
+
+    @property
+    def is_built_in_detector(self) -> bool:
+        return self.card.name == FRUIT_MODEL_NAME and self.version == _built_in_version()
 
     @property
     def weights(self) -> list[NDArray]:
@@ -60,7 +88,9 @@ class ModelFile(NamedTuple):
 
     @property
     def version(self) -> str:
-        digest = hashlib.sha256(self.card.model_dump_json(exclude_defaults=True).encode())
+        """A hash of its content. It must outlast formats, as atlases know a model by it."""
+        card = self.stored_card.model_dump_json(exclude={"format"}, exclude_defaults=True)
+        digest = hashlib.sha256(card.encode())
         for part in (self.graph, *(array.tobytes() for array in self.weights)):
             digest.update(part)
         return digest.hexdigest()[:12]
@@ -72,7 +102,7 @@ def _read_member(path: Path, member: str) -> bytes:
             if archive.getinfo(member).file_size > MAX_MEMBER_BYTES:
                 raise RipemapError(f"{path}: {member} is over the limit of 1 GB")
             return archive.read(member)
-    except (OSError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+    except ZIP_ERRORS as error:
         raise RipemapError(f"{path}: not a Ripemap model ({error})") from error
 
 
@@ -87,6 +117,21 @@ def read_card(path: Path) -> ModelCard:
 
 
 def read_model(path: Path) -> ModelFile:
+    """Read a model of any format so far. A detector of format 1 does not say what it counts."""
+    model = _read_as_stored(path)
+    if model.card.name != FRUIT_MODEL_NAME or model.is_built_in_detector:
+        return model
+    # The atlas and the pipeline know the built-in detector by its name.
+    card = model.card.model_copy(update={"name": OWN_FRUIT_NAME})
+    return model._replace(card=card, stored_name=model.card.name)
+
+
+@cache
+def _built_in_version() -> str:
+    return _read_as_stored(FRUIT_MODEL).version
+
+
+def _read_as_stored(path: Path) -> ModelFile:
     card = read_card(path)
     try:
         arrays = safetensors.numpy.load(_read_member(path, ARRAYS))
@@ -100,6 +145,6 @@ def write_model(path: Path, model: ModelFile) -> None:
     arrays = {name: array.copy(order="C") for name, array in model.arrays.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(CARD), model.card.model_dump_json(indent=1))
+        archive.writestr(zipfile.ZipInfo(CARD), model.stored_card.model_dump_json(indent=1))
         archive.writestr(zipfile.ZipInfo(GRAPH), model.graph)
         archive.writestr(zipfile.ZipInfo(ARRAYS), safetensors.numpy.save(arrays))
