@@ -22,11 +22,13 @@ def pattern(kind, seed):
     return image
 
 
-def write_classes(folder, count, kinds=("dots", "stripes")):
+def write_classes(folder, count, kinds=("dots", "stripes"), first_seed=0):
     for place, kind in enumerate(kinds):
         (folder / kind).mkdir(parents=True)
         for n in range(count):
-            (folder / kind / f"{n}.jpg").write_bytes(jpeg(pattern(kind, 100 * place + n)))
+            (folder / kind / f"{n}.jpg").write_bytes(
+                jpeg(pattern(kind, first_seed + 100 * place + n))
+            )
     return folder
 
 
@@ -37,17 +39,20 @@ def plum_boxes(folder, picture):
     return np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]])
 
 
-def write_plums(folder, count):
+def write_plums(folder, count, first_seed=0):
     """Blue squares, which the shipped detector does not take for fruit, as COCO."""
     folder.mkdir(parents=True)
-    random, images, annotations = np.random.default_rng(0), [], []
+    random, images, annotations = np.random.default_rng(first_seed), [], []
     for n in range(count):
-        image = Image.blend(noise(n, (256, 256)), Image.new("RGB", (256, 256), "darkgreen"), 0.6)
+        image = Image.blend(
+            noise(first_seed + n, (256, 256)), Image.new("RGB", (256, 256), "darkgreen"), 0.6
+        )
         for corner in np.indices((4, 4)).reshape(2, -1).T * 64 + random.integers(4, 38, (PLUMS, 2)):
             left, top = corner.tolist()
             image.paste((40, 50, 200), (left, top, left + 22, top + 22))
             annotations.append({"image_id": n, "bbox": [left, top, 22, 22], "category_id": 1})
         image.save(folder / f"{n}.jpg")
         images.append({"id": n, "file_name": f"{n}.jpg", "width": 256, "height": 256})
-    (folder / "boxes.json").write_text(json.dumps({"images": images, "annotations": annotations}))
+    coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "plum"}]}
+    (folder / "boxes.json").write_text(json.dumps(coco))
     return folder

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import shutil
+import warnings
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ripemap_schemas.errors import RipemapError
-from ripemap_vision.training.box_data import load_boxes
+from ripemap_vision.training.box_data import load_boxes, split_boxes
+from ripemap_vision.training.box_listing import classes_in, list_boxes
 from ripemap_vision.training.class_data import load_classes
 from ripemap_vision.training.splitting import hold_out
 from tests.commands import json_lines
@@ -122,7 +124,7 @@ def test_data_that_cannot_be_trained_on_says_why(tmp_path, spoil, message):
 
 def test_train_and_test_folders_are_not_classes(tmp_path):
     write_classes(tmp_path / "train", 10)
-    write_classes(tmp_path / "Test", 2)
+    write_classes(tmp_path / "Test", 2, first_seed=50)
     data = load(tmp_path)
     assert (data.classes, *map(len, data[1:4])) == (["dots", "stripes"], 18, 2, 4)
 
@@ -180,9 +182,93 @@ def test_a_coco_box_outside_its_picture_is_named(tmp_path):
 
 
 def test_parts_of_a_coco_export_keep_their_split(tmp_path):
-    parts = [write_plums(tmp_path / part, 3) / "boxes.json" for part in ("train", "valid", "test")]
-    with pytest.warns(match="3 of the 3 pictures that are held out"):
-        training, validation = load_boxes(parts, None, 0, pytest.fail)
+    parts = [
+        write_plums(tmp_path / part, 3, first_seed=10 * n) / "boxes.json"
+        for n, part in enumerate(("train", "valid", "test"))
+    ]
+    training, validation = load_boxes(parts, None, 0, pytest.fail)
     assert [file.path.parent.name for file in training + validation] == ["train"] * 3 + [
         "valid"
     ] * 3
+
+
+def test_pictures_on_both_sides_of_a_given_split_are_not_scored(tmp_path):
+    for n, part in enumerate(("train", "val", "test")):
+        write_classes(tmp_path / part, 3, first_seed=10 * n)
+    shutil.copy(tmp_path / "train/dots/0.jpg", tmp_path / "val/dots/copy.jpg")
+    shutil.copy(tmp_path / "val/dots/1.jpg", tmp_path / "test/dots/copy.jpg")
+    picture = Image.open(tmp_path / "train/stripes/0.jpg")
+    picture.resize((124, 93)).save(tmp_path / "test/stripes/small.png")
+    noise(1).save(tmp_path / "train/dots/tree7-a.png")
+    noise(2).save(tmp_path / "test/dots/tree7-b.png")
+    skipped = {}
+    with pytest.warns(match="left out of the scores"):
+        data = load_classes([tmp_path], None, re.compile(r"tree\d"), 0, skipped.__setitem__)
+    assert list(map(len, data[1:4])) == [7, 6, 6]
+    assert all(example.source.stem.isdigit() for example in data.validation + data.test)
+    assert len(skipped) == 4
+    assert "train/dots/0.jpg" in skipped[str(tmp_path / "val/dots/copy.jpg")]
+
+
+def test_reading_pictures_in_threads_silences_no_later_warning(tmp_path):
+    filters = list(warnings.filters)
+    for path in list(write_classes(tmp_path, 30).glob("*/*")):
+        Image.open(path).save(path.with_suffix(".png"))
+    load(tmp_path)
+    assert warnings.filters == filters
+
+
+def test_arrays_whose_test_set_is_all_copies_are_scored_on_others(tmp_path):
+    pixels, labels = np.random.default_rng(0).integers(0, 256, (40, 6, 6)), np.arange(40) % 2
+    np.savez(tmp_path / "a.npz", x_train=pixels, y_train=labels, x_test=pixels, y_test=labels)
+    with pytest.warns(match="40 of the 40 .* Other pictures are scored"):
+        assert list(map(len, load(tmp_path / "a.npz")[1:4])) == [36, 4, 0]
+
+
+@pytest.mark.parametrize(("first_seed", "scored"), [(0, ["train"]), (10, ["valid", "valid"])])
+def test_a_detector_is_not_scored_on_what_it_learnt(tmp_path, first_seed, scored):
+    write_plums(tmp_path / "train", 4)
+    write_plums(tmp_path / "valid", 3, first_seed)
+    # Too plain for a thumbnail to tell that they are one picture.
+    for part in ("train", "valid"):
+        Image.new("RGB", (256, 256), "green").save(tmp_path / part / "2.jpg")
+    with pytest.warns(match="left out of the scores"):
+        training, validation = load_boxes([tmp_path], None, 0, lambda *_: None)
+    assert [file.path.parent.name for file in validation] == scored
+    assert {file.path.parent.name for file in training} == {"train"}
+    learnt = {file.path.read_bytes() for file in training}
+    assert learnt.isdisjoint(file.path.read_bytes() for file in validation)
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "names"),
+    [
+        ("data.yaml", "names:\n  0: plum\n  1: no\n", {"plum", "no"}),
+        ("orchard.yml", "\ufeffnc: 2\r\nnames: ['plum', trunk]\r\n", {"plum", "trunk"}),
+        ("obj.names", "plum\ntrunk\n", {"plum", "trunk"}),
+        ("labels/classes.txt", "plum \r\ntrunk", {"plum", "trunk"}),
+        ("notes.yaml", "by: nobody", {"0", "1"}),
+    ],
+)
+def test_yolo_s_classes_get_their_names(tmp_path, file, text, names):
+    for folder in ("images", "labels"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "images/a.jpg").write_bytes(jpeg())
+    (tmp_path / "labels/a.txt").write_text("0 .5 .5 .1 .1\n1.0 .2 .2 .1 .1\n")
+    (tmp_path / file).write_text(text)
+    assert classes_in(list_boxes([tmp_path], pytest.fail)) == names
+
+
+def test_only_the_boxes_of_the_chosen_classes_are_learnt(tmp_path):
+    file = write_plums(tmp_path / "set", 3) / "boxes.json"
+    coco = json.loads(file.read_text())
+    coco["categories"] = [{"id": n, "name": n_} for n, n_ in enumerate(("unused", "plum", "trunk"))]
+    for box in coco["annotations"][::4]:
+        box["category_id"] = 2
+    file.write_text(json.dumps(coco))
+    listing = list_boxes([file], pytest.fail)
+    assert classes_in(listing) == {"plum", "trunk"}
+    training, validation = split_boxes(listing, {"plum"}, None, 0, pytest.fail)
+    assert [len(each.boxes) for each in training + validation] == [12] * 3
+    with pytest.raises(RipemapError, match="has boxes only of plum, trunk"):
+        split_boxes(listing, {"pear"}, None, 0, pytest.fail)

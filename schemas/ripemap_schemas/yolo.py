@@ -2,14 +2,27 @@
 
 import warnings
 from pathlib import Path
+from typing import NamedTuple
+
+import yaml
 
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, subfolders
+from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, is_hidden, subfolders
 from ripemap_schemas.splits import SPLIT_WORDS, Split, split_of
 from ripemap_schemas.tables import read_text
 
-Box = tuple[float, float, float, float]
-"""Centre x, centre y, width and height, as shares of the picture."""
+# As Darknet and CVAT, LabelImg and Label Studio, and Roboflow call a list of one name a line.
+NAME_LISTS = "*.names", "classes.txt", "_darknet.labels"
+
+
+class Box(NamedTuple):
+    """Its centre and size, as shares of the picture, and its class's number."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    number: str
 
 
 def find_data_sets(folder: Path) -> list[Path]:
@@ -45,14 +58,47 @@ def labelled_pictures(data_set: Path, split: Split) -> list[tuple[Path, list[Box
     return found
 
 
+def read_class_names(data_set: Path) -> dict[str, str]:
+    """Return the classes' names by their numbers, or none if no file gives them."""
+    folders = [data_set]
+    if data_set.resolve().name.lower() in SPLIT_WORDS:
+        folders.append(data_set.resolve().parent)
+    for folder in folders:
+        for path in sorted(folder.glob("[!.]*.[yY]*[mM][lL]")):
+            if names := _names_in_yaml(path):
+                return names
+        for path in (found for name in NAME_LISTS for found in sorted(folder.rglob(name))):
+            if not is_hidden(path.name):
+                lines = read_text(path).strip().splitlines()
+                return {str(number): line.strip() for number, line in enumerate(lines)}
+    return {}
+
+
+def _names_in_yaml(path: Path) -> dict[str, str]:
+    try:
+        # This loader leaves all values as text, so that a class called "no" keeps its name.
+        content = yaml.load(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        cause = " ".join(str(error).split())
+        raise RipemapError(f"{path}: not valid YAML ({cause})") from error
+    names = content.get("names") if isinstance(content, dict) else None
+    if isinstance(names, str):
+        names = [names] if names else []
+    pairs = list(names.items() if isinstance(names, dict) else enumerate(names or ()))
+    if not all(isinstance(name, str) for _, name in pairs):
+        raise RipemapError(f"{path}: `names` must list the classes, as in [apple, trunk]")
+    return {str(number): name.strip() for number, name in pairs}
+
+
 def read_boxes(path: Path) -> list[Box]:
-    """Every class counts as fruit, and an outline as its box. No file means no fruit."""
+    """An outline counts as its box. No file means no boxes."""
     boxes = []
     for number, line in enumerate(read_text(path).splitlines() if path.exists() else [], 1):
         if not line.strip():
             continue
         try:
-            box = _box([float(word) for word in line.split()[1:]])
+            kind, *values = line.split()
+            box = _box([float(word) for word in values])
         except ValueError:
             raise RipemapError(
                 f"{path}, line {number}: expected `class x y width height`"
@@ -63,11 +109,19 @@ def read_boxes(path: Path) -> list[Box]:
                 "YOLO gives shares of the width and height, from 0 to 1"
             )
         if min(box[2:]) > 0:
-            boxes.append(box)
+            boxes.append(Box(*box, _class_number(kind)))
     return boxes
 
 
-def _box(values: list[float]) -> Box:
+def _class_number(word: str) -> str:
+    """NumPy writes 1 as 1.000e+00. Some tools write the class's name, which is kept."""
+    try:
+        return f"{float(word):g}"
+    except ValueError:
+        return word
+
+
+def _box(values: list[float]) -> tuple[float, float, float, float]:
     if len(values) < 6 or len(values) % 2:
         x, y, width, height = values[:4] if len(values) == 5 else values
         return x, y, width, height

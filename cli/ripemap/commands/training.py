@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from ripemap.commands import options as opt
+from ripemap.commands.model import Counts
 from ripemap.output import counted, progress_bars, say, say_json, warn
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import FRUIT_MODEL_NAME
@@ -170,6 +171,11 @@ def detector(
     negatives: Annotated[
         list[Path] | None, Option(help="Photos with no fruit. May be repeated.")
     ] = None,
+    counts: Counts = None,
+    classes: Annotated[
+        list[str] | None,
+        Option("--class", help="A class to learn; by default those of fruit. May be repeated."),
+    ] = None,
     group: Group = None,
     seed: Seed = 0,
     page: Page = None,
@@ -180,16 +186,22 @@ def detector(
     verbose: opt.Verbose = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Train a fruit detector on pictures with boxed fruit, across Spark's executors."""
+    """Train a detector on pictures with boxed fruit or other things, across Spark's executors."""
     from ripemap.models import model_of_kind
     from ripemap.quiet import native_output_to
+    from ripemap.training.counts import choose, counts_of, describe
     from ripemap.training.job import Job
     from ripemap_vision import pretrained
     from ripemap_vision.model_file import read_model
-    from ripemap_vision.training.box_data import load_boxes, load_ground
+    from ripemap_vision.training.box_data import load_ground, split_boxes
+    from ripemap_vision.training.box_listing import classes_in, list_boxes
 
     job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
-    boxes = load_boxes(data, _pattern(group), seed, job.skip)
+    listing = list_boxes(data, job.skip)
+    names = classes_in(listing)
+    choice = choose(names, None if counts is None else counts_of(counts), classes or ())
+    boxes = split_boxes(listing, choice.classes, _pattern(group), seed, job.skip)
+    warn(describe(choice, names))
     ground = load_ground(negatives, job.skip) if negatives else []
     if start == IMAGENET:
         origin, arrays = pretrained.fetch(pretrained.MOBILENET, weights), None
@@ -202,7 +214,7 @@ def detector(
         from ripemap_vision.training.detector_recipe import DetectorRecipe
 
         recipe = DetectorRecipe(arrays or origin.absolute(), steps, seed)
-        train_detector(job, boxes, ground, origin, recipe, workers)
+        train_detector(job, boxes, ground, origin, recipe, choice.counts, workers)
 
 
 def _pattern(group: str | None) -> re.Pattern | None:

@@ -16,7 +16,7 @@ from ripemap.spark import Cluster, spark_session
 from ripemap.training.reporting import say_report, write_report_page
 from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import RipemapError
-from ripemap_vision.model_file import INCEPTION, ModelFile, read_card, write_model
+from ripemap_vision.model_file import INCEPTION, ModelFile, read_card, read_model, write_model
 from ripemap_vision.training.scoring import Report
 
 SKIPS_SAID = 20
@@ -81,8 +81,8 @@ class Job:
 
     def finish(self, model: ModelFile, report: Report, **more: Any) -> None:
         card = model.card.model_copy(update={"accuracy": report.accuracy, "scores": report.scores})
-        model = model._replace(card=card)
-        write_model(self.out, model)
+        write_model(self.out, model._replace(card=card))
+        model = read_model(self.out)
         assert self.page
         write_report_page(self.page, model, report, self.skipped, more)
         say_report(self.out, self.page, model, report, self.skipped, more, self.as_json)

@@ -11,7 +11,7 @@ from ripemap.training.workers import trained
 from ripemap_schemas.errors import RipemapError
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
-from ripemap_vision.model_file import ModelCard, ModelFile
+from ripemap_vision.model_file import FRUIT, ModelCard, ModelFile
 from ripemap_vision.runners import runner_of
 from ripemap_vision.training.box_data import BoxData, BoxedFile
 from ripemap_vision.training.box_scoring import score_detector
@@ -53,16 +53,21 @@ def train_detector(
     ground: Sequence[BoxedFile],
     start: Path,
     recipe: DetectorRecipe,
+    counts: str | None,
     workers: int,
 ) -> None:
     training = [*data.training, *ground]
     labels = [(file.path, file.path.stat().st_size, file.boxes.tolist()) for file in training]
     identity = recipe.steps, recipe.seed, recipe.learning_rate, _digest(start), labels
     with trained(job, recipe, training, data.validation, workers, identity) as checkpoint:
-        card = ModelCard(kind="detector", labels=["fruit"], **job.card_fields)
+        card = ModelCard(
+            kind="detector", labels=[counts or FRUIT], counts=counts, **job.card_fields
+        )
         model = package_detector(checkpoint.weights, training, card)
         report = score_detector(Detector(model), data.validation)
-        job.finish(model, report, threshold=model.card.threshold, epochs=checkpoint.history)
+        job.finish(
+            model, report, counts=counts, threshold=model.card.threshold, epochs=checkpoint.history
+        )
 
 
 def _digest(path: Path) -> str:

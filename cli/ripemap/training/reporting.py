@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ripemap.models import what_it_counts
 from ripemap.output import say, say_json, say_table
 from ripemap.pages import write_page
+from ripemap_schemas.evidence import FRUIT_MODEL_NAME
 from ripemap_vision.model_file import ModelFile
 from ripemap_vision.training.scoring import Outcome, Report
 
@@ -72,7 +74,10 @@ def say_report(
         say(table.title)
         say_table(table.header, table.rows)
         say("")
-    say(f"{_headline(report)}. {page} shows the mistakes.", f"Use the model with --model {out}")
+    say(f"{_headline(report)}. {page} shows the mistakes.")
+    if model.card.kind == "detector":
+        say(what_it_counts(model, out))
+    say(f"Use the model with --model {'./' * (str(out) == FRUIT_MODEL_NAME)}{out}")
 
 
 def write_report_page(

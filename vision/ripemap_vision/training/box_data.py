@@ -1,8 +1,7 @@
 """Pictures with boxed fruit, from YOLO or COCO: read, checked and split before any long work."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,19 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.coco import CocoImage, PixelBox, read_coco
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, name_of, read_picture_file
-from ripemap_schemas.splits import SPLIT_WORDS, Split, split_of
-from ripemap_schemas.yolo import find_data_sets, labelled_pictures
+from ripemap_schemas.splits import SPLIT_WORDS
 from ripemap_vision.picture import Picture, Pixels
+from ripemap_vision.training.box_listing import Boxes, Labelled, Listing, classes_in, list_boxes
 from ripemap_vision.training.examples import Glance, OnSkip, glance_at_files
 from ripemap_vision.training.splitting import (
     copies_among,
     group_keys,
     groups_of,
     hold_out,
-    warn_of_leaks,
+    without_leaks,
 )
 
 # Larger fruit is of no use to the detector, so pictures are kept no larger than this needs.
@@ -31,8 +29,6 @@ NO_BOX = (
     "picture has a box; put pictures in images/train or images/val, and a .txt of the same "
     "name for each in labels/train or labels/val, or give COCO JSON"
 )
-Boxes = NDArray[np.float32]
-"""Rows of (centre x, centre y, width, height)."""
 
 
 class BoxedPicture(NamedTuple):
@@ -67,46 +63,51 @@ class BoxData(NamedTuple):
     validation: list[BoxedFile]
 
 
-class _Labelled(NamedTuple):
-    path: Path
-    split: Split
-    boxes: Boxes
-    """In shares of the picture if it has a `frame`, else in its pixels."""
-    frame: tuple[float, float] | None = (1, 1)
-
-
 def load_boxes(
     data: Sequence[Path], group: re.Pattern | None, seed: int, on_skip: OnSkip
 ) -> BoxData:
-    """A set without a validation part gives up a tenth, unless another argument is that part."""
-    files, splits, thumbnails = [], [], []
-    for given in data:
-        for data_set in [given] if given.is_file() else find_data_sets(given):
-            own = _named_split(data_set) if len(data) > 1 else None
-            listed = _list_coco(data_set, on_skip) or _list_yolo(data_set)
-            glances = glance_at_files([each.path for each in listed], on_skip)
-            whole = [each for each in listed if each.path in glances and own != "test"]
-            files += _files_of(data_set, whole, glances) if whole or own != "test" else []
-            splits += [own or each.split for each in whole]
-            thumbnails += [glances[each.path].thumbnail for each in whole]
+    """List and split data sets, with the boxes of every class."""
+    listing = list_boxes(data, on_skip)
+    return split_boxes(listing, classes_in(listing), group, seed, on_skip)
+
+
+def split_boxes(
+    listing: Listing, classes: Collection[str], group: re.Pattern | None, seed: int, on_skip: OnSkip
+) -> BoxData:
+    """Check the pictures, and split them with the boxes of `classes`.
+
+    A set without a validation part gives up a tenth, unless another argument is that part.
+    """
+    files, splits, seen = [], [], []
+    for data_set, listed in listing.items():
+        glances = glance_at_files([each.path for each in listed], on_skip)
+        whole = [each.with_only(classes) for each in listed if each.path in glances]
+        if (own := classes_in({data_set: listed})) and own.isdisjoint(classes):
+            raise RipemapError(
+                f"{data_set}: has boxes only of {', '.join(sorted(own))}, which this detector does "
+                "not learn; leave it out, or name the classes to learn with --class"
+            )
+        files += _files_of(data_set, whole, glances)
+        splits += [each.split for each in whole]
+        seen += [glances[each.path] for each in whole]
     names, sets = [f.name for f in files], np.array([f.data_set for f in files])
     held, boxed = np.array(splits) == "val", np.array([len(f.boxes) > 0 for f in files], bool)
     if not (boxed & ~held).any() or (held.any() and not (boxed & held).any()):
         raise RipemapError(
-            f"{data[0]}: no {'validation' if (boxed & ~held).any() else 'training'} {NO_BOX}"
+            f"{next(iter(listing), 'the data')}: "
+            f"no {'validation' if (boxed & ~held).any() else 'training'} {NO_BOX}"
         )
-    groups = groups_of(group_keys(names, group), pairs=copies_among(np.array(thumbnails)))
-    warn_of_leaks(names, groups, held)
-    if (unsplit := boxed & ~np.isin(sets, sets[held])).any():
+    groups = groups_of(
+        group_keys(names, group),
+        [glance.digest for glance in seen],
+        pairs=copies_among(np.array([glance.thumbnail for glance in seen])),
+    )
+    training, scored = ~held, without_leaks(names, groups, held, ~held, on_skip)
+    if (unsplit := boxed & training & ~np.isin(sets, sets[scored & boxed])).any():
         chosen = hold_out(sets[unsplit].tolist(), groups[unsplit], seed)
-        held |= np.isin(groups, groups[unsplit][chosen])
-    return BoxData(list(compress(files, ~held)), list(compress(files, held)))
-
-
-def _named_split(data_set: Path) -> Split | None:
-    """Of an argument such as export/valid, or annotations/instances_val.json."""
-    named = Path(*data_set.resolve().parts[-2 if data_set.is_file() else -1 :])
-    return split if (split := split_of(named)) != "train" else None
+        drawn = training & np.isin(groups, groups[unsplit][chosen])
+        training, scored = training & ~drawn, scored | drawn
+    return BoxData(list(compress(files, training)), list(compress(files, scored)))
 
 
 def load_ground(folders: Sequence[Path], on_skip: OnSkip) -> list[BoxedFile]:
@@ -114,66 +115,7 @@ def load_ground(folders: Sequence[Path], on_skip: OnSkip) -> list[BoxedFile]:
     return [BoxedFile(name_of(path), path.absolute()) for path in whole]
 
 
-def _list_yolo(folder: Path) -> list[_Labelled]:
-    if folder.is_file():
-        raise RipemapError(f"{folder}: not COCO JSON; for YOLO, give the data set's folder")
-    return [
-        _Labelled(path, split, np.array(boxes, np.float32).reshape(-1, 4))
-        for split in ("train", "val")
-        for path, boxes in labelled_pictures(folder, split)
-    ]
-
-
-def _list_coco(data: Path, on_skip: OnSkip) -> list[_Labelled]:
-    root = data if data.is_dir() else data.parent
-    if root.name.lower() == "annotations":
-        root = root.parent
-    files = sorted(data.rglob("[!.]*.[jJ][sS][oO][nN]")) if data.is_dir() else [data]
-    if not (cocos := {f: c for f in files if f.suffix.lower() == ".json" and (c := read_coco(f))}):
-        return []
-    called = defaultdict(list)
-    for path in find_pictures([root], PICTURE_SUFFIXES):
-        called[path.name.casefold()].append(path)
-    listed = {}
-    for file, images in cocos.items():
-        split = split_of(file.relative_to(root)) if data.is_dir() else "train"
-        uses = Counter(image.relative_path.name.casefold() for image, _ in images)
-        for image, boxes in images if split != "test" else ():
-            named = called[base := image.relative_path.name.casefold()]
-            if uses[base] > 1:
-                # With several of one name, only the folders tell which is meant.
-                named = [
-                    path for path in named if path.parent.name == image.relative_path.parent.name
-                ]
-            if found := _find(image, file, split, named, root):
-                frame = (image.width, image.height) if image.width and image.height else None
-                listed[found] = _Labelled(found, split, _centred(boxes), frame)
-            else:
-                on_skip(image.file_name, f"is listed in {file}, but is not under {root}")
-    if not listed:
-        raise RipemapError(f"{root}: holds none of the pictures that {min(cocos)} lists")
-    return list(listed.values())
-
-
-def _find(image: CocoImage, file: Path, split: Split, found: list[Path], root: Path) -> Path | None:
-    """Tools disagree on what `file_name` is relative to, so the best match of that name wins."""
-
-    def fit(path: Path) -> tuple[bool, ...]:
-        whole_name = path.parts[-len(image.relative_path.parts) :] == image.relative_path.parts
-        return whole_name, split_of(path.relative_to(root)) == split, file.parent in path.parents
-
-    best = sorted(found, key=fit, reverse=True)
-    if len(best) > 1 and fit(best[0]) == fit(best[1]):
-        raise RipemapError(f"{file}: {image.file_name} could be {best[0]} or {best[1]}; move one")
-    return next(iter(best), None)
-
-
-def _centred(boxes: list[PixelBox]) -> Boxes:
-    corners = np.array(boxes, np.float32).reshape(-1, 4)
-    return np.column_stack([corners[:, :2] + corners[:, 2:] / 2, corners[:, 2:]])
-
-
-def _in_pixels(labelled: _Labelled, size: tuple[int, int]) -> Boxes:
+def _in_pixels(labelled: Labelled, size: tuple[int, int]) -> Boxes:
     frame = labelled.frame or size
     boxes = labelled.boxes * np.tile(np.divide(size, frame), 2).astype(np.float32)
     if frame != (1, 1) and abs(np.log(size[0] / size[1] * frame[1] / frame[0])) > 0.03:
@@ -193,7 +135,7 @@ def _in_pixels(labelled: _Labelled, size: tuple[int, int]) -> Boxes:
 
 
 def _files_of(
-    data_set: Path, listed: list[_Labelled], glances: dict[Path, Glance]
+    data_set: Path, listed: list[Labelled], glances: dict[Path, Glance]
 ) -> list[BoxedFile]:
     boxes = [_in_pixels(each, glances[each.path].size) for each in listed]
     if not any(map(len, boxes)):

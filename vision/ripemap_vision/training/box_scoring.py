@@ -22,7 +22,7 @@ SHOWN_PX = 800
 
 def score_detector(detector: Detector, files: Sequence[BoxedFile]) -> Report:
     counts: dict[str, NDArray] = defaultdict(lambda: np.zeros(3, int))
-    outcomes = []
+    outcomes, noun = [], detector.card.labels[0]
     for file in files:
         picture = file.load()
         fruit, labelled = _detect(detector, picture), len(picture.boxes)
@@ -32,8 +32,8 @@ def score_detector(detector: Detector, files: Sequence[BoxedFile]) -> Report:
         outcomes.append(
             Outcome(
                 file.name,
-                f"{labelled} fruit",
-                f"{len(fruit)} fruit: {missed} missed, {false} false",
+                f"{labelled} {noun}",
+                f"{len(fruit)} {noun}: {missed} missed, {false} false",
                 missed + false,
                 partial(_draw_mistakes, file, fruit),
             )

@@ -22,7 +22,7 @@ from ripemap_vision.training.splitting import (
     group_keys,
     groups_of,
     hold_out,
-    warn_of_leaks,
+    without_leaks,
 )
 
 MOST_CLASSES = 1000
@@ -58,10 +58,20 @@ def load_classes(
     pairs = copies_among(np.array([thumbnails[name] for name in names])) if thumbnails else None
     groups = groups_of(fingerprints, group_keys(names, group), pairs=pairs)
     _warn_of_conflicts(every, groups_of(fingerprints))
-    warn_of_leaks(names, groups, np.arange(len(every)) >= count)
+    side = np.repeat([0, 1, 2], [count, len(validation), len(test)])
+    # A test picture must be new to validation too, which a classifier's head learns from.
+    validation, test = (
+        list(compress(every, without_leaks(names, groups, side == n, side < n, on_skip)))
+        for n in (1, 2)
+    )
     if not validation:
         held = hold_out(labels[:count], groups[:count], seed)
         examples, validation = list(compress(examples, ~held)), list(compress(examples, held))
+    if unscored := sorted(set(classes) - {example.label for example in test or validation}):
+        warnings.warn(
+            f"No held-out picture is of {', '.join(unscored)}, so the scores say nothing of that.",
+            stacklevel=1,
+        )
     return ClassData(classes, examples, validation, test, digest)
 
 

@@ -1,5 +1,7 @@
 """One picture to learn from, and the check that a picture is whole before any training."""
 
+import hashlib
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -36,13 +38,16 @@ class Example(NamedTuple):
 class Glance(NamedTuple):
     size: tuple[int, int]
     thumbnail: NDArray[np.uint8]
+    digest: str
+    """Of the file, to find copies that are too plain to be known by their thumbnails."""
 
 
-def glance_at(picture: Picture) -> Glance:
+def glance_at(content: bytes) -> Glance:
+    picture = Picture(content)
     # Halvings drop odd rows, which would make a resized copy look different.
     pixels = picture.decode(DECODED_PX / min(picture.width, picture.height))
     thumbnail = cv2.resize(pixels, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
-    return Glance((picture.width, picture.height), thumbnail)
+    return Glance((picture.width, picture.height), thumbnail, hashlib.sha256(content).hexdigest())
 
 
 def glance_at_files(paths: Sequence[Path], on_skip: OnSkip) -> dict[Path, Glance]:
@@ -50,12 +55,15 @@ def glance_at_files(paths: Sequence[Path], on_skip: OnSkip) -> dict[Path, Glance
 
     def glance(path: Path) -> Glance | str:
         try:
-            return glance_at(Picture(read_picture_file(path)))
+            return glance_at(read_picture_file(path))
         except BadPhotoError as error:
             return str(error)
 
+    # Threads that each silence Pillow can leave all warnings silenced. This puts the filters back.
+    with warnings.catch_warnings():
+        glances = in_parallel(glance, paths)
     whole = {}
-    for path, found in zip(paths, in_parallel(glance, paths), strict=True):
+    for path, found in zip(paths, glances, strict=True):
         if isinstance(found, str):
             on_skip(name_of(path), found)
         else:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Hashable, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from ripemap_schemas.errors import RipemapError
+from ripemap_vision.training.examples import OnSkip
 
 HELD_OUT_SHARE = 0.1
 # A copy that was resized or saved again moves no pixel of its thumbnail by more than this.
@@ -88,12 +90,27 @@ def hold_out(labels: Sequence[str], groups: NDArray[np.intp], seed: int) -> NDAr
     return chosen[groups]
 
 
-def warn_of_leaks(names: Sequence[str], groups: NDArray[np.intp], held: NDArray[np.bool_]) -> None:
-    """For a split that came with the data."""
-    if len(leaked := np.flatnonzero(held & np.isin(groups, groups[~held]))):
+def without_leaks(
+    names: Sequence[str],
+    groups: NDArray[np.intp],
+    held: NDArray[np.bool_],
+    learnt: NDArray[np.bool_],
+    on_skip: OnSkip,
+) -> NDArray[np.bool_]:
+    """Return the `held` pictures that can be scored, as their groups have no `learnt` picture.
+
+    This is for a split that came with the data. The others stay on the learnt side only.
+    """
+    leaked = held & np.isin(groups, groups[learnt])
+    twins = dict(zip(groups[learnt].tolist(), compress(names, learnt), strict=True))
+    for number in np.flatnonzero(leaked).tolist():
+        twin = twins[groups[number]]
+        on_skip(names[number], f"is not scored, as it is a copy of {twin} or in its --group")
+    if leaked.any():
+        instead = "" if (held & ~leaked).any() else " Other pictures are scored in their place."
         warnings.warn(
-            f"{len(leaked):,} of the {held.sum():,} pictures that are held out, such as "
-            f"{names[leaked[0]]}, have a copy or their --group in training, which flatters the "
-            "scores",
+            f"{leaked.sum():,} of the {held.sum():,} pictures that are held out have a copy or "
+            f"their --group on the other side, so they are left out of the scores.{instead}",
             stacklevel=1,
         )
+    return held & ~leaked
