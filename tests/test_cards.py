@@ -126,7 +126,7 @@ def assert_names_what_was_skipped(said):
 
 
 def test_raw_files_and_broken_links_are_named_and_stop_nothing(tmp_path):
-    out, errors = ripemap("inspect", untidy_card(tmp_path), "--json")
+    out, errors = ripemap("inspect", f"file://{untidy_card(tmp_path)}", "--json")
     assert len(out.splitlines()) == 2
     assert_names_what_was_skipped(errors)
     with pytest.warns(match="a link that leads"):
@@ -135,7 +135,7 @@ def test_raw_files_and_broken_links_are_named_and_stop_nothing(tmp_path):
 
 def test_a_card_of_raw_files_alone_gives_the_remedy(tmp_path):
     (tmp_path / "a.DNG").touch()
-    for source in (tmp_path, tmp_path / "a.DNG", f"file://{tmp_path}"):
+    for source in (tmp_path, tmp_path / "a.DNG"):
         with pytest.warns(match="1 DNG.*Convert"), pytest.raises(RipemapError, match=r"no \.jpg"):
             plan_sending([str(source)], Describer(), None, False)
 

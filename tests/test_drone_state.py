@@ -114,6 +114,12 @@ def test_a_journal_that_was_cut_off_before_its_table_is_completed(tmp_path):
         assert sent.sent_to("anywhere") == {}
 
 
+def test_the_sender_imports_no_sqlalchemy():
+    modules = "ripemap.main, ripemap_producers.watching, ripemap_producers.unsent"
+    code = f"import sys, {modules}; sys.exit('sqlalchemy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 @pytest.mark.parametrize("vehicle", [7, 255])
 def test_it_asks_for_positions_with_no_heartbeat_and_not_as_the_ground_station(
     tmp_path, monkeypatch, vehicle

@@ -118,7 +118,7 @@ def test_ctrl_c_stops_one_run_while_another_goes_on(card, tmp_path):
 def test_a_card_pulled_out_in_mid_run_rejects_nothing(bootstrap, tmp_path):
     card, atlas = write_flight(tmp_path / "card", 3), tmp_path / "a.gpkg"
     (card / "DJI_0001.JPG").write_bytes(jpeg(noise(1), time="10:00:00"))
-    (card / "DJI_0002.JPG").write_bytes(jpeg(noise(2), time="10:00:04"))
+    (card / "DJI_0002.JPG").write_bytes(jpeg(noise(2), time="10:00:06"))
     (card / "DJI_0003.JPG").write_bytes(jpeg(noise(3), time="10:09:00"))
     (trees := tmp_path / "trees.csv").write_text("lon,lat\n11.25,46.5\n11.251,46.5\n")
     options = "--bootstrap", bootstrap, "--topic", "pulled", "--model", "fruit", "--speed", 1

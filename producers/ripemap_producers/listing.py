@@ -57,7 +57,7 @@ class Listing(NamedTuple):
 
 def list_source(source: str, suffixes: tuple[str, ...]) -> Listing:
     """List a named file as it is, or those within a folder that have such a suffix."""
-    if is_url(source):
+    if is_url(source := source.removeprefix("file://")):
         return Listing(_list_url(source, suffixes), {}, [])
     path, listing = Path(source), Listing([], {}, [])
     try:

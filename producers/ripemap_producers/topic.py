@@ -12,8 +12,10 @@ from kafka.errors import (
     InvalidRecordError,
     InvalidRequiredAcksError,
     InvalidTopicError,
+    KafkaConnectionError,
     KafkaError,
     KafkaTimeoutError,
+    NodeNotReadyError,
     SaslAuthenticationFailedError,
     TopicAlreadyExistsError,
     UnsupportedSaslMechanismError,
@@ -69,6 +71,8 @@ def kafka_errors(kafka: KafkaSettings) -> Iterator[None]:
 
 def error_of(error: Exception, about: str) -> RipemapError:
     """Only a refusal is for good."""
+    if isinstance(error, KafkaConnectionError | KafkaTimeoutError | NodeNotReadyError):
+        return UnreachableError(f"{about}: it does not answer ({type(error).__name__})")
     refused = isinstance(error, LASTING_ERRORS)
     return (RipemapError if refused else UnreachableError)(f"{about}: {error}")
 
