@@ -8,13 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from PIL.TiffImagePlugin import IFDRational
+from scipy.spatial.transform import Rotation
 
+from ripemap_atlas.camera import camera_of
+from ripemap_atlas.frame import LocalFrame
+from ripemap_schemas.clock_tags import DAY_APART, FROM_GPS, GPS_WRONG, RESET, ROLLED_OVER
 from ripemap_schemas.envelope import Envelope, parse_envelope
 from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.lens_tags import CROPPED, ZOOM_IN_DOUBT
 from ripemap_schemas.photo import Pose
+from ripemap_schemas.pose_tags import AIRCRAFT_YAW
 from ripemap_schemas.tags import read_file_tags, read_tags
 from ripemap_schemas.xmp import read_xmp
-from tests.photos import DJI, jpeg, noise
+from tests.photos import DJI, LAT, LON, claiming_size, jpeg, noise
 
 DEWARP = "2022-06-08;300.0,301.0,2.0,-1.0,-0.11,0.01,0.0,0.0,-0.02"
 
@@ -163,6 +169,145 @@ def test_dewarp_data_applies_unless_already_applied():
     assert (halved.focal_x, halved.offset_x) == (150, 1)
 
 
+P4P_SIZES = [(5472, 3648), (4864, 3648), (5472, 3078), (3648, 5472), (1216, 912)]
+
+
+def lens_tags(size, xmp=(), model="FC6310", **exif):
+    """Of a picture that claims this size."""
+    photo = jpeg(xmp=DJI | dict(xmp), main={"Model": model}, exif=exif)
+    return read_tags(io.BytesIO(claiming_size(photo, *size)))
+
+
+def calibrated(x=2736, y=1824, prefix="drone-dji"):
+    values = {"FocalLength": 3666.67, "OpticalCenterX": x, "OpticalCenterY": y}
+    return {f"{prefix}:Calibrated{name}": value for name, value in values.items()}
+
+
+@pytest.mark.parametrize("size", P4P_SIZES)
+@pytest.mark.parametrize(("xmp", "within"), [({}, 0.006), (calibrated(), 1e-6)])
+def test_a_phantom_4_pro_has_one_focal_length_in_every_format(size, xmp, within):
+    # Its lens is 8.8 mm and its pixels are 2.4 microns.
+    wanted = 3666.67 / (4 if size == (1216, 912) else 1)
+    assert lens_tags(size, xmp).lens.focal_x == pytest.approx(wanted, rel=within)
+
+
+def test_other_sensors_keep_their_own_shape():
+    def focal(size, **exif):
+        return lens_tags(size, model="other", **exif).lens.focal_x
+
+    assert focal((4000, 2250)) == focal((4000, 3000)) == pytest.approx(24 * 5000 / 43.267, rel=1e-4)
+    assert focal((3000, 3000)) == focal((4000, 3000))
+    assert focal((4864, 3648)) == pytest.approx(3648)
+    assert focal((6000, 3376), FocalLength=16.0) == pytest.approx(24 * 6000 / 36)
+
+
+@pytest.mark.parametrize("prefix", ["drone-dji", "drone"])
+def test_a_calibration_follows_a_resize(prefix):
+    xmp = calibrated(2746, 1820, prefix)
+    stale = lens_tags((2736, 1824), xmp, ExifImageWidth=5472, ExifImageHeight=3648)
+    lens = stale.lens
+    assert (lens.focal_x, lens.offset_x, lens.offset_y, stale.notes) == (1833.335, 5, -2, [])
+    rewritten = lens_tags((2736, 1824), xmp, ExifImageWidth=2736, ExifImageHeight=1824)
+    assert rewritten.lens.focal_x == pytest.approx(1833.3, rel=0.005)
+
+
+@pytest.mark.parametrize("xmp", [{}, calibrated()])
+def test_a_crop_keeps_its_scale_and_is_noted(xmp):
+    tags = lens_tags((3000, 2900), xmp, ExifImageWidth=5472, ExifImageHeight=3648)
+    assert (tags.lens.focal_x, tags.notes) == (pytest.approx(3666.67, rel=0.006), [CROPPED])
+
+
+def test_a_calibration_of_zero_is_none_and_a_measured_one_comes_first():
+    assert lens_tags((5472, 3648), dict.fromkeys(calibrated(), 0)).lens.focal_x == 3648
+    measured = calibrated() | {"drone-dji:DewarpData": "2020-01-01;3700,3701,0,0,0,0,0,0,0"}
+    assert lens_tags((5472, 3648), measured).lens.focal_x == 3700
+
+
+def test_doubts_about_the_yaw_and_the_zoom_are_noted():
+    zoomed = {"DigitalZoomRatio": 2.0}
+    assert tags_of(exif=zoomed, main={"Make": "Other"}).notes == [ZOOM_IN_DOUBT]
+    assert tags_of(exif=zoomed, main={"Make": "Apple"}).notes == []
+    aircraft = {"drone-dji:FlightYawDegree": 120, "drone-dji:GimbalPitchDegree": -90}
+    assert tags_of(xmp=aircraft).notes == [AIRCRAFT_YAW]
+    assert tags_of(xmp=aircraft | DJI).notes == []
+
+
+def flir_tags(platform, camera):
+    xmp = {
+        f"exif:{part}{name}": f"{round(angle * 1000)}/1000"
+        for part, values in (("Platform", platform), ("Camera", camera))
+        for name, angle in zip(("Yaw", "Pitch", "Roll"), values, strict=False)
+    }
+    return tags_of(Envelope(pose=Pose(height_m=10)), xmp=xmp, main={"Make": "Teledyne FLIR"})
+
+
+def test_teledyne_flir_angles_count_from_the_aircraft_s():
+    assert attitude(flir_tags((319, -4, 0), (360, -54, 0))) == (-41, -58, 0)
+    assert attitude(flir_tags((30, 2, 5), (0, -90, 0))) == (30, -88, 5)
+    assert attitude(flir_tags((), (30, -60, 1))) == (30, -60, 1)
+
+
+@given(st.floats(0, 360), st.floats(-20, 20), st.floats(-20, 20), st.floats(-90, 0))
+def test_a_camera_on_a_tilted_aircraft_looks_where_the_two_turns_point(yaw, pitch, roll, tilt):
+    camera = camera_of(flir_tags((yaw, pitch, roll), (0, tilt, 0)), LocalFrame(LON, LAT))
+    turn = Rotation.from_euler("ZYX", [[yaw, pitch, roll], [0, tilt, 0]], degrees=True)
+    north, east, down = (turn[0] * turn[1]).apply([1, 0, 0])
+    assert camera.rotation[:, 2] == pytest.approx([east, north, -down], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("clock", "gps", "lon", "taken_at", "notes"),
+    [
+        ("2026:09:14 10:00:00", "2026:09:14 8 0 2", 11, "2026-09-14T10:00:00+02:00", []),
+        ("2000:01:01 00:03:00", "2026:09:14 8 0 2", 11, "2026-09-14T09:00:02+01:00", [FROM_GPS]),
+        ("2025:09:14 10:00:00", "2026:09:14 8 0 2", 11, "2026-09-14T09:00:02+01:00", [FROM_GPS]),
+        ("2037:09:14 10:00:00", "2026:09:14 8 0 2", 11, "2026-09-14T09:00:02+01:00", [FROM_GPS]),
+        ("0000:00:00 00:00:00", "2026:09:14 8 0 2", 11, "2026-09-14T09:00:02+01:00", []),
+        # The local day is not the day in Greenwich.
+        ("2000:01:01 00:03:00", "2026:03:09 21 0 0", 176, "2026-03-10T09:00:00+12:00", [FROM_GPS]),
+        ("2000:01:01 00:03:00", "2026:09:15 1 0 0", -120, "2026-09-14T17:00:00-08:00", [FROM_GPS]),
+        ("2026:03:10 10:00:00", "2026:03:09 21 0 0", 176, "2026-03-10T10:00:00+13:00", []),
+        ("2026:03:10 10:00:00", "2026:03:11 8 0 0", 11, "2026-03-10T10:00:00", [DAY_APART]),
+        ("2000:01:01 00:03:00", "2026:09:14", 11, "2026-09-14T00:03:00", [FROM_GPS]),
+        ("2026:09:14 10:00:00", "2007:01:29 8 0 0", 11, "2026-09-14T10:00:00+02:00", [ROLLED_OVER]),
+        ("2026:09:14 10:00:00", "2046:04:30 8 0 0", 11, "2026-09-14T10:00:00+02:00", [ROLLED_OVER]),
+        (
+            "2000:01:01 00:03:00",
+            "2007:01:29 8 0 0",
+            11,
+            "2026-09-14T09:00:00+01:00",
+            [FROM_GPS, ROLLED_OVER],
+        ),
+        ("2026:09:14 10:00:00", "2003:05:05 8 0 0", 11, "2026-09-14T10:00:00", [GPS_WRONG]),
+        ("2026:09:14 10:00:00", "1980:01:06 0 0 9", 11, "2026-09-14T10:00:00", []),
+        ("2000:01:01 00:03:00", "1980:01:06 0 0 9", 11, "2000-01-01T00:03:00", [RESET]),
+        ("2000:01:01 00:03:00", "2000:01:01 0 3 0", 11, "2000-01-01T00:03:00+00:00", [RESET]),
+        ("2018:01:01 00:10:00", "", 11, "2018-01-01T00:10:00", [RESET]),
+        ("2027:01:01 10:00:00", "", 176, "2027-01-01T10:00:00", []),
+    ],
+)
+def test_the_clock_is_checked_against_gps(clock, gps, lon, taken_at, notes):
+    day, *time = gps.split(" ")
+    stamp = {"GPSDateStamp": day} | ({"GPSTimeStamp": tuple(map(int, time))} if time else {})
+    tags = tags_of(lon=lon, exif={"DateTimeOriginal": clock}, gps=stamp)
+    assert (tags.taken_at, tags.notes) == (taken_at, notes)
+
+
+def test_a_gps_date_takes_the_tagged_zone_only_if_that_fits_the_place():
+    def taken_at(zone):
+        exif = {"DateTimeOriginal": "2000:01:01 00:03:00", "OffsetTimeOriginal": zone}
+        xmp = {"drone-dji:UTCAtExposure": "2026-09-14T08:00:02.25"}
+        return tags_of(exif=exif, xmp=xmp).taken_at
+
+    assert taken_at("+02:00") == "2026-09-14T10:00:02.250000+02:00"
+    assert taken_at("+08:00") == "2026-09-14T09:00:02.250000+01:00"
+
+
+def test_a_gps_date_without_a_fix_is_not_believed():
+    void = {"GPSDateStamp": "2021:01:05", "GPSTimeStamp": (8, 0, 0), "GPSStatus": "V"}
+    assert tags_of(gps=void).taken_at == "2026-09-14T10:00:00"
+
+
 def test_a_clock_gets_a_zone_only_from_the_tags():
     assert tags_of().taken_at == "2026-09-14T10:00:00"
     assert tags_of(exif={"OffsetTimeOriginal": "-07:00"}).taken_at == "2026-09-14T10:00:00-07:00"
@@ -195,7 +340,15 @@ def test_position_survives_in_every_hemisphere(lon, lat, side):
 
 @pytest.mark.parametrize(
     "header",
-    [b"", b"{", b"[]", b'{"version":2}', b'{"pose":{"lat":NaN}}', b"[" * 9999, struct.pack("d", 1)],
+    [
+        b"",
+        b"{",
+        b"[]",
+        b'{"version":"x"}',
+        b'{"pose":{"lat":NaN}}',
+        b"[" * 9999,
+        struct.pack("d", 1),
+    ],
 )
 def test_malformed_envelopes_are_named(header):
     with pytest.raises(BadPhotoError, match="malformed envelope"):

@@ -1,5 +1,9 @@
 """Errors whose text is meant for the user."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import ValidationError
 
 
@@ -20,12 +24,53 @@ class UnreachableError(RipemapError):
         """A photo was on its way for as long as it was allowed."""
 
 
+class ExaminingError(RipemapError):
+    """Ripemap, as it is set up here, cannot examine a photo that may well be sound.
+
+    The photo must wait, and never be rejected. The message gives the cause and the remedy.
+    """
+
+
 class NotFoundError(RipemapError):
     """The atlas has no such thing."""
 
 
 class BadParameterError(RipemapError):
     """The message starts with the parameter's name."""
+
+
+@contextmanager
+def damage_as(reason: str) -> Iterator[None]:
+    """Turn what Pillow raises on a damaged file, which may be anything, into `BadPhotoError`.
+
+    "{}" in `reason` stands for Pillow's own words. Faults of the machine pass through.
+    The file must be in memory, or a failing disk would pass for damage.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (RipemapError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        if "out of memory" in str(error):
+            raise MemoryError(str(error)) from error
+        raise BadPhotoError(reason.format(error)) from error
+
+
+@contextmanager
+def blamed_on(part: str, remedy: str) -> Iterator[None]:
+    """Turn an unforeseen exception into an `ExaminingError` that names the part that failed."""
+    try:
+        yield
+    except RipemapError:
+        raise
+    except MemoryError as error:
+        raise ExaminingError(
+            f"{part} ran out of memory. Close other programs, or use a machine with more."
+        ) from error
+    except Exception as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:500]
+        raise ExaminingError(f"{part} failed ({cause}). {remedy}") from error
 
 
 def first_problem(error: ValidationError) -> str:

@@ -3,6 +3,7 @@
 MAX_PHOTO_BYTES = 64 * 2**20
 MAX_MESSAGE_BYTES = MAX_PHOTO_BYTES + 2**20
 MAX_PHOTO_PIXELS = 210_000_000
+LONGEST_SIDE_PX = 65_535
 MAX_ENVELOPE_BYTES = 64 * 2**10
 LONGEST_KEY = 200
 """Characters in the name of an orchard, drone, flight or survey."""

@@ -13,6 +13,7 @@ Latitude = Annotated[float, Field(ge=-90, le=90)]
 Angle = Annotated[float, Field(ge=-360, le=360)]
 Height = Annotated[float, Field(ge=-12_000, le=50_000)]
 FocalLength = Annotated[float, Field(ge=5, le=5000)]
+PictureKind = Literal["false colour", "thermal", "spherical"]
 ORDINARY_GPS_SIGMA_M = 2.5
 METRES_PER_DEGREE = 111_195
 NO_POSITION = "no GPS position in its tags"
@@ -92,8 +93,10 @@ class PhotoTags(Record):
     )
     pose: Pose = Pose()
     lens: Lens | None = None
-    notes: list[str] = Field(
+    kind: PictureKind | None = Field(default=None, description="None for an ordinary photo")
+    notes: list[Annotated[str, Field(max_length=300)]] = Field(
         default=[],
+        max_length=20,
         description="Doubts about the tags, each a sentence that is the same for every such photo",
     )
 

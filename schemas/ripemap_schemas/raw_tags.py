@@ -2,12 +2,12 @@
 
 import math
 import struct
-import warnings
 from contextlib import suppress
 from typing import Any
 
 from PIL import ExifTags, Image
 
+from ripemap_schemas.errors import BadPhotoError, damage_as
 from ripemap_schemas.xmp import read_xmp
 
 DJI_NOTE_FLOATS = {7: "yaw", 9: "camerapitch", 10: "camerayaw", 11: "cameraroll"}
@@ -20,8 +20,9 @@ class RawTags:
 
     def __init__(self, image: Image.Image) -> None:
         self._values: dict[str, Any] = {**read_xmp(image.info.get("xmp", b""))}
-        # Pillow raises all sorts on damaged EXIF; the tags read so far still count.
-        with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        self.has_temperatures = _has_temperatures(image)
+        # The tags that come before any damage still count.
+        with suppress(BadPhotoError), damage_as("damaged EXIF"):
             exif = image.getexif()
             self._add(exif, ExifTags.TAGS)
             self._add(exif.get_ifd(ExifTags.IFD.GPSInfo), ExifTags.GPSTAGS)
@@ -50,6 +51,15 @@ class RawTags:
         """The first of `keys` that holds a number within the bounds."""
         numbers = (to_number(self.get(key)) for key in keys)
         return next((n for n in numbers if n is not None and low <= n <= high), None)
+
+
+def _has_temperatures(image: Image.Image) -> bool:
+    """Whether it is a radiometric JPEG, as FLIR or DJI writes one."""
+    segments = getattr(image, "applist", ())
+    if any(marker == "APP1" and data.startswith(b"FLIR\0") for marker, data in segments):
+        return True
+    # DJI fills APP3 with two bytes for each pixel of the sensor.
+    return sum(len(data) for marker, data in segments if marker == "APP3") == 2 * 640 * 512
 
 
 def to_number(value: Any) -> float | None:

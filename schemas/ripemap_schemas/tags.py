@@ -10,8 +10,9 @@ from PIL.JpegImagePlugin import JpegImageFile
 from ripemap_schemas.clock_tags import read_taken_at
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.kind_tags import read_kind
 from ripemap_schemas.lens_tags import read_lens
-from ripemap_schemas.limits import MAX_PHOTO_PIXELS
+from ripemap_schemas.limits import LONGEST_SIDE_PX, MAX_PHOTO_PIXELS
 from ripemap_schemas.photo import PhotoTags, Pose
 from ripemap_schemas.pose_tags import read_pose
 from ripemap_schemas.raw_tags import RawTags
@@ -28,10 +29,14 @@ def read_tags(stream: BinaryIO, envelope: Envelope = NO_ENVELOPE) -> PhotoTags:
     raw = RawTags(image)
     orientation = read_orientation(raw)
     width, height = image.size[::-1] if orientation > 4 else image.size
-    pose = read_pose(raw)
+    tagged, yaw_notes = read_pose(raw)
     supplied = envelope.pose
-    pose = supplied.filled_from(pose) if _outranks(supplied, pose) else pose.filled_from(supplied)
-    lens = read_lens(raw, image.size, envelope.focal_35mm)
+    if _outranks(supplied, tagged):
+        pose = supplied.filled_from(tagged)
+    else:
+        pose = tagged.filled_from(supplied)
+    taken_at, clock_notes = read_taken_at(raw, pose.lon)
+    lens, lens_notes = read_lens(raw, image.size, envelope.focal_35mm)
     if lens and _attitude_is_of_stored_frame(image.size, orientation, pose):
         lens = lens.model_copy(update={"quarter_turns": QUARTER_TURNS[orientation]})
     make, model = raw.text("exif:make") or "", raw.text("exif:model") or ""
@@ -41,9 +46,11 @@ def read_tags(stream: BinaryIO, envelope: Envelope = NO_ENVELOPE) -> PhotoTags:
         orientation=orientation,
         camera=(model if model.startswith(make) else f"{make} {model}".strip()) or None,
         serial=raw.text("drone-dji:droneserialnumber", "exif:bodyserialnumber", "sensefly:framesn"),
-        taken_at=read_taken_at(raw),
+        taken_at=taken_at,
         pose=pose,
         lens=lens,
+        kind=read_kind(raw, image.size),
+        notes=clock_notes + (yaw_notes if pose.yaw == tagged.yaw else []) + lens_notes,
     )
 
 
@@ -65,6 +72,8 @@ def check_pixel_count(width: int, height: int) -> None:
             f"too large: it claims {width} x {height} pixels, "
             f"and the limit is {MAX_PHOTO_PIXELS // 10**6} megapixels"
         )
+    if max(width, height) > LONGEST_SIDE_PX:
+        raise BadPhotoError(f"too large: the limit is {LONGEST_SIDE_PX:,} pixels on a side")
 
 
 def _open_jpeg(stream: BinaryIO) -> JpegImageFile:

@@ -9,8 +9,8 @@ STRUCTURE_PREFIXES = ("rdf:", "x:", "xmlns", "xml:")
 def read_xmp(packet: bytes) -> dict[str, str]:
     """Map "prefix:name", or "prefix:struct/field", in lower case, to its text.
 
-    Attribute and element forms read alike. Cameras write broken XML, so what comes before a
-    fault is kept.
+    Attribute and element forms read alike, and a list's items are joined by commas. Cameras write
+    broken XML, so what comes before a fault is kept.
     """
     values: dict[str, str] = {}
     path: list[str | None] = [None]
@@ -29,10 +29,12 @@ def read_xmp(packet: bytes) -> dict[str, str]:
             if not attribute.startswith(STRUCTURE_PREFIXES) and (key := key_of(attribute)):
                 values.setdefault(key, value.strip())
 
-    def end(_name: str) -> None:
+    def end(name: str) -> None:
         key, value = path.pop(), "".join(text).strip()
         text.clear()
-        if key and value:
+        if key and value and name == "rdf:li" and key in values:
+            values[key] += f",{value}"
+        elif key and value:
             values.setdefault(key, value)
 
     def refuse_doctype(*_declaration: object) -> None:
