@@ -3,7 +3,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.commands import json_lines
+from tests.broken_models import failing_classifier
+from tests.commands import json_lines, ripemap
 from tests.photos import jpeg, noise
 
 
@@ -46,3 +47,11 @@ def test_files_and_urls_are_labelled_in_order_past_every_fault(site, tmp_path):
     assert page.count("<img") == 3
     assert "&lt;b&gt;.jpg" in page
     assert rows[0]["labels"][0]["label"].split("'")[0] in page
+
+
+@pytest.mark.fleet
+def test_a_failing_model_is_not_blamed_on_the_picture(tmp_path):
+    (tmp_path / "a.jpg").write_bytes(jpeg())
+    model = failing_classifier(tmp_path / "broken.ripemap")
+    out, errors = ripemap("label", tmp_path / "a.jpg", "--model", model, status=1)
+    assert (out, "the model broken failed" in errors) == ("", True)

@@ -43,6 +43,7 @@ def test_other_colour_modes(mode, kind):
         (jpeg()[:100], "cut off"),
         (saved(noise(), "PNG")[:-3000], "cut off"),
         (claiming_size(jpeg(), 40_000, 25_000), "too large"),
+        (saved(Image.new("1", (70_000, 1)), "PNG"), "too large"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

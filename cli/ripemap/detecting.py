@@ -1,5 +1,6 @@
 """Run a detector over files on all cores. It needs no Spark, so it starts at once."""
 
+import io
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,18 +12,22 @@ from ripemap.quiet import native_output_to
 from ripemap_schemas.cores import core_count
 from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.files import read_picture_file
+from ripemap_schemas.kind_tags import kind_by_name, not_searched
+from ripemap_schemas.tags import JPEG_START, read_tags
 from ripemap_vision.detector import Detector, Fruit
-from ripemap_vision.model_file import read_model
+from ripemap_vision.false_colour import kind_by_pixels
+from ripemap_vision.model_file import read_card, read_model
 from ripemap_vision.picture import Picture
+from ripemap_vision.runners import model_faults
 
 
 def detect_files(
     paths: Sequence[Path], model: Path, fruit_px: float | None
 ) -> Iterator[Fruit | str]:
-    """For each file in order, its fruit or the reason why it could not be read."""
+    """For each file in order, its fruit or the reason why it was not searched."""
     idle: SimpleQueue[Detector] = SimpleQueue()
     count = min(core_count(), len(paths))
-    with native_output_to("detect.log"):
+    with native_output_to("detect.log"), model_faults(name := read_card(model).name):
         for _ in range(count):
             detector = Detector(read_model(model))
             # LiteRT announces itself at its first picture.
@@ -32,7 +37,8 @@ def detect_files(
     def detect(path: Path) -> Fruit | str:
         detector = idle.get()
         try:
-            return detector.find(Picture(read_picture_file(path)), fruit_px)
+            with model_faults(name):
+                return _search(detector, path, fruit_px)
         except BadPhotoError as error:
             return str(error)
         finally:
@@ -43,3 +49,14 @@ def detect_files(
         yield from threads.map(detect, paths)
     finally:
         threads.shutdown(cancel_futures=True)
+
+
+def _search(detector: Detector, path: Path, fruit_px: float | None) -> Fruit | str:
+    data = read_picture_file(path)
+    tags = read_tags(io.BytesIO(data)) if data.startswith(JPEG_START) else None
+    if kind := (tags.kind if tags else None) or kind_by_name(path.name):
+        return not_searched(kind)
+    picture = Picture(data, tags)
+    # The colours are checked last, because the detector's decode serves for that too.
+    fruit = detector.find(picture, fruit_px)
+    return not_searched(kind) if (kind := kind_by_pixels(picture)) else fruit

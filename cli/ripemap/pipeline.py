@@ -12,6 +12,7 @@ from typing import TypeVar
 from pyspark.sql import DataFrame, SparkSession
 
 from ripemap.devices import float_weights, uses_gpu, with_gpus
+from ripemap.holding import HeldPartitions
 from ripemap.output import warn
 from ripemap.own_atlas import STREAM
 from ripemap.publishing import publish_changes
@@ -25,6 +26,7 @@ from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.kafka_settings import KafkaSettings
 from ripemap_streaming.deriving import ClusterDeriver
 from ripemap_streaming.examining import Settings
+from ripemap_streaming.failures import cause_of, own_failure_in
 from ripemap_streaming.query import PhotoQuery, read_photos
 from ripemap_streaming.sinks import record_batch
 from ripemap_streaming.udf import ExamineUdf
@@ -32,6 +34,9 @@ from ripemap_streaming.udf import ExamineUdf
 TICK_S, RETRY_S, KEEP_WARM_S = 0.1, 2.0, 30.0
 # Spark's failures are tried again this often with no batch stored in between.
 SPARK_TRIES = 5
+# A command that is meant to end waits this long for a broker or a database.
+SERVER_PATIENCE_S = 120.0
+NOTHING_LOST = "Nothing is lost: put that right, and give the command again."
 Result = TypeVar("Result")
 
 
@@ -49,7 +54,7 @@ class Plan:
     verbose: bool = False
     trees_topic: str | None = None
     shared: bool = False
-    """Others are told the embedded broker's address."""
+    """Others send to it, and are told the embedded broker's address."""
 
     def on(self, device: str, weights: Path | None) -> "Plan":
         """`device` is auto, cpu or gpu."""
@@ -86,6 +91,10 @@ class Pipeline:
         self._recorded, self._running = threading.Event(), ExitStack()
         self._next_beat_at, self._failures, self._busy = 0.0, 0, False
         self._freed: dict[int, int] = {}
+        self._held = HeldPartitions()
+        self._query: PhotoQuery | None = None
+        self._goal: dict[int, int] | None = None
+        self._down_since: float | None = None
 
     def start(self) -> None:
         """The atlas says where to go on, so no checkpoint can ever disagree with it."""
@@ -111,12 +120,25 @@ class Pipeline:
         shutil.rmtree(self._checkpoint, ignore_errors=True)
         self.cores = self._cores_now()
         self._warm_up()
-        photos = read_photos(self._spark, topic.kafka, topic.name, self._start, self.cores)
-        self._query = PhotoQuery(photos, self._examine, record, self._checkpoint)
-        self._running.callback(self._query.stop)
+        self._query, unread = None, self._held.unread
+        if self._start.keys() - unread:
+            photos = read_photos(
+                self._spark, topic.kafka, topic.name, self._start, self.cores, unread
+            )
+            self._query = PhotoQuery(photos, self._examine, record, self._checkpoint)
+            self._running.callback(self._query.stop)
 
     def stop(self) -> None:
         self._running.close()
+
+    def _restart(self) -> None:
+        self.stop()
+        self.start()
+
+    @property
+    def _must_end(self) -> bool:
+        """Whether the command ends by itself, as all do but a `stream` without --drain."""
+        return self._goal is not None or not self._plan.shared
 
     def _open_trees_topic(self) -> TreeTopic | None:
         if not self._plan.trees_topic:
@@ -152,17 +174,42 @@ class Pipeline:
 
     def _tick(self) -> None:
         self._check_machine()
-        self._query.check()
+        self._check_query()
         recorded = self._recorded.wait(0 if self._busy else TICK_S)
         if recorded:
             self._recorded.clear()
         self._busy = self._deriver.step() | self._publish()
         if recorded or time.monotonic() > self._next_beat_at:
-            if not self._take_stock() and time.monotonic() > self._warm_until:
+            waiting = self._take_stock()
+            if recorded or not waiting:
+                self._down_since = None
+            if not waiting and time.monotonic() > self._warm_until:
                 self._warm_up()
-            if self._cores_now() >= 1.5 * self.cores:
-                self.stop()
-                self.start()
+            is_stuck = bool(waiting) and waiting <= self._held.unread
+            if is_stuck and self._must_end and (error := self._held.lasting_error()):
+                self._bring_up_to_date()
+                raise _ending_with(str(error))
+            # Trying again cuts short the batch in hand, so it is done between two batches.
+            between_batches = recorded or waiting <= self._held.unread
+            is_due = between_batches and self._held.release_due(self._must_end)
+            if is_due or self._cores_now() >= 1.5 * self.cores:
+                self._restart()
+
+    def _check_query(self) -> None:
+        """Raise whatever stopped the query, unless it can go on without one partition."""
+        try:
+            if self._query:
+                self._query.check()
+        except SPARK_ERRORS as error:
+            if (failure := own_failure_in(error)) is None:
+                raise
+            if (partition := failure.partition) is None:
+                raise failure.error from error
+            stored = offsets.next_offsets(self.atlas, self.topic.identity)
+            self._held.forget_passed(stored)
+            if self._held.hold(partition, stored.get(partition, 0), failure.error):
+                warn(f"Photos wait in Kafka, in partition {partition}: {failure.error}")
+            self._restart()
 
     def _patiently(self, work: Callable[[], Result]) -> Result:
         """A server that is down is waited for; the photos wait in Kafka meanwhile."""
@@ -176,11 +223,14 @@ class Pipeline:
                 return work()
             except UnreachableError as error:
                 cause = str(error)
-            except SPARK_ERRORS:
+                self._down_since = self._down_since or time.monotonic()
+                if self._must_end and time.monotonic() > self._down_since + SERVER_PATIENCE_S:
+                    raise _ending_with(cause) from error
+            except SPARK_ERRORS as error:
                 self._failures += 1
+                cause = f"Spark stopped: {cause_of(error)}"
                 if self._failures == SPARK_TRIES:
-                    raise
-                cause = "Spark's query stopped"
+                    raise _ending_with(cause) from error
             self._check_machine()
             if not waiting:
                 warn(f"Waiting to go on: {cause}")
@@ -200,29 +250,45 @@ class Pipeline:
     def _publish(self) -> bool:
         return self._trees is not None and publish_changes(self.atlas, self._trees)
 
-    def _take_stock(self) -> int:
-        """Give the embedded broker its space back, and report and return how many photos wait."""
+    def _take_stock(self) -> set[int]:
+        """Give the embedded broker its space back, and report how many photos wait.
+
+        Returns the partitions that hold photos which this command has yet to store.
+        """
         stored = offsets.next_offsets(self.atlas, self.topic.identity)
         if self.topic.on_own_broker and stored != self._freed:
             self.topic.delete_before(stored)
             self._freed = stored
         ends = self.topic.end_offsets()
-        waiting = sum(max(end - stored.get(p, 0), 0) for p, end in ends.items())
-        activity.beat(self.atlas, waiting)
+        activity.beat(self.atlas, sum(max(end - stored.get(p, 0), 0) for p, end in ends.items()))
         self._next_beat_at = time.monotonic() + activity.HEARTBEAT_S
-        return waiting
+        if self._held.forget_passed(stored):
+            warn("Going on with the photos that waited.")
+        return {p for p, end in (self._goal or ends).items() if end > stored.get(p, 0)}
 
     def end_offsets(self) -> dict[int, int]:
         return self._patiently(lambda: self.topic.end_offsets())
 
     def has_reached(self, ends: dict[int, int]) -> bool:
-        done = self._start | self._query.offsets_done()
+        """Whether all before those offsets is stored. From now on the command is meant to end."""
+        self._goal = ends
+        done = self._start | (self._query.offsets_done() if self._query else {})
         return all(done.get(partition, 0) >= offset for partition, offset in ends.items())
 
     def finish(self) -> None:
-        """Bring every answer up to date with what is recorded."""
-        self._query.stop()
+        """Bring every answer up to date with what is recorded, and say what is held back."""
+        self._bring_up_to_date()
+        for error in sorted(self._held.errors()):
+            warn(f"Photos still wait in Kafka: {error}")
+
+    def _bring_up_to_date(self) -> None:
+        if self._query:
+            self._query.stop()
         self._deriver.finish()
         while self._publish():
             pass
         self._take_stock()
+
+
+def _ending_with(cause: str) -> RipemapError:
+    return RipemapError(f"{cause.rstrip('.')}. {NOTHING_LOST}")

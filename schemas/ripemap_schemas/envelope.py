@@ -1,10 +1,11 @@
 """What travels beside a JPEG, as JSON in one Kafka header."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from ripemap_schemas.errors import BadPhotoError, first_problem
+from ripemap_schemas.errors import BadPhotoError, ExaminingError, first_problem
 from ripemap_schemas.limits import LONGEST_KEY, MAX_ENVELOPE_BYTES, MAX_PHOTO_BYTES
 from ripemap_schemas.photo import FocalLength, PhotoTags, Pose, Record
 
@@ -32,6 +33,8 @@ class Link(Record):
 
 
 class Envelope(Record):
+    """Unknown fields are ignored. A change that an older Ripemap cannot read raises `version`."""
+
     version: Literal[1] = 1
     name: Name | None = None
     orchard: Key | None = None
@@ -52,8 +55,15 @@ class Envelope(Record):
         return self.model_dump_json(exclude_none=True).encode()
 
 
+class _AnyEnvelope(BaseModel):
+    version: StrictInt = 1
+
+
 def parse_envelope(header: bytes | None) -> Envelope:
-    """Read the header's value. A message without one has an empty envelope."""
+    """Read the header's value. A message without one has an empty envelope.
+
+    Raises `BadPhotoError` if it is malformed, and `ExaminingError` if it is of a later version.
+    """
     if header is None:
         return Envelope()
     if len(header) > MAX_ENVELOPE_BYTES:
@@ -61,4 +71,10 @@ def parse_envelope(header: bytes | None) -> Envelope:
     try:
         return Envelope.model_validate_json(header)
     except ValidationError as error:
+        with suppress(ValidationError):
+            if (version := _AnyEnvelope.model_validate_json(header).version) > Envelope().version:
+                raise ExaminingError(
+                    f"a photo was sent by a newer Ripemap (its envelope is of version {version}). "
+                    "Upgrade Ripemap here, and on any Spark workers."
+                ) from None
         raise BadPhotoError(f"malformed envelope: {first_problem(error)}") from error

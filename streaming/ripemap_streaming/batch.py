@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
 
 from ripemap_schemas.envelope import Envelope
-from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.evidence import Evidence
+from ripemap_streaming.failures import cause_of, own_failure_in
 from ripemap_streaming.sources import Source, fetch
 from ripemap_streaming.udf import ExamineUdf
 
@@ -23,7 +26,10 @@ def examine_sources(
     examine: ExamineUdf,
     timeout_s: float,
 ) -> Iterator[Evidence]:
-    """Evidence for each source, in order. One that cannot be fetched gets a `reason`."""
+    """Evidence for each source, in order. One that cannot be fetched gets a `reason`.
+
+    A fault of the machine ends the job with a `RipemapError` that gives its cause.
+    """
 
     def fetch_one(location: str, is_file: bool) -> tuple[bytes | None, bytes | None]:
         try:
@@ -42,5 +48,10 @@ def examine_sources(
     for start in range(0, len(sources), step):
         listed = spark.createDataFrame(pd.DataFrame(sources[start : start + step]))
         fetched = listed.select(fetch_all("location", "is_file").alias("got")).select("got.*")
-        for row in examine.over(fetched).toArrow().to_pylist():
+        try:
+            rows = examine.over(fetched).toArrow().to_pylist()
+        except (PySparkException, Py4JError) as error:
+            own = own_failure_in(error)
+            raise own.error if own else RipemapError(f"Spark stopped: {cause_of(error)}") from error
+        for row in rows:
             yield Evidence(**row["evidence"])

@@ -1,34 +1,37 @@
 """All that a worker does with one photo. It knows no Spark, so that it can be timed alone."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ripemap_atlas.resolution import resolution_of
 from ripemap_schemas.envelope import Envelope, Link, parse_envelope
-from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.errors import BadPhotoError, ExaminingError, RipemapError, blamed_on
 from ripemap_schemas.evidence import FRUIT_MODEL_NAME, Evidence, Finding, photo_id_of
 from ripemap_schemas.files import TOO_LARGE
 from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
+from ripemap_schemas.kind_tags import kind_by_name
 from ripemap_schemas.limits import MAX_PHOTO_BYTES
 from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
 from ripemap_schemas.tags import read_tags
-from ripemap_schemas.urls import check_mounted, is_under, read_url
+from ripemap_schemas.urls import check_mounted, is_under, read_url, without_login
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
+from ripemap_vision.false_colour import kind_by_pixels
 from ripemap_vision.features import find_features
 from ripemap_vision.model_file import read_model
 from ripemap_vision.picture import Picture
 from ripemap_vision.preview import preview_of
 from ripemap_vision.quality import flaw_of
+from ripemap_vision.runners import model_faults
 
 # Of a picture with no pose, which goes on a page and not into the atlas.
 THUMBNAIL_PX = 400
 PREVIEW_PX, PREVIEW_SHARE = 1400, 0.05
 GPU_THREADS = 12
+REPORT_IT = "Install Ripemap again; if that does not help, report this as a bug."
 
 
 class Settings(Record):
@@ -49,15 +52,16 @@ class Examiner:
         self._detectors: list[Detector] = []
         self._classifiers: list[Classifier] = []
         for model in map(read_model, models):
-            runner = None
-            if settings.gpu:
-                from ripemap_vision.gpu import gpu_runner_of
+            with model_faults(model.card.name):
+                runner = None
+                if settings.gpu:
+                    from ripemap_vision.gpu import gpu_runner_of
 
-                runner = gpu_runner_of(model, float_weights)
-            if model.card.kind == "detector":
-                self._detectors.append(Detector(model, runner))
-            else:
-                self._classifiers.append(Classifier(model, runner))
+                    runner = gpu_runner_of(model, float_weights)
+                if model.card.kind == "detector":
+                    self._detectors.append(Detector(model, runner))
+                else:
+                    self._classifiers.append(Classifier(model, runner))
 
     def examine_all(
         self, photos: Iterable[bytes | None], headers: Iterable[bytes | None]
@@ -69,15 +73,24 @@ class Examiner:
             return list(threads.map(self.examine, photos, headers))
 
     def examine(self, data: bytes | None, header: bytes | None) -> Evidence:
-        """Never raises for a bad photo: that would stop the query, and again at each restart."""
+        """The evidence of one message, which has a `reason` if the photo itself is at fault.
+
+        Any other fault is raised as a `RipemapError`, so that the photo stays in Kafka.
+        """
         envelope = Envelope()
         try:
             envelope = parse_envelope(header)
-            if envelope.link and data is None:
-                data = self._follow(envelope.link)
-            found = self._look_at(data, envelope)
+            with blamed_on("examining a photo", REPORT_IT):
+                if envelope.link and data is None:
+                    data = self._follow(envelope.link)
+                found = self._look_at(data, envelope)
         except BadPhotoError as error:
             found = {"reason": str(error).replace("\0", "")}
+        except RipemapError as error:
+            # The driver reads the error from one line of a traceback.
+            words = f"{envelope.name[-200:]}: {error}" if envelope.name else str(error)
+            error.args = (" ".join(words.split()),)
+            raise
         if envelope.original:
             found |= envelope.original.model_dump(include={"photo_id", "size_bytes"})
         else:
@@ -85,8 +98,17 @@ class Examiner:
         return Evidence(envelope=envelope, **found)
 
     def _follow(self, link: Link) -> bytes:
+        shown = without_login(link.url)[:200]
+        if not self._settings.link_prefixes:
+            raise ExaminingError(
+                f"a photo was sent as a link to {shown}, and no links are allowed. Give `stream` "
+                "--allow-links with the bucket or folder that senders may link to."
+            )
         if not is_under(link.url, self._settings.link_prefixes):
-            raise BadPhotoError("its link is under no prefix that `stream --allow-links` names")
+            # The operator has said which links count, and the photo stays where it is.
+            raise BadPhotoError(
+                f"its link, {shown}, is under no prefix that `stream --allow-links` names"
+            )
         check_mounted([p for p in self._settings.link_prefixes if is_under(link.url, [p])])
         if photo_id_of(data := read_url(link.url)) != link.sha256:
             raise BadPhotoError("what is at its link does not match its hash")
@@ -97,34 +119,44 @@ class Examiner:
             raise BadPhotoError(envelope.problem or "null message")
         if len(data) > MAX_PHOTO_BYTES:
             raise BadPhotoError(TOO_LARGE)
-        with _blamed_on_the_photo():
-            tags = envelope.original.tags if envelope.original else None
-            if not tags and self._settings.needs_pose:
-                tags = read_tags(io.BytesIO(data), envelope)
-            if tags and (tags.pose.lon is None or tags.pose.lat is None):
-                raise BadPhotoError(NO_POSITION)
-            picture = (
-                Picture.standing_for(data, tags)
-                if tags and envelope.original
-                else Picture(data, tags)
+        tags = envelope.original.tags if envelope.original else None
+        if not tags and self._settings.needs_pose:
+            tags = read_tags(io.BytesIO(data), envelope)
+        if tags and (tags.pose.lon is None or tags.pose.lat is None):
+            raise BadPhotoError(NO_POSITION)
+        picture = (
+            Picture.standing_for(data, tags) if tags and envelope.original else Picture(data, tags)
+        )
+        findings: list[Finding] = []
+        features = None
+        if tags:
+            tags, findings = self._search_all(picture, tags, envelope.name)
+            if self._settings.align and not tags.kind:
+                features = find_features(picture)
+        findings += [_label(model, picture) for model in self._classifiers]
+        # Even a photo that no model looked at must prove that it is whole.
+        picture.decode(1 / 8)
+        preview = None
+        if self._settings.previews:
+            preview = (
+                preview_of(picture, PREVIEW_PX, PREVIEW_SHARE * len(data))
+                if tags
+                else preview_of(picture, THUMBNAIL_PX)
             )
-            # Detectors go first, because the finest decode serves all the rest.
-            findings = [self._search(model, picture, tags) for model in self._detectors if tags]
-            features = find_features(picture) if tags and self._settings.align else None
-            findings += [
-                Finding(model=model.card.name, version=model.version, labels=model.label(picture))
-                for model in self._classifiers
-            ]
-            # Even a photo that no model looked at must prove that it is whole.
-            picture.decode(1 / 8)
-            preview = None
-            if self._settings.previews:
-                preview = (
-                    preview_of(picture, PREVIEW_PX, PREVIEW_SHARE * len(data))
-                    if tags
-                    else preview_of(picture, THUMBNAIL_PX)
-                )
         return {"tags": tags, "findings": findings, "features": features, "preview": preview}
+
+    def _search_all(
+        self, picture: Picture, tags: PhotoTags, name: str | None
+    ) -> tuple[PhotoTags, list[Finding]]:
+        """The tags with the picture's `kind` filled in, and each detector's finding."""
+        tags = tags.model_copy(update={"kind": tags.kind or kind_by_name(name)})
+        # Detectors go before the check of the colours, because the finest decode serves the rest.
+        findings = [self._search(model, picture, tags) for model in self._detectors]
+        needs_colours = not tags.kind and (findings or self._settings.align)
+        if needs_colours and (kind := kind_by_pixels(picture)):
+            tags = tags.model_copy(update={"kind": kind})
+            findings = [self._search(model, picture, tags) for model in self._detectors]
+        return tags, findings
 
     def _search(self, detector: Detector, picture: Picture, tags: PhotoTags) -> Finding:
         fruit_mm = self._settings.fruit_mm
@@ -137,10 +169,13 @@ class Examiner:
         scale = resolution_of(tags, fruit_mm)
         if scale:
             known |= {"fruit_px": scale.fruit_px, "highest_m": scale.highest_m}
-        if scale and scale.resolves_fruit:
+        if tags.kind:
+            known["flaw"] = tags.kind
+        elif scale and scale.resolves_fruit:
             # A grower's own detector may be for something that stands alone on plain ground.
             every_pixel = self._settings.every_pixel or detector.card.name != FRUIT_MODEL_NAME
-            fruit = detector.find(picture, scale.fruit_px * BOX_PER_FRUIT, every_pixel)
+            with model_faults(detector.card.name):
+                fruit = detector.find(picture, scale.fruit_px * BOX_PER_FRUIT, every_pixel)
             # A spoilt photo must not pass for one of trees with little fruit.
             known["flaw"] = flaw_of(picture, scale.fruit_px)
             known["every_pixel"] = every_pixel
@@ -148,12 +183,6 @@ class Examiner:
         return Finding(**known)
 
 
-@contextmanager
-def _blamed_on_the_photo() -> Iterator[None]:
-    try:
-        yield
-    except (BadPhotoError, MemoryError):
-        # Short memory is the machine's fault: stop, and let the photo wait in Kafka.
-        raise
-    except Exception as error:
-        raise BadPhotoError(f"could not be examined: {type(error).__name__}: {error}") from error
+def _label(classifier: Classifier, picture: Picture) -> Finding:
+    with model_faults(name := classifier.card.name):
+        return Finding(model=name, version=classifier.version, labels=classifier.label(picture))

@@ -1,15 +1,13 @@
 """The Structured Streaming query: Kafka, one UDF, and a sink that records the evidence."""
 
 import json
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from ripemap_schemas.envelope import ENVELOPE_HEADER
-from ripemap_schemas.errors import UnreachableError
 from ripemap_schemas.kafka_settings import KafkaSettings
 from ripemap_streaming.udf import ExamineUdf
 
@@ -18,8 +16,15 @@ FETCH_BYTES = 8 * 2**20
 
 
 def read_photos(
-    spark: SparkSession, kafka: KafkaSettings, topic: str, start: Mapping[int, int], cores: int
+    spark: SparkSession,
+    kafka: KafkaSettings,
+    topic: str,
+    start: Mapping[int, int],
+    cores: int,
+    unread: Collection[int] = (),
 ) -> DataFrame:
+    """The topic's messages from the offsets in `start`, but for the partitions in `unread`."""
+    start = {partition: offset for partition, offset in start.items() if partition not in unread}
     client = {
         **kafka.java_options(),
         # Kafka always hands over one message, however large, so this bounds memory only.
@@ -30,7 +35,7 @@ def read_photos(
     }
     options = {
         **{f"kafka.{key}": value for key, value in client.items()},
-        "subscribe": topic,
+        **({"assign": json.dumps({topic: list(start)})} if unread else {"subscribe": topic}),
         "startingOffsets": json.dumps({topic: start}),
         "includeHeaders": "true",
         "maxOffsetsPerTrigger": str(PHOTOS_PER_CORE_PER_BATCH * cores),
@@ -78,9 +83,6 @@ class PhotoQuery:
     def check(self) -> None:
         """Raise whatever stopped the query."""
         if error := self._sink_error or self._query.exception():
-            # An executor's error comes back as text.
-            if cause := re.search(rf"errors\.{UnreachableError.__name__}: (.*)", str(error)):
-                raise UnreachableError(cause[1]) from error
             raise error
 
     def offsets_done(self) -> dict[int, int]:

@@ -11,8 +11,10 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import StructType
 
+from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.evidence import Evidence
 from ripemap_streaming.examining import Examiner, Settings
+from ripemap_streaming.failures import PARTITION_NOTE
 from ripemap_streaming.spark_types import struct_of
 
 
@@ -43,13 +45,10 @@ class ExamineUdf:
             *ship(spark, [float_weights] if float_weights else []),
         )
 
-    def _examine(self, pictures: pd.Series, envelopes: pd.Series) -> list[dict]:
-        evidence = _examiner(*self._loading).examine_all(pictures, envelopes)
-        return [each.model_dump() for each in evidence]
-
     def __call__(self, picture: Column, envelope: Column) -> Column:
         def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:
-            return pd.DataFrame(self._examine(pictures, envelopes), dtype=object)
+            evidence = _examined(_examiner(*self._loading), pictures, envelopes)
+            return pd.DataFrame(evidence, dtype=object)
 
         return sql.pandas_udf(struct_of(Evidence))(examine)(picture, envelope)  # type: ignore[call-overload]
 
@@ -63,7 +62,14 @@ class ExamineUdf:
         def examine(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             rows, evidence = [], []
             for frame in frames:
-                evidence += self._examine(frame.pop("picture"), frame.pop("envelope"))
+                examiner = _examiner(*self._loading)
+                try:
+                    evidence += _examined(examiner, frame.pop("picture"), frame.pop("envelope"))
+                except RipemapError as error:
+                    # A task reads one partition, which the driver can then leave unread.
+                    if "partition" in frame:
+                        error.add_note(f"{PARTITION_NOTE} {frame['partition'].iloc[0]}")
+                    raise
                 rows.append(frame)
             # Pictures come one by one, but converting what is small costs less all at once.
             if rows:
@@ -80,6 +86,10 @@ class ExamineUdf:
             nothing.alias("picture"), nothing.alias("envelope")
         )
         self.over(blanks).toArrow()
+
+
+def _examined(examiner: Examiner, pictures: pd.Series, envelopes: pd.Series) -> list[dict]:
+    return [each.model_dump() for each in examiner.examine_all(pictures, envelopes)]
 
 
 @cache

@@ -3,7 +3,6 @@
 import io
 import math
 import re
-import warnings
 
 import cv2
 import numpy as np
@@ -11,7 +10,7 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import Image, ImageStat
 
-from ripemap_schemas.errors import BadPhotoError
+from ripemap_schemas.errors import BadPhotoError, damage_as
 from ripemap_schemas.photo import PhotoTags
 from ripemap_schemas.raw_tags import RawTags
 from ripemap_schemas.tags import JPEG_START, check_pixel_count, read_orientation, read_tags
@@ -40,10 +39,8 @@ class Picture:
             self.width, self.height, self._orientation = tags.width, tags.height, tags.orientation
             self._coded = self.width, self.height
             return
-        try:
+        with damage_as("not a picture"):
             image = Image.open(io.BytesIO(data), formats=OTHER_FORMATS)
-        except Exception as error:
-            raise BadPhotoError("not a picture") from error
         check_pixel_count(*image.size)
         self._orientation = read_orientation(RawTags(image))
         self.width, self.height = image.size[::-1] if self._orientation > 4 else image.size
@@ -53,7 +50,7 @@ class Picture:
     def standing_for(cls, shrunk: bytes, original: PhotoTags) -> "Picture":
         """A shrunk copy, which is measured in its original's pixels."""
         check_pixel_count(original.width, original.height)
-        picture = cls(shrunk)
+        picture = cls(shrunk, read_tags(io.BytesIO(shrunk)))
         picture.width, picture.height = original.width, original.height
         picture._orientation = original.orientation
         picture._coded = picture._coded[::-1] if original.orientation > 4 else picture._coded
@@ -104,6 +101,8 @@ class Picture:
         try:
             return simplejpeg.decode_jpeg(self._data, min_width=width, min_height=height)
         except ValueError as error:
+            if "memory" in str(error).lower():
+                raise MemoryError(str(error)) from error
             if "premature end" in str(error).lower():
                 raise BadPhotoError("cut off: the picture's data ends early") from error
             stray = re.search(r"(\d+) extraneous bytes", str(error))
@@ -113,18 +112,15 @@ class Picture:
             return None
 
     def _decode_with_pillow(self) -> Pixels:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                image: Image.Image = Image.open(io.BytesIO(self._data))
-                if image.format == "TIFF":
-                    self._orientation = 1  # Pillow turns this one format upright itself.
-                if image.mode.startswith("I;16"):
-                    image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-                if image.has_transparency_data:
-                    image = _on_paper(image.convert("RGBA"))
-                return np.array(image.convert("RGB"))
-        except Exception as error:
-            raise BadPhotoError(f"cut off or damaged: {error}") from error
+        with damage_as("cut off or damaged: {}"):
+            image: Image.Image = Image.open(io.BytesIO(self._data))
+            if image.format == "TIFF":
+                self._orientation = 1  # Pillow turns this one format upright itself.
+            if image.mode.startswith("I;16"):
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            if image.has_transparency_data:
+                image = _on_paper(image.convert("RGBA"))
+            return np.array(image.convert("RGB"))
 
 
 def _on_paper(image: Image.Image) -> Image.Image:

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
+from ripemap_schemas.errors import blamed_on
+
 
 class Runner(Protocol):
     shape: tuple[int, ...]
@@ -19,6 +22,15 @@ class Runner(Protocol):
 
     def run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
         """From one input, in the graph's own type, to its outputs by name."""
+
+
+def model_faults(name: str) -> AbstractContextManager[None]:
+    """Raise any exception in loading or running a model as an `ExaminingError` that names it."""
+    return blamed_on(
+        f"the model {name}",
+        "Make or fetch that model again, or choose another with --model. If it ran on a GPU, "
+        "try --device cpu.",
+    )
 
 
 def runner_of(graph: bytes) -> Runner:

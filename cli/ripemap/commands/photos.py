@@ -13,6 +13,7 @@ from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.evidence import photo_id_of
 from ripemap_schemas.files import name_of, read_picture_file
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
+from ripemap_schemas.kind_tags import not_searched
 from ripemap_schemas.photo import NO_POSITION, PhotoTags
 from ripemap_schemas.tags import read_file_tags
 
@@ -45,16 +46,18 @@ def inspect(
     as_json: opt.Json = False,
 ) -> None:
     """Show each photo's pose as Ripemap reads it, and whether its scale resolves fruit."""
+    from ripemap.picture_kinds import KindFinder
     from ripemap_producers.shots import Describer
     from ripemap_producers.sources import list_flights
 
     poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
     describer = Describer(opt.envelope_of(height, yaw, pitch, focal), None, poser)
-    rows = []
+    rows, kinds = [], KindFinder()
     for shot in chain.from_iterable(list_flights(photos, describer, every)):
         name, problem = shot.envelope.name, shot.envelope.problem or shot.unreadable
         if shot.tags and not problem:
-            rows.append(row := {"name": name, **_describe(shot.tags, fruit_mm)})
+            tags = shot.tags.model_copy(update={"kind": kinds.kind_of(shot.tags, name, shot.read)})
+            rows.append(row := {"name": name, **_describe(tags, fruit_mm)})
         else:
             warn(f"{name}: {problem}")
             row = {"name": name, "error": problem}
@@ -75,13 +78,18 @@ def _describe(tags: PhotoTags, fruit_mm: float) -> dict[str, Any]:
     if scale := resolution_of(tags, fruit_mm):
         too_high = f"too high for fruit; fly at {int(scale.highest_m)} m or lower"
         note = "resolves fruit" if scale.resolves_fruit else too_high
+    if tags.pose.lon is None:
+        note = NO_POSITION
+    elif tags.kind:
+        note = not_searched(tags.kind)
     return {
         **tags.pose.model_dump(),
-        **tags.model_dump(include={"taken_at", "width", "height", "orientation", "camera"}),
+        **tags.model_dump(include={"taken_at", "width", "height", "orientation", "camera", "kind"}),
         "focal_px": round(tags.lens.focal_x, 1) if tags.lens else None,
         "fruit_px": round(scale.fruit_px, 1) if scale else None,
-        "resolves_fruit": scale.resolves_fruit if scale else None,
-        "note": NO_POSITION if tags.pose.lon is None else note,
+        "resolves_fruit": scale.resolves_fruit and not tags.kind if scale else None,
+        "note": " ".join([f"{note}.", *tags.notes]) if tags.notes else note,
+        "notes": tags.notes,
     }
 
 

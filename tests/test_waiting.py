@@ -1,0 +1,98 @@
+"""Photos wait in Kafka through a fault that is not theirs, while other drones go on."""
+
+import json
+import signal
+
+import pytest
+from kafka import KafkaProducer
+
+from ripemap.holding import LINK_PATIENCE_S, HeldPartitions
+from ripemap_producers.topic import Topic
+from ripemap_schemas.envelope import Envelope, Link
+from ripemap_schemas.errors import ExaminingError, UnreachableError
+from ripemap_schemas.evidence import photo_id_of
+from ripemap_schemas.kafka_settings import KafkaSettings
+from tests.broken_models import failing_classifier
+from tests.commands import finish, json_lines, ripemap, start, table, wait_for
+from tests.photos import jpeg, noise, write_flight
+
+
+def test_a_link_and_a_newer_envelope_wait_and_stall_no_other_drone(postgres, bootstrap, tmp_path):
+    atlas, share, linked = postgres.new_address(), tmp_path / "share", jpeg(noise(1))
+    link = Link(url=f"file://{share}/a.jpg", sha256=photo_id_of(linked))
+    topic = Topic(KafkaSettings(bootstrap=bootstrap), "waiting")
+    with KafkaProducer(bootstrap_servers=bootstrap) as sender:
+        for partition, photo, header in (
+            (0, None, Envelope(name="linked.jpg", link=link).to_header()),
+            (1, jpeg(noise(2)), b'{"version": 2, "pose": "as only a later release reads it"}'),
+            (2, jpeg(noise(3)), Envelope(name="plain.jpg").to_header()),
+        ):
+            sender.send("waiting", photo, b"d", [("ripemap", header)], partition).get()
+    command = "stream", "--atlas", atlas, "--bootstrap", bootstrap, "--topic", "waiting"
+    command += "--model", "fruit", "--no-align", "--json"
+
+    errors = ripemap(*command, "--drain", status=1)[1]
+    assert "--allow-links" in errors.splitlines()[-1]
+    assert "sent by a newer Ripemap" in errors
+    assert [photo["name"] for photo in table(atlas, "photos")] == ["plain.jpg"]
+
+    stream = start(*command, "--allow-links", f"file://{share}")
+    try:
+        assert any("is it mounted?" in line for line in stream.stderr)
+        share.mkdir()
+        (share / "a.jpg").write_bytes(linked)
+        wait_for(lambda: len(table(atlas, "photos")) == 2)
+    finally:
+        stream.send_signal(signal.SIGINT)
+    out, errors = finish(stream)
+    assert json.loads(out) == {"sent": 1, "stored": 1, "duplicates": 0, "rejected": 0}
+    assert "Photos still wait in Kafka: a photo was sent by a newer Ripemap" in errors
+    assert table(atlas, "rejects") == []
+    assert (topic.first_offsets()[1], topic.end_offsets()[1]) == (0, 1)
+    topic.close()
+
+
+@pytest.mark.fleet
+def test_a_run_with_a_failing_model_ends_and_the_next_stores_its_photos(bootstrap, tmp_path):
+    atlas, flight = tmp_path / "a.gpkg", write_flight(tmp_path / "card", 2)
+    command = "run", flight, "--atlas", atlas, "--bootstrap", bootstrap, "--model"
+    errors = ripemap(*command, failing_classifier(tmp_path / "broken.ripemap"), status=1)[1]
+    assert ".JPG: the model broken failed" in errors.splitlines()[-1]
+    assert table(atlas, "rejects") == table(atlas, "photos") == []
+    assert json_lines(*command, "fruit")[0]["rejected"] == 0
+    assert len(table(atlas, "photos")) == 2
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("ripemap.holding.monotonic", lambda: now[0])
+    return now
+
+
+def tries_within_an_hour(clock, error, must_end):
+    held, tries = HeldPartitions(), []
+    held.hold(0, 0, error)
+    for clock[0] in range(3600):
+        if held.release_due(must_end):
+            tries.append(clock[0])
+            assert not held.hold(0, 0, error)
+    return tries, held.lasting_error()
+
+
+def test_a_command_that_must_end_gives_up_on_a_link_that_stays_down(clock):
+    tries, error = tries_within_an_hour(clock, down := UnreachableError("expired"), must_end=True)
+    assert error is down
+    assert tries[-2] <= LINK_PATIENCE_S < tries[-1] < 60
+
+
+def test_a_command_that_must_end_does_not_try_a_failed_model_again(clock):
+    error = ExaminingError("broken")
+    assert tries_within_an_hour(clock, error, must_end=True) == ([], error)
+
+
+def test_an_endless_stream_keeps_trying_and_ever_more_rarely(clock):
+    tries, _ = tries_within_an_hour(clock, ExaminingError("broken"), must_end=False)
+    assert tries[0] < 10
+    assert tries[-1] > 3250
+    assert len(tries) < 20
