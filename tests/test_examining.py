@@ -45,7 +45,9 @@ def test_a_failing_model_is_named(tmp_path):
 def test_detect_names_a_model_that_does_not_load(tmp_path):
     (tmp_path / "a.jpg").write_bytes(PHOTO)
     model = unloadable_detector(tmp_path / "m.ripemap")
-    assert "the model fruit failed" in ripemap("detect", tmp_path, "--model", model, status=1)[1]
+    assert (
+        "the model own-fruit failed" in ripemap("detect", tmp_path, "--model", model, status=1)[1]
+    )
 
 
 @pytest.mark.parametrize(

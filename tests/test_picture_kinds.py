@@ -15,7 +15,7 @@ from ripemap_simulator.scenario import Scenario
 from ripemap_simulator.swarm import fly
 from ripemap_streaming.examining import Examiner, Settings
 from ripemap_vision.false_colour import kind_by_pixels
-from ripemap_vision.model_file import FRUIT_MODEL
+from ripemap_vision.model_file import FRUIT_MODEL, read_model, write_model
 from ripemap_vision.picture import Picture
 from tests.commands import json_lines
 from tests.photos import DJI, jpeg, noise
@@ -133,3 +133,13 @@ def test_they_are_neither_searched_nor_aligned_and_that_is_said(orchard, tmp_pat
     said = [f"not searched for fruit, as it is a {kind} picture" for kind in kinds[1:]]
     assert [row["note"] for row in inspected[1:]] == [row["error"] for row in detected[1:]] == said
     assert "fruit" in detected[0]
+
+
+def test_a_detector_of_other_things_may_search_false_colours(orchard, tmp_path):
+    model = read_model(FRUIT_MODEL)
+    card = model.card.model_copy(update={"name": "deer", "counts": "deer"})
+    write_model(tmp_path / "deer.ripemap", model._replace(card=card))
+    examiner = Examiner([FRUIT_MODEL, tmp_path / "deer.ripemap"], Settings())
+    fruit, deer = examiner.examine(jpeg(Image.fromarray(orchard[..., 0]), xmp=LOW), None).findings
+    assert (fruit.flaw, fruit.fruit) == ("false colour", None)
+    assert (deer.flaw, type(deer.fruit)) == (None, bytes)

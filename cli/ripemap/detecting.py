@@ -16,7 +16,7 @@ from ripemap_schemas.kind_tags import kind_by_name, not_searched
 from ripemap_schemas.tags import JPEG_START, read_tags
 from ripemap_vision.detector import Detector, Fruit
 from ripemap_vision.false_colour import kind_by_pixels
-from ripemap_vision.model_file import read_card, read_model
+from ripemap_vision.model_file import read_model
 from ripemap_vision.picture import Picture
 from ripemap_vision.runners import model_faults
 
@@ -27,9 +27,10 @@ def detect_files(
     """For each file in order, its fruit or the reason why it was not searched."""
     idle: SimpleQueue[Detector] = SimpleQueue()
     count = min(core_count(), len(paths))
-    with native_output_to("detect.log"), model_faults(name := read_card(model).name):
+    name = (model_file := read_model(model)).card.name
+    with native_output_to("detect.log"), model_faults(name):
         for _ in range(count):
-            detector = Detector(read_model(model))
+            detector = Detector(model_file)
             # LiteRT announces itself at its first picture.
             detector.find(Picture.of_pixels(np.zeros((16, 16, 3), np.uint8)))
             idle.put(detector)
@@ -54,9 +55,11 @@ def detect_files(
 def _search(detector: Detector, path: Path, fruit_px: float | None) -> Fruit | str:
     data = read_picture_file(path)
     tags = read_tags(io.BytesIO(data)) if data.startswith(JPEG_START) else None
-    if kind := (tags.kind if tags else None) or kind_by_name(path.name):
+    kind = (tags.kind if tags else None) or kind_by_name(path.name)
+    if kind and not detector.can_search(kind):
         return not_searched(kind)
     picture = Picture(data, tags)
     # The colours are checked last, because the detector's decode serves for that too.
     fruit = detector.find(picture, fruit_px)
-    return not_searched(kind) if (kind := kind_by_pixels(picture)) else fruit
+    kind = kind_by_pixels(picture)
+    return not_searched(kind) if kind and not detector.can_search(kind) else fruit

@@ -133,10 +133,11 @@ def _calibration(
             continue
         focal_x, focal_y, x, y = (n * zoom * scale for n in numbers[:4])
         if all(SHORTEST < focal / now.long < LONGEST for focal in (focal_x, focal_y)):
+            lens = Lens(focal_x=focal_x, focal_y=focal_y)
             if raw.number("drone-dji:dewarpflag") == 1:
-                return Lens(focal_x=focal_x, focal_y=focal_y), notes
-            offsets = {"offset_x": x, "offset_y": y, "distortion": numbers[4:]}
-            return Lens(focal_x=focal_x, focal_y=focal_y, **offsets), notes
+                return lens, notes
+            warp = {"offset_x": x, "offset_y": y, "distortion": numbers[4:]}
+            return lens.model_copy(update=warp), notes
     return None
 
 

@@ -155,7 +155,10 @@ class Examiner:
         needs_colours = not tags.kind and (findings or self._settings.align)
         if needs_colours and (kind := kind_by_pixels(picture)):
             tags = tags.model_copy(update={"kind": kind})
-            findings = [self._search(model, picture, tags) for model in self._detectors]
+            findings = [
+                found if model.can_search(kind) else self._search(model, picture, tags)
+                for model, found in zip(self._detectors, findings, strict=True)
+            ]
         return tags, findings
 
     def _search(self, detector: Detector, picture: Picture, tags: PhotoTags) -> Finding:
@@ -169,7 +172,7 @@ class Examiner:
         scale = resolution_of(tags, fruit_mm)
         if scale:
             known |= {"fruit_px": scale.fruit_px, "highest_m": scale.highest_m}
-        if tags.kind:
+        if not detector.can_search(tags.kind):
             known["flaw"] = tags.kind
         elif scale and scale.resolves_fruit:
             # A grower's own detector may be for something that stands alone on plain ground.

@@ -6,6 +6,7 @@ from scipy.spatial import cKDTree
 
 from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_schemas.limits import MAX_PHOTO_PIXELS
+from ripemap_schemas.photo import PictureKind
 from ripemap_vision.first_pass import busy_lines, only, reopened
 from ripemap_vision.fruit_grid import (
     CELL_PX,
@@ -14,7 +15,7 @@ from ripemap_vision.fruit_grid import (
     encode_padded,
     find_peaks,
 )
-from ripemap_vision.model_file import ModelFile
+from ripemap_vision.model_file import FRUIT, ModelFile
 from ripemap_vision.picture import Picture, Pixels
 from ripemap_vision.ripeness import ripeness_of
 from ripemap_vision.runners import Runner, runner_of
@@ -35,6 +36,10 @@ class Detector:
     ) -> None:
         self.card, self.version = model.card, model.version
         self._runner, self._strip_pixels = runner or runner_of(model.graph), strip_pixels
+
+    def can_search(self, kind: PictureKind | None) -> bool:
+        """Only a detector that says it counts something other than fruit may use false colours."""
+        return kind is None or (kind != "spherical" and self.card.counts not in (None, FRUIT))
 
     def find(
         self, picture: Picture, fruit_px: float | None = None, every_pixel: bool = True

@@ -13,7 +13,7 @@ from ripemap_vision.picture import Picture, Pixels
 Colours = NDArray[np.float32]
 SAMPLES_ACROSS = 32
 # The limits were set on ten near-infrared photos of farmland, two thermal pictures and simulated
-# index maps, against about 3,000 ordinary photos and tiles of orchards, also with colour casts.
+# index maps, against about 3,700 ordinary photos and tiles of orchards, also with colour casts.
 LEAST_CONTRAST = 8.0
 MOST_GREY_CHROMA = 2
 LEAST_INFRARED_SHARE, LEAST_RED_SHARE = 0.9, 0.06
