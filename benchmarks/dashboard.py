@@ -11,12 +11,13 @@ from typing import Any
 
 import httpx
 import numpy as np
+from sqlalchemy import text
 
 from benchmarks.harness import ripemap, table
 from benchmarks.scaling import grid_map, made_up_flight
+from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.maps import save_map
 from ripemap_atlas.store.recording import record
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from tests.browser import DRAWN, chromium
@@ -113,7 +114,7 @@ def measure(work: Path) -> str:
             with GeoPackage(path) as atlas:
                 sizes.append(
                     f"{rows * trees:,} trees, "
-                    f"{atlas.value('SELECT count(*) FROM detections'):,} detections"
+                    f"{atlas.value(text('SELECT count(*) FROM detections')):,} detections"
                 )
             writer.start()
             with subprocess.Popen(

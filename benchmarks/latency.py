@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from sqlalchemy import text
 
 from benchmarks.harness import BRIGHTON, peer_figure, ripemap, table
 from ripemap.broker import Broker
@@ -21,7 +22,7 @@ from ripemap_schemas.files import find_pictures
 from ripemap_streaming.examining import Examiner, Settings
 
 WARM_UP, TIMED, IDLE_S, AFTER_IDLE = 20, 60, 300, 20
-PLACED = "SELECT 1 FROM photos WHERE photo_id = ? AND sigma_m IS NOT NULL"
+PLACED = text("SELECT 1 FROM photos WHERE photo_id = :id AND sigma_m IS NOT NULL")
 
 
 def endless_photos(folder: Path = BRIGHTON) -> Iterator[bytes]:
@@ -63,7 +64,7 @@ def delays(courier: Courier, file: Path, photos: Iterator[bytes], number: int) -
             photo_id = photo_id_of(photo)
             list(courier.deliver([Message("drone", Envelope(), photo)]))
             acknowledged = time.perf_counter()
-            while not atlas.value(PLACED, photo_id):
+            while not atlas.value(PLACED, id=photo_id):
                 time.sleep(0.005)
             found.append(time.perf_counter() - acknowledged)
             time.sleep(max(0, began + 1 - time.perf_counter()))

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 from scipy.spatial import cKDTree
+from sqlalchemy import text
 
 from ripemap.own_atlas import own_atlas
 from ripemap_atlas.camera import camera_of
@@ -88,9 +89,9 @@ def judge(flown: Flown, evidence: Sequence[Evidence]) -> pd.DataFrame:
             Deriver(atlas).finish()
             orchard = load_map(atlas, DEFAULT_ORCHARD)
             rows = atlas.rows(
-                'SELECT photo_id, tree_id, "row", confidence FROM detections ORDER BY fid'
+                text('SELECT photo_id, tree_id, "row", confidence FROM detections ORDER BY fid')
             )
-    matched = pd.DataFrame(map(dict, rows))
+    matched = pd.DataFrame(rows)
     ids, row_names = orchard.trees.tree_id.to_numpy(), orchard.trees.row.to_numpy()
     judged = []
     for photo, seen in zip(evidence, flown.sightings, strict=True):

@@ -12,17 +12,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
+from sqlalchemy import text
 
 from benchmarks.harness import table
 from ripemap_atlas.alignment.point_sets import match_shifted
 from ripemap_atlas.camera import camera_of
+from ripemap_atlas.derive.aligning import align_flight
+from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.deriving import LIVE_WINDOW_PHOTOS, Deriver
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
 from ripemap_atlas.store import flights
-from ripemap_atlas.store.alignments import align_flight
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.maps import load_map, save_map
+from ripemap_atlas.store.maps import load_map
 from ripemap_atlas.store.recording import record
 from ripemap_schemas.envelope import DEFAULT_ORCHARD, Envelope
 from ripemap_schemas.evidence import FEATURE_LAYOUT, Arrival, Evidence, Finding
@@ -139,7 +141,9 @@ def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
         align_flight(atlas, key, orchard)
         whole = time.perf_counter() - started
         shifts = atlas.rows(
-            "SELECT correction ->> '$.shift_m[0]', correction ->> '$.shift_m[1]' FROM alignments"
+            text(
+                "SELECT correction->>'$.shift_m[0]', correction->>'$.shift_m[1]' FROM alignments"
+            )
         )
     right = np.linalg.norm(np.add(list(map(tuple, shifts)), (1.2, 1.6)), axis=1) < 0.5
     return len(arrivals), live, whole, float(right.mean())

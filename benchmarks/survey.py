@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from sqlalchemy import text
+
 from benchmarks.harness import simulated, table, time_run
 from ripemap_atlas.store.address import Address
 from ripemap_schemas.cores import core_count
@@ -22,8 +24,8 @@ def measure(work: Path) -> str:
         file = work / f"{number}.gpkg"
         run = time_run(flight, file, "--orchard", flight / "orchard.geojson", *options)
         with Address(file).open() as atlas:
-            ((photos, size),) = atlas.rows("SELECT count(*), avg(size_bytes) FROM photos")
-            blocks = atlas.rows("SELECT count(fruit), sum(fruit) FROM trees GROUP BY block")
+            ((photos, size),) = atlas.rows(text("SELECT count(*), avg(size_bytes) FROM photos"))
+            blocks = atlas.rows(text("SELECT count(fruit), sum(fruit) FROM trees GROUP BY block"))
         rates.append(run.photos_per_s * sum(trees for trees, _ in blocks) / photos)
         hours = SURVEY_PHOTOS * core_count() / run.photos_per_s / 3600
         fruit = "; ".join(f"{fruit:,.0f}" for _, fruit in blocks)

@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 from PIL import Image
+from sqlalchemy import text
 
 from benchmarks.harness import ripemap, table, time_run
 from benchmarks.scaling import grid_map, made_up_flight
@@ -44,7 +45,7 @@ def on_trees(work: Path, rows: int, trees: int) -> Figures:
     with Address(at[1]).open(write=True) as atlas:
         record(atlas, "", made_up_flight(10, 10, 36, 0, rtk=True))
         Deriver(atlas, align=False).finish()
-        photo = atlas.value("SELECT photo_id FROM photos")
+        photo = atlas.value(text("SELECT photo_id FROM photos"))
     for name in ("status", "picklist", "calibrate", "align"):
         yield command(f"`{name}`", name, *at)
     yield command("`export` to Parquet", "export", work / "out.parquet", *at)
@@ -86,7 +87,7 @@ def on_trees(work: Path, rows: int, trees: int) -> Figures:
                         client.get(route).raise_for_status().elapsed.total_seconds(),
                         None,
                     )
-                row = {"block": first.block, "row": first.row, "picked": True}
+                row = {"trees": places.tree_id[places.row == first.row].tolist(), "picked": True}
                 marked = client.put("api/picked", json=row).raise_for_status()
                 yield "API: mark as picked", marked.elapsed.total_seconds(), None
         finally:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import psutil
 import shapely
+from sqlalchemy import text
 
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import NoAtlasError
@@ -66,11 +67,12 @@ def table(atlas, name, without=("fid",)):
     """Its rows in a fixed order, alike from either store; none while the atlas is being made."""
     try:
         with (atlas if isinstance(atlas, Address) else Address(atlas)).open() as store:
-            rows = store.dicts(f"SELECT * FROM {name}")
+            found = store.rows(text(f"SELECT * FROM {name}"))
     except NoAtlasError:
         return []
+    rows = [row._asdict() for row in found]
     if rows and "geom" in rows[0]:
-        for row, shape in zip(rows, shapely.to_wkb(geometry_of(rows)), strict=True):
+        for row, shape in zip(rows, shapely.to_wkb(geometry_of(found)), strict=True):
             row["geom"] = shape
     return sorted(({k: v for k, v in row.items() if k not in without} for row in rows), key=repr)
 

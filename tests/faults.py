@@ -17,9 +17,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image, ImageDraw
+from sqlalchemy import text
 
+from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.store.address import Address
-from ripemap_atlas.store.maps import save_map
 from ripemap_schemas.errors import UnreachableError
 from tests.cluster import KafkaCluster, SparkCluster
 from tests.commands import answers, json_lines, table, wait_for
@@ -105,7 +106,7 @@ class Fleet:
             service.revive()
         try:
             with self.atlas.open() as atlas:
-                return atlas.value("SELECT count(*) FROM photos")
+                return atlas.value(text("SELECT count(*) FROM photos"))
         except UnreachableError:
             return 0
 

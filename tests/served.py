@@ -1,6 +1,6 @@
 """An atlas with two surveys and awkward names, for the dashboard's tests."""
 
-from ripemap_atlas.store.maps import save_map
+from ripemap_atlas.derive.maps import save_map
 from tests.orchards import LABELS, arrival, grid_trees, store
 from tests.photos import jpeg
 from tests.test_counting import WEST, view_of_tree

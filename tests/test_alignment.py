@@ -10,10 +10,10 @@ from benchmarks.real_alignment import held_out_gaps_m
 from ripemap_atlas.alignment.alleys import follow_alleys
 from ripemap_atlas.alignment.flight import FlightAligner
 from ripemap_atlas.camera import camera_of
+from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.maps.reading import read_orchard_map
 from ripemap_atlas.orchard import Orchard
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.maps import save_map
 from ripemap_schemas.envelope import Envelope
 from ripemap_simulator.render import Scene
 from ripemap_simulator.scenario import Scenario

@@ -7,6 +7,7 @@ import pandas as pd
 import pyogrio
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import text
 
 from ripemap.api import read_atlas
 from ripemap_dashboard.server import serving
@@ -91,7 +92,7 @@ def test_bad_parameters_are_named(client, route, status, named):
 
 def test_other_hosts_and_sites_are_refused(client, surveyed):
     assert client.get("health", headers={"Host": "other.example"}).status_code == 400
-    mark, elsewhere = {"block": "A", "row": "1", "picked": True}, {"Origin": "http://other.example"}
+    mark, elsewhere = {"trees": ["1-6"], "picked": True}, {"Origin": "http://other.example"}
     assert client.put("api/picked", json=mark, headers=elsewhere).status_code == 403
     assert "access-control-allow-origin" not in client.get("collections", headers=elsewhere).headers
     assert json_lines("picklist", "--atlas", surveyed)
@@ -134,8 +135,8 @@ def test_events_resume_where_a_client_left_off(client, surveyed):
     assert "1-30" not in missed
 
 
-def test_a_tree_that_ripens_after_its_row_was_picked_is_still_to_pick(client, surveyed):
-    client.put("api/picked", json={"block": "A", "row": "1", "picked": True})
+def test_a_tree_that_ripens_after_it_was_picked_is_still_to_pick(client, surveyed):
+    client.put("api/picked", json={"trees": ["1-6"], "picked": True})
     assert [run["picked"] for run in client.get("api/picklist").json()["runs"]] == [True]
     with surveyed.open(write=True) as atlas:
         add_view(atlas, 3, "later.jpg", day="09-20", north=1.5)
@@ -144,7 +145,7 @@ def test_a_tree_that_ripens_after_its_row_was_picked_is_still_to_pick(client, su
 
 def test_a_long_read_holds_up_no_writer(surveyed, monkeypatch):
     monkeypatch.setattr("ripemap_atlas.store.geopackage.BUSY_TIMEOUT_S", 1)
-    count = "SELECT count(*) FROM photos"
+    count = text("SELECT count(*) FROM photos")
     with surveyed.open() as reader, reader.reading():
         before = reader.value(count)
         with surveyed.open(write=True) as writer:

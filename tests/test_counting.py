@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from ripemap_atlas.camera import camera_of
+from ripemap_atlas.derive.advice import advice
+from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.resolution import resolution_of
-from ripemap_atlas.store.advice import advice
-from ripemap_atlas.store.maps import save_map
 from ripemap_schemas.evidence import Finding
 from tests.commands import table
 from tests.orchards import FRAME, arrival, grid_trees, posed, store

@@ -4,11 +4,14 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from ripemap_atlas.derive.advice import advice
 from ripemap_atlas.store.address import Address
 from ripemap_dashboard.server import serving
 from tests.browser import CHROMIUM, DRAWN, chromium
+from tests.commands import ripemap
 from tests.needs import needs
 from tests.orchards import store
+from tests.seasons import fly, plant, statuses
 from tests.served import ODD_NAME, add_view, two_surveys
 
 expect.set_options(timeout=20_000)
@@ -95,16 +98,16 @@ def test_names_stay_text_and_labels_can_be_searched(page):
     expect(page.locator("#found")).to_contain_text("2 photos found")
 
 
-def test_a_picked_row_is_remembered_and_the_list_prints_with_a_map(page):
+def test_a_pick_is_remembered_and_the_list_prints_with_a_map(page):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
     expect(page.locator("#sheet-map polyline")).to_have_count(2)
     expect(page.locator("#sheet-map")).to_be_visible()
     page.emulate_media(media="screen")
-    page.get_by_label("Row 1 picked").check()
+    page.get_by_label("Row 1, tree 6 picked").check()
     expect(page.locator(".picked")).to_have_count(1)
     page.reload()
-    expect(page.get_by_label("Row 1 picked")).to_be_checked()
+    expect(page.get_by_label("Row 1, tree 6 picked")).to_be_checked()
 
 
 def test_it_fits_a_phone(page):
@@ -126,3 +129,32 @@ def test_an_empty_atlas_fills_in_live_and_outlasts_a_dropped_connection(blank, t
         store(atlas)
     with serving(address, port=httpx.URL(link).port):
         expect(blank.locator("h1")).to_contain_text("1 tree looks ready")
+
+
+def test_ticking_one_tree_marks_it_alone_and_every_figure_follows(blank, tmp_path):
+    with Address(tmp_path / "a.gpkg").open(write=True) as atlas:
+        plant(atlas)
+        fly(atlas, "2026-09-01", trees=[0, 2, 3])
+        fly(atlas, "2026-09-02", trees=[1], ripeness=0.1)
+    with serving(atlas.address) as link:
+        blank.goto(link)
+        expect(blank.locator("h1")).to_contain_text("3 trees look ready")
+        blank.get_by_label("Row 1, tree 1 picked").check()
+        expect(blank.locator("h1")).to_contain_text("2 trees look ready")
+        expect(blank.locator("#legend li")).to_contain_text(["Looks ready2", "Picked1"])
+        assert statuses(atlas.address) == "p.rr--"
+        title = ripemap("picklist", "--atlas", atlas.address)[0].splitlines()[0]
+        expect(blank.locator("#sheet-title")).to_have_text(title)
+        assert title.startswith("2 of 6 trees look ready")
+
+        blank.get_by_role("button", name="Flights").click()
+        expect(blank.locator("#live .figures").first).to_contain_text("16%covered")
+        expect(blank.locator("#live .notice")).to_have_text(advice_on(atlas.address))
+        blank.get_by_role("button", name="Pick list").click()
+        blank.get_by_label("Row 1, tree 1 picked").uncheck()
+        expect(blank.locator("h1")).to_contain_text("3 trees look ready")
+
+
+def advice_on(address):
+    with address.open() as atlas:
+        return advice(atlas)

@@ -6,11 +6,12 @@ import geopandas
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import text
 
+from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.store import offsets
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.maps import save_map
 from ripemap_atlas.store.recording import record
 from ripemap_schemas.envelope import Original
 from ripemap_schemas.errors import RipemapError
@@ -149,10 +150,10 @@ def test_other_files_are_refused_untouched(tmp_path, change, message):
 
 def test_a_newer_atlas_is_refused_by_every_command(atlas, bootstrap):
     with atlas.writing():
-        atlas.execute("UPDATE ripemap SET format = 99")
+        atlas.execute(text("UPDATE ripemap SET format = 99"))
     for command in (("status",), ("stream", "--bootstrap", bootstrap)):
         assert "newer Ripemap" in ripemap(*command, "--atlas", atlas.address, status=1)[1]
-    assert atlas.value("SELECT count(*) FROM offsets") == 0
+    assert atlas.value(text("SELECT count(*) FROM offsets")) == 0
 
 
 def test_both_stores_give_the_same_answers(postgres, tmp_path):

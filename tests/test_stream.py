@@ -8,8 +8,8 @@ from pathlib import Path
 import jsonschema
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
+from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.maps import save_map
 from ripemap_schemas.tree_update import TreeUpdate
 from tests.commands import finish, json_lines, ripemap, start, table, wait_for
 from tests.orchards import grid_trees

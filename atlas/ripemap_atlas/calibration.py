@@ -1,15 +1,16 @@
 """Scale what the drones saw to the whole crop, by counts made on a few trees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from ripemap_atlas.field_counts import Sample
+from ripemap_atlas.count_checks import Pair, seen_all_round
 from ripemap_atlas.picklist import grouped, natural_order
-from ripemap_atlas.store.surveys import Tree
-from ripemap_atlas.varieties import Varieties
+from ripemap_atlas.records import Hold, Sample, Tree
+from ripemap_atlas.varieties import Rule, Varieties
 
 FEWEST_SAMPLES = 3
 INTERVAL = 0.95
@@ -45,68 +46,78 @@ class Estimate(NamedTuple):
         return [round(self.value * share / unit, digits) for share in shares]
 
 
-def _seen_all_round(tree: Tree) -> float:
-    return tree["fruit"] * 2 / tree["sides"]
-
-
 def suggest_trees(trees: Sequence[Tree], per_block: int) -> list[Tree]:
-    """In each block, surely matched trees from light to heavy, in walking order."""
+    """Choose trees to count in each block, from light to heavy, and list them in walking order."""
     chosen = []
-    for _, block in grouped((tree for tree in trees if tree["sure_of"] == "tree"), "block"):
-        block.sort(key=_seen_all_round)
+    for _, block in grouped(
+        (t for t in trees if t.sure_of == "tree" and t.status != "picked"), "block"
+    ):
+        block.sort(key=seen_all_round)
         count = min(per_block, len(block))
         spread = [block[int((n + 0.5) * len(block) / count)] for n in range(count)]
-        chosen += sorted(spread, key=lambda tree: (natural_order(tree["row"]), tree["position"]))
+        chosen += sorted(spread, key=lambda tree: (natural_order(tree.row), tree.position))
     return chosen
 
 
-def hold_reasons(samples: Sequence[Sample], varieties: Varieties) -> dict[str | None, str | None]:
-    """For each block with readings, why it is not fit to pick, or None if it is."""
-    readings: dict[tuple[str | None, str | None], list[Sample]] = {}
+def latest_holds(
+    samples: Sequence[Sample], trees: Mapping[str, Tree], varieties: Varieties
+) -> list[Hold]:
+    """Say for each block with readings whether the latest of each of its varieties hold it back."""
+    rounds: dict[tuple[str | None, str | None], dict[tuple[date, int], list[Sample]]] = {}
     for sample in samples:
         if sample.starch is not None or sample.firmness_kg is not None:
-            readings.setdefault((sample.tree["block"], sample.tree["variety"]), []).append(sample)
-    reasons: dict[str | None, str | None] = {}
-    for (block, variety), own in readings.items():
-        rule, reason = varieties.rule(variety), None
-        starch = [sample.starch for sample in own if sample.starch is not None]
-        firmness = [sample.firmness_kg for sample in own if sample.firmness_kg is not None]
-        if starch and rule.min_starch is not None and np.mean(starch) < rule.min_starch:
-            reason = f"starch index {np.mean(starch):.1f} is under {rule.min_starch:g}"
-        elif (
-            firmness
-            and rule.max_firmness_kg is not None
-            and np.mean(firmness) > rule.max_firmness_kg
-        ):
-            reason = f"firmness {np.mean(firmness):.1f} kg is over {rule.max_firmness_kg:g}"
-        reasons[block] = reasons.get(block) or reason
-    return reasons
+            tree, when = trees[sample.tree_id], (sample.day or date.min, sample.sheet)
+            rounds.setdefault((tree.block, tree.variety), {}).setdefault(when, []).append(sample)
+    by_block: dict[str | None, list[Hold]] = {}
+    for (block, variety), by_time in rounds.items():
+        own = by_time[max(by_time)]
+        hold = Hold(block, own[0].day, _why_not_mature(own, varieties.rule(variety)))
+        by_block.setdefault(block, []).append(hold)
+    # Of a block's varieties, one that holds it back outweighs the rest until its date has lapsed.
+    return [
+        max(own, key=lambda hold: (hold.reason is not None, hold.day or date.min))
+        for own in by_block.values()
+    ]
 
 
-def block_crops(trees: Sequence[Tree], samples: Sequence[Sample], bin_kg: float) -> list[BlockCrop]:
-    """A block with too few samples of its own uses all the orchard's.
+def _why_not_mature(samples: Sequence[Sample], rule: Rule) -> str | None:
+    starch = [sample.starch for sample in samples if sample.starch is not None]
+    firmness = [sample.firmness_kg for sample in samples if sample.firmness_kg is not None]
+    if starch and rule.min_starch is not None and np.mean(starch) < rule.min_starch:
+        return f"starch index {np.mean(starch):.1f} is under {rule.min_starch:g}"
+    if firmness and rule.max_firmness_kg is not None and np.mean(firmness) > rule.max_firmness_kg:
+        return f"firmness {np.mean(firmness):.1f} kg is over {rule.max_firmness_kg:g}"
+    return None
 
-    Unseen trees count as average.
+
+def block_crops(
+    trees: Sequence[Tree],
+    pairs: Sequence[Pair],
+    weights_g: Mapping[str | None, Sequence[float]],
+    bin_kg: float,
+) -> list[BlockCrop]:
+    """Estimate each block's crop. `weights_g` are of single fruit, by block.
+
+    A block with too few counts of its own uses all the orchard's. Unseen trees count as average.
     """
-    pairs = [s for s in samples if s.counted is not None and s.tree["sure_of"] == "tree"]
-    weighed = [sample for sample in samples if sample.weight_g is not None]
+    every_weight = [weight for own in weights_g.values() for weight in own]
     crops = []
     for name, block in grouped(trees, "block"):
-        seen = [tree for tree in block if tree["fruit"] is not None]
-        own_pairs = [sample for sample in pairs if sample.tree["block"] == name]
-        total = round(sum(tree["fruit"] for tree in seen))
-        crop = BlockCrop(name, len(block), len(seen), len(own_pairs), total, block[0]["held"])
+        seen = [tree for tree in block if tree.fruit is not None]
+        own_pairs = [pair for pair in pairs if pair.tree.block == name]
+        total = round(sum(tree.fruit or 0 for tree in seen))
+        held = next((tree.held for tree in block if tree.held), None)
+        crop = BlockCrop(name, len(block), len(seen), len(own_pairs), total, held)
         fruit = _whole_crop(
             seen, len(block), own_pairs if len(own_pairs) >= FEWEST_SAMPLES else pairs
         )
-        varieties = {tree["variety"] for tree in block}
-        pooled = _whole_crop(seen, len(block), [s for s in pairs if s.tree["variety"] in varieties])
+        varieties = {tree.variety for tree in block}
+        pooled = _whole_crop(seen, len(block), [s for s in pairs if s.tree.variety in varieties])
         # More counts steady the ratio, so those of the same variety join in unless they disagree.
         if fruit and pooled and abs(pooled.value / fruit.value - 1) < fruit.relative_error / 2:
             fruit = fruit._replace(value=pooled.value)
         figures = fruit.bounds(1, None) if fruit else []
-        own_weights = [sample for sample in weighed if sample.tree["block"] == name]
-        if fruit and (grams := _mean([sample.weight_g or 0 for sample in own_weights or weighed])):
+        if fruit and (grams := _mean(weights_g.get(name) or every_weight)):
             kilos = Estimate(
                 fruit.value * grams.value / 1000,
                 float(np.hypot(fruit.relative_error, grams.relative_error)),
@@ -116,15 +127,15 @@ def block_crops(trees: Sequence[Tree], samples: Sequence[Sample], bin_kg: float)
     return crops
 
 
-def _whole_crop(seen: list[Tree], trees: int, pairs: Sequence[Sample]) -> Estimate | None:
+def _whole_crop(seen: list[Tree], trees: int, pairs: Sequence[Pair]) -> Estimate | None:
     """The ratio estimator: true to seen fruit on the counted trees, times all the seen fruit."""
-    counted = np.array([sample.counted for sample in pairs], float)
-    estimated = np.array([_seen_all_round(sample.tree) for sample in pairs])
+    counted = np.array([pair.counted for pair in pairs], float)
+    estimated = np.array([pair.seen for pair in pairs])
     if len(pairs) < FEWEST_SAMPLES or not seen or not estimated.sum() or not counted.sum():
         return None
     ratio = counted.sum() / estimated.sum()
     ratio_error = _half_width(counted - ratio * estimated) / counted.mean()
-    per_tree = np.array([_seen_all_round(tree) for tree in seen])
+    per_tree = np.array([seen_all_round(tree) for tree in seen])
     unseen_error = (
         _half_width(per_tree) / max(per_tree.mean(), 1e-9) * np.sqrt(1 - len(seen) / trees)
     )

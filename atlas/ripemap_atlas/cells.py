@@ -1,13 +1,20 @@
 """A worldwide grid of cells, in which results gather where there is no orchard map."""
 
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import shapely
 
 from ripemap_atlas.arrays import Floats, Indices
+from ripemap_atlas.records import CellView
 
 CELL_M = 10.0
 CELL_LAT = CELL_M / 111_320
 MOST_CELLS_ACROSS = 40
+LEAST_SEARCHED_SHARE = 0.25
 
 
 def _cell_lon(bands: Indices) -> Floats:
@@ -48,3 +55,24 @@ def cells_under(footprint: shapely.Polygon, near: Floats) -> tuple[Indices, Floa
     outlines = cell_outlines(cells)
     shares = shapely.area(shapely.intersection(outlines, footprint)) / shapely.area(outlines)
     return cells[shares > 0], shares[shares > 0]
+
+
+class CellFigures(NamedTuple):
+    views: int
+    fruit: float | None
+    ripe_share: float | None
+    label: str | None
+
+
+def cell_figures(views: Sequence[CellView]) -> CellFigures:
+    """Combine a cell's views into the fruit of an average view, and the commonest label."""
+    labels = Counter(view.label for view in views if view.label)
+    searched = [view for view in views if view.fruit is not None]
+    share = math.fsum(view.share for view in searched)
+    fruit, ripe = sum(v.fruit or 0 for v in searched), sum(v.ripe or 0 for v in searched)
+    return CellFigures(
+        views=len(views),
+        fruit=round(fruit / share, 1) if share >= LEAST_SEARCHED_SHARE else None,
+        ripe_share=round(ripe / fruit, 3) if fruit else None,
+        label=max(sorted(labels), key=labels.__getitem__, default=None),
+    )

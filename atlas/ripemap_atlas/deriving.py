@@ -2,16 +2,17 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import compress
 
-import cv2
-
-from ripemap_atlas.placing import Placer
-from ripemap_atlas.store import answers, flights, maps, pending, surveys, trees
-from ripemap_atlas.store.alignments import align_flight
-from ripemap_atlas.store.base import Store
+from ripemap_atlas.derive.aligning import align_flight
+from ripemap_atlas.derive.figures import update_figures
+from ripemap_atlas.placing import Placement, Placer
+from ripemap_atlas.records import FlightKey
+from ripemap_atlas.store import answers, flights, maps, pending, photos
+from ripemap_atlas.store.base import Row, Store
 from ripemap_schemas.cores import in_parallel
+from ripemap_schemas.errors import RipemapError
 
 # A tree is fused again at each step that shows it, so with nothing live the steps are long.
 PHOTOS_PER_STEP, PHOTOS_PER_FINAL_STEP = 64, 192
@@ -21,6 +22,7 @@ LIVE_WINDOW_PHOTOS = 40
 LIVE_TIME_SHARE = 0.05
 FIRST_LIVE_WAIT_S = 10.0
 MAPS_KEPT = 32
+LONGEST_REASON = 300
 
 
 def writer_of(orchard: str) -> str:
@@ -43,10 +45,10 @@ class Deriver:
         self._atlas, self._align = atlas, align
         self._placer_as_of = lru_cache(MAPS_KEPT)(self._load_placer)
         self._next_live_at = time.monotonic() + FIRST_LIVE_WAIT_S
-        self._aligned_live: dict[flights.FlightKey, float] = {}
+        self._aligned_live: dict[FlightKey, float] = {}
 
     def _load_placer(self, orchard: str, _edition: object) -> Placer:
-        varieties = surveys.load_varieties(self._atlas, orchard)
+        varieties = maps.load_varieties(self._atlas, orchard)
         return Placer(maps.load_map(self._atlas, orchard), varieties)
 
     def _placer(self, orchard: str) -> Placer:
@@ -71,39 +73,60 @@ class Deriver:
         while self.step(final=True):
             pass
 
+    def finish_orchard(self, orchard: str) -> None:
+        while self.step_in(orchard, final=True):
+            pass
+
     def _place(self, orchard: str, most: int = PHOTOS_PER_STEP) -> bool:
-        tickets, photos = pending.waiting_photos(self._atlas, orchard, most)
-        if not photos:
+        """Place the photos at the head of the queue, and update the trees and cells they show."""
+        atlas = self._atlas
+        with atlas.reading():
+            tickets = pending.first_tickets(atlas, orchard, most)
+            stored = [photos.photo_rows(atlas, ticket.photo) for ticket in tickets]
+        if not tickets:
             return False
-        placements = in_parallel(self._placer(orchard).place, photos)
-        with self._atlas.writing():
-            self._atlas.lock(f"orchard {orchard}")
-            # A photo that has changed meanwhile, or left this orchard, has a new ticket.
-            placements = list(compress(placements, pending.clear(self._atlas, tickets)))
-            touched = answers.replace_placements(self._atlas, placements)
+        placer = self._placer(orchard)
+        outcomes = in_parallel(lambda rows: _try_to_place(placer, *rows), stored)
+        touched = answers.Touched(set(), set())
+        with atlas.writing():
+            atlas.lock(f"orchard {orchard}")
+            for ticket, outcome in zip(tickets, outcomes, strict=True):
+                # A photo that has changed meanwhile, or left this orchard, has a new ticket.
+                if not pending.clear(atlas, ticket.ticket):
+                    continue
+                if isinstance(outcome, Placement):
+                    answers.save_placement(atlas, outcome, touched)
+                else:
+                    answers.save_failure(atlas, ticket.photo, outcome, touched)
             # A photo that was sent again for this orchard leaves views in another.
             others = {name for name, _, _ in touched.trees | touched.cells} - {orchard}
-            self._atlas.lock(*(f"orchard {name}" for name in others))
-            answers.update_cells(self._atlas, touched.cells)
-            rules = {name: self._placer(name).varieties for name in {orchard, *others}}
-            trees.update_trees(self._atlas, touched.trees, rules)
+            atlas.lock(*(f"orchard {name}" for name in others))
+            update_figures(atlas, touched, lambda name: self._placer(name).varieties)
         return True
 
-    def _try_to_align(self, key: flights.FlightKey, latest: int | None = None) -> None:
+    def _try_to_align(self, key: FlightKey, latest: int | None = None) -> str | None:
+        """Align a flight. Returns why that failed, since raising would stop every restart too."""
         try:
-            align_flight(self._atlas, key, self._placer(key[0]).orchard, latest)
-        except (ArithmeticError, RuntimeError, ValueError, cv2.error) as error:
-            # Raised, it would stop the stream, and again at each restart.
-            warnings.warn(
-                f"{key[2]} could not be aligned, and is placed by its tags: {error}", stacklevel=1
-            )
+            align_flight(self._atlas, key, self._placer(key.orchard).orchard, latest)
+        except (RipemapError, MemoryError):
+            raise
+        except Exception as error:
+            if latest is None:
+                warnings.warn(f"{key.flight} could not be aligned: {_reason(error)}", stacklevel=1)
+            return _reason(error)
+        return None
 
     def _settle(self, orchard: str, quiet_since: float) -> bool:
         """Solve afresh one flight that has gone quiet."""
         for key, changed_at in flights.unsettled(self._atlas, orchard):
             if changed_at <= quiet_since:
-                self._try_to_align(key)
-                flights.mark_settled(self._atlas, key, changed_at)
+                failure = self._try_to_align(key)
+                with self._atlas.writing():
+                    self._atlas.lock(f"orchard {orchard}")
+                    if failure:
+                        # Live corrections are provisional, and depend on the order of arrival.
+                        flights.forget_alignment(self._atlas, photos.in_flight(key))
+                    flights.mark_settled(self._atlas, key, changed_at, failure)
                 self._aligned_live.pop(key, None)
                 return True
         return False
@@ -122,3 +145,17 @@ class Deriver:
             self._try_to_align(key, LIVE_WINDOW_PHOTOS)
             self._place(orchard)
             self._next_live_at = started + (time.monotonic() - started) / LIVE_TIME_SHARE
+
+
+def _try_to_place(placer: Placer, row: Row, findings: Sequence[Row]) -> Placement | str:
+    """Place a photo, or say why that failed, so that one photo cannot stop the rest."""
+    try:
+        return placer.place(photos.parse_photo(row, findings))
+    except MemoryError:
+        raise
+    except Exception as error:
+        return _reason(error)
+
+
+def _reason(error: Exception) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:LONGEST_REASON]

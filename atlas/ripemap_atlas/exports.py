@@ -13,7 +13,7 @@ from ripemap_atlas.maps.writing import whole_file, write_layer
 from ripemap_atlas.qgis_styles import style_table
 from ripemap_atlas.store import layers
 from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.layout import LAYERS
+from ripemap_atlas.store.tables import LAYERS
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.tables import as_cell
 
@@ -30,17 +30,17 @@ def _chunks(atlas: Store, layer: str) -> Iterator[pd.DataFrame]:
     after = 0
     while True:
         rows = layers.read_page(atlas, layer, layers.Query(after=after), CHUNK_ROWS)
-        table = pd.DataFrame(map(tuple, rows), columns=rows[0].keys() if rows else list(types))[
+        table = pd.DataFrame(map(tuple, rows), columns=rows[0]._fields if rows else list(types))[
             list(types)
         ].astype(types)
         yield (
             geopandas.GeoDataFrame(table, geometry=layers.geometry_of(rows), crs=WGS84)
-            if LAYERS[layer].geometry
+            if layers.shape_of(layer)
             else table
         )
         if len(rows) < CHUNK_ROWS:
             return
-        after = rows[-1]["fid"]
+        after = rows[-1].fid
 
 
 def read_layer(atlas: Store, layer: str) -> pd.DataFrame:
@@ -56,8 +56,6 @@ def export(atlas: Store, out: Path, layer: str | None) -> None:
     suffix = out.suffix.lower()
     if suffix != ".gpkg" and suffix not in WRITERS:
         raise RipemapError(f"{out}: the name must end in .gpkg, {', '.join(WRITERS)}")
-    if not out.parent.is_dir():
-        raise RipemapError(f"{out.parent}: no such folder")
     with whole_file(out) as draft, atlas.reading():
         if suffix == ".gpkg":
             _write_geopackage(atlas, draft, [layer] if layer else list(LAYERS))
@@ -73,7 +71,7 @@ def _write_geopackage(atlas: Store, path: Path, names: list[str]) -> None:
     counts = dict.fromkeys(names, 0)
     for name in names:
         for number, chunk in enumerate(_chunks(atlas, name)):
-            kind = LAYERS[name].geometry
+            kind = layers.shape_of(name)
             pyogrio.write_dataframe(
                 chunk, path, name, "GPKG", geometry_type=kind and kind.title(), append=number > 0
             )

@@ -1,10 +1,11 @@
-"""What a grower counted and measured on a few trees."""
+"""Read the sheet of what a grower counted and measured on a few trees."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from datetime import date
+from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
 
-from ripemap_atlas.store.surveys import Tree
+from ripemap_atlas.records import Sample
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.tables import Table, read_table
 
@@ -24,6 +25,8 @@ COLUMNS = {
     "starch": ("starch", "starchindex", "spi"),
     "firmness_kg": ("firmnesskg", "firmness", "firmnesskgf", "firmnesskgcm2"),
     "firmness_lb": ("firmnesslb", "firmnesslbs", "firmnesslbf"),
+    "date": ("date", "day", "countedon", "datecounted", "countdate", "sampledate", "sampledon"),
+    "confirmed": ("confirmed", "confirm"),
 }
 # Outside these, the unit is not the one that the column's name promises.
 PLAUSIBLE = {
@@ -35,46 +38,66 @@ PLAUSIBLE = {
     "firmness_lb": (0.5, 30, "pounds"),
 }
 KG_PER_LB = 0.45359237
+YES, NO = ("yes", "y", "x", "1", "true", "ok"), ("", "no", "n", "0", "false", "-")
 
 
-class Sample(NamedTuple):
-    tree: Tree
-    counted: float | None
-    weight_g: float | None
-    starch: float | None
-    firmness_kg: float | None
+def read_samples(
+    path: Path, tree_ids: Sequence[str], day: date | None = None, confirm: Collection[str] = ()
+) -> list[Sample]:
+    """Read a sample from each line that has a value.
 
-
-def read_samples(path: Path, trees: Sequence[Tree]) -> list[Sample]:
+    `day` is for the lines without a date, and `confirm` names trees whose values are right.
+    """
     table = read_table(path, COLUMNS, ["tree_id"])
     numbers = [_plausible(table, column) for column in PLAUSIBLE]
-    by_id = {tree["tree_id"]: tree for tree in trees}
+    # People often write the date once, on the first line of a day's work.
+    days = [own or day for own in accumulate(table.dates("date"), lambda above, own: own or above)]
+    known = set(tree_ids)
     # A spreadsheet may have dropped an id's leading zeros.
-    unpadded: dict[str, list[Tree]] = {}
-    for tree in trees:
-        unpadded.setdefault(tree["tree_id"].lstrip("0").casefold(), []).append(tree)
+    unpadded: dict[str, list[str]] = {}
+    for tree_id in tree_ids:
+        unpadded.setdefault(tree_id.lstrip("0").casefold(), []).append(tree_id)
     samples, counted = [], set()
-    for line, tree_id, *values in zip(table.lines, table.cells["tree_id"], *numbers, strict=True):
+    for line, typed, own_day, confirmed, *values in zip(
+        table.lines, table.cells["tree_id"], days, _confirmed(table), *numbers, strict=True
+    ):
         count, grams, kilos, starch, firmness, pounds = values
-        tree_id = tree_id.removeprefix("'")
-        found = (
-            [by_id[tree_id]]
-            if tree_id in by_id
-            else unpadded.get(tree_id.lstrip("0").casefold(), [])
-        )
-        if len(found) != 1 or not tree_id:
-            raise RipemapError(f"{path}, line {line}: the map has no tree {tree_id!r}")
-        if count is not None and found[0]["tree_id"] in counted:
-            raise RipemapError(f"{path}, line {line}: tree {tree_id!r} is counted twice")
-        counted |= {found[0]["tree_id"]} if count is not None else set()
+        typed = typed.removeprefix("'")
+        found = [typed] if typed in known else unpadded.get(typed.lstrip("0").casefold(), [])
+        if len(found) != 1 or not typed:
+            raise RipemapError(f"{path}, line {line}: the map has no tree {typed!r}")
+        if count is not None and (found[0], own_day) in counted:
+            raise RipemapError(f"{path}, line {line}: tree {typed!r} is counted twice")
+        counted |= {(found[0], own_day)} if count is not None else set()
         if any(value is not None for value in values):
-            weight = grams or (kilos and kilos * 1000)
+            grams, firmness = (
+                grams or (kilos and kilos * 1000),
+                firmness or (pounds and pounds * KG_PER_LB),
+            )
             samples.append(
-                Sample(found[0], count, weight, starch, firmness or (pounds and pounds * KG_PER_LB))
+                Sample(
+                    found[0],
+                    own_day,
+                    count,
+                    grams,
+                    starch,
+                    firmness,
+                    confirmed or found[0] in confirm,
+                )
             )
     if not samples:
         raise RipemapError(f"{path}: has no values under count, weight_g, starch or firmness_kg")
+    if strangers := set(confirm) - {sample.tree_id for sample in samples}:
+        raise RipemapError(f"{path}: has no values of tree {min(strangers)!r} to confirm")
     return samples
+
+
+def _confirmed(table: Table) -> list[bool]:
+    texts = [text.casefold() for text in table.cells.get("confirmed", [""] * len(table.lines))]
+    for line, text in zip(table.lines, texts, strict=True):
+        if text not in YES + NO:
+            raise RipemapError(f"{table.path}, line {line}: confirmed is {text!r}; write yes or no")
+    return [text in YES for text in texts]
 
 
 def _plausible(table: Table, column: str) -> list[float | None]:

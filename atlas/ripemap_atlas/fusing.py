@@ -1,12 +1,13 @@
 """A tree's figures in one survey, from all its views."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ripemap_atlas.distinct import POINT_COLUMNS, POINT_TYPE, Glimpse, count_distinct
 from ripemap_atlas.matching import SURE_ENOUGH
+from ripemap_atlas.records import TreeView
 from ripemap_atlas.status import COLOUR_CANNOT_TELL, NOT_COUNTED, status_of
 from ripemap_atlas.varieties import Rule
 from ripemap_atlas.views import SHOWN, VIEW_SHAPE, combine
@@ -36,23 +37,23 @@ def _points(blob: bytes) -> np.ndarray:
     return np.frombuffer(blob, POINT_TYPE).reshape(-1, POINT_COLUMNS).astype(np.float32)
 
 
-def fuse(rows: Sequence[Mapping[str, Any]], rule: Rule) -> TreeFigures:
-    """`rows` are of `tree_views`, in a fixed order, with their photos' times."""
-    latest = max(rows, key=lambda row: row["clock_s"] or 0)
-    figures = TreeFigures(len(rows), latest["taken_at"], latest["clock_s"])
-    fine = [row for row in rows if row["view"] is not None]
-    least = LEAST_RELATIVE_CONFIDENCE * max((row["confidence"] for row in fine), default=0)
-    fine = [row for row in fine if row["confidence"] >= least]
-    views = np.frombuffer(b"".join(row["view"] for row in fine), "<f4").reshape(-1, *VIEW_SHAPE)
+def fuse(rows: Sequence[TreeView], rule: Rule) -> TreeFigures:
+    """Combine a tree's views, which must be in a fixed order, into its figures."""
+    latest = max(rows, key=lambda row: row.clock_s or 0)
+    figures = TreeFigures(len(rows), latest.taken_at, latest.clock_s)
+    fine = [row for row in rows if row.view is not None]
+    least = LEAST_RELATIVE_CONFIDENCE * max((row.confidence for row in fine), default=0)
+    fine = [row for row in fine if row.confidence >= least]
+    views = np.frombuffer(b"".join(row.view or b"" for row in fine), "<f4").reshape(-1, *VIEW_SHAPE)
     count = combine(views.astype(float)) if fine else None
     if count is None:
         return figures
-    distinct = count_distinct([Glimpse(row["flight"], _points(row["points"])) for row in fine])
+    distinct = count_distinct([Glimpse(row.flight, _points(row.points)) for row in fine])
     if distinct is not None:
         count = count._replace(
             fruit=float(np.clip(distinct, *np.multiply(count.fruit, DISTINCT_BOUNDS)))
         )
-    sureness = [(row["confidence"], row["row_confidence"]) for row in fine]
+    sureness = [(row.confidence, row.row_confidence) for row in fine]
     tree, row = np.average(sureness, 0, views[:, SHOWN].sum(axis=1)).tolist()
     sure_of = "tree" if tree > SURE_ENOUGH else "row" if row > SURE_ENOUGH else "block"
     ripe_share = (

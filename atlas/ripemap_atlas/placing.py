@@ -22,6 +22,7 @@ from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 from ripemap_schemas.photo import PhotoTags
 
 Columns = dict[str, Sequence]
+FRUIT = "fruit"
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,19 @@ class StoredPhoto:
 
     @property
     def counted(self) -> Finding | None:
-        """What trees are counted by: a grower's own detector before the built-in one."""
-        searched = [finding for finding in self.findings if finding.fruit is not None]
-        return min(searched, key=lambda f: (f.model == FRUIT_MODEL_NAME, f.model), default=None)
+        """The finding by which trees are counted.
+
+        A grower's own detector of fruit comes first, then the built-in one, and last a detector
+        that does not say what it counts. One that counts anything else is never used.
+        """
+        of_fruit = [f for f in self.findings if f.fruit is not None and f.counts in (FRUIT, None)]
+        return min(of_fruit, key=lambda f: (_rank_as_counter(f), f.model), default=None)
+
+
+def _rank_as_counter(finding: Finding) -> int:
+    if finding.model == FRUIT_MODEL_NAME:
+        return 1
+    return 0 if finding.counts == FRUIT else 2
 
 
 @dataclass
@@ -120,7 +131,8 @@ class Placer:
         photo = placement.photo
         view = Viewpoint(camera, photo.correction)
         searched: list[Finding | None] = [f for f in photo.findings if f.fruit is not None]
-        for finding in searched or [None]:
+        # Trees in view are recorded as seen even if no finding counts them.
+        for finding in searched if photo.counted else [*searched, None]:
             fruit = fruit_of(finding)
             depths = depths_of(photo, finding)
             points, matches = locate_fruit(orchard, view, fruit, depths)
@@ -222,7 +234,7 @@ def _fruit_rows(finding: Finding, lon_lat: Floats, sigma_m: Floats) -> Columns:
     return {
         "model": [finding.model] * len(lon_lat),
         "model_version": [finding.version] * len(lon_lat),
-        "label": ["fruit"] * len(lon_lat),
+        "label": [finding.counts or FRUIT] * len(lon_lat),
         "lon_lat": lon_lat.tolist(),
         "sigma_m": sigma_m.round(2).tolist(),
         **dict(zip(FRUIT_KEYS, fruit_of(finding).round(3).T.tolist(), strict=True)),

@@ -20,6 +20,7 @@ LOOKS = {
     "not_ready": Look("Not ready", "#6fb3b8", "#3c7f86", 0.65),
     "no_fruit": Look("No fruit", "#5b5f58", "#5b5f58", 0.3),
     "unclear": Look("Unclear", "#ffffff", "#5d3fa8", 0.8),
+    "picked": Look("Picked", "#d9c3a0", "#6b5636", 0.5),
     "not_seen": Look("Not seen", "#e6e8dc", "#b4b9a9", 0.55),
 }
 STATUSES = tuple(LOOKS)

@@ -40,6 +40,8 @@ for command in (
     atlas.serve,
     atlas.status,
     atlas.export,
+    atlas.backup,
+    atlas.remove,
     planning.plan,
     mapping.rows,
     mapping.align,

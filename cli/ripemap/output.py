@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from ripemap_schemas.tables import as_cell
+from ripemap_schemas.words import counted as counted
 
 # No markup, so that a file called "[red].jpg" stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -46,10 +47,6 @@ def say_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     csv.writer(RESULTS, lineterminator="\n").writerows(
         [header, *(map(as_cell, row) for row in rows)]
     )
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def progress_bars() -> Progress:

@@ -1,4 +1,4 @@
-"""Open an atlas as its one writer."""
+"""Open an atlas as its one writer, and give it an orchard's map and rules."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -7,17 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from ripemap.output import warn
-from ripemap.workspace import held, workspace_beside
+from ripemap.workspace import held
+from ripemap_atlas.derive.maps import AnotherPlaceError, save_map, save_varieties
 from ripemap_atlas.deriving import writer_of
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.geopackage import check_name
-from ripemap_atlas.store.maps import save_map, save_varieties
+from ripemap_atlas.store.geopackage import check_writable
+from ripemap_atlas.store.opening import STREAM
 from ripemap_atlas.varieties import read_varieties
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from ripemap_schemas.errors import RipemapError
 
-STREAM = "stream"
+
+@contextmanager
+def open_for_writing(address: Address) -> Iterator[Store]:
+    """Open or create an atlas. A file is locked for this process; a database stays shared."""
+    with ExitStack() as stack:
+        if address.file and address.workspace:
+            check_writable(address.file)
+            stack.enter_context(held(address.workspace, address.file))
+        yield stack.enter_context(address.open(write=True))
 
 
 @contextmanager
@@ -28,30 +37,33 @@ def own_atlas(
     varieties: Path | None,
     flown: Sequence[tuple[float, float]] = (),
     streaming: bool = True,
+    any_place: bool = False,
 ) -> Iterator[Store]:
-    """The atlas, with the map and the rules in it.
+    """Open an atlas for writing, and store the map and the rules in it.
 
-    A file is for this process alone. Of a database it has the one stream or else the one orchard.
-    `flown` has the (lon, lat) of photos that the map must be near.
+    In a database this claims the right to be its one stream or, if not `streaming`, to be the one
+    that derives this orchard. `flown` has the (lon, lat) of photos that the map must be near.
+    With `any_place`, the map may replace one of another place.
     """
     orchard, trees = orchard_name or DEFAULT_ORCHARD, None
+    rules = read_varieties(varieties) if varieties else None
     if orchard_map:
         from ripemap_atlas.maps.nearness import check_near
         from ripemap_atlas.maps.reading import read_orchard_map
 
         trees = read_orchard_map(orchard_map, on_guess=warn)
         check_near(orchard_map, trees, np.array(flown))
-    rules = read_varieties(varieties) if varieties else None
-    with ExitStack() as stack:
-        if address.file:
-            check_name(address.file)
-            stack.enter_context(held(workspace_beside(address.file), address.file))
-        atlas = stack.enter_context(address.open(write=True))
+    with open_for_writing(address) as atlas:
         if streaming and not atlas.claim(STREAM, wait=False):
             raise RipemapError(f"{address} is in use by another Ripemap command")
         atlas.claim(writer_of(orchard), wait=True)
         if trees is not None:
-            save_map(atlas, orchard, trees)
+            try:
+                changes = save_map(atlas, orchard, trees, any_place)
+            except AnotherPlaceError as error:
+                raise RipemapError(f"{orchard_map}: {error}") from error
+            if changes:
+                warn(f"{orchard_map} replaces the map of {orchard}: {changes}.")
         if rules is not None:
             save_varieties(atlas, orchard, rules)
         if streaming:

@@ -14,12 +14,12 @@ from pyspark.sql import DataFrame, SparkSession
 from ripemap.devices import float_weights, uses_gpu, with_gpus
 from ripemap.holding import HeldPartitions
 from ripemap.output import warn
-from ripemap.own_atlas import STREAM
 from ripemap.publishing import publish_changes
 from ripemap.spark import SPARK_ERRORS, Cluster
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store import activity, offsets
 from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.opening import STREAM
 from ripemap_producers.topic import Topic
 from ripemap_producers.tree_topic import TreeTopic
 from ripemap_schemas.errors import RipemapError, UnreachableError

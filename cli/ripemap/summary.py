@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ripemap.output import counted, say, say_json, warn
+from ripemap_atlas.derive.advice import advice
 from ripemap_atlas.store import ledger
-from ripemap_atlas.store.advice import advice
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.overview import overview
 from ripemap_schemas.evidence import Receipt

@@ -1,5 +1,6 @@
 """OGC API - Features, part 1: the atlas's layers as GeoJSON."""
 
+from operator import itemgetter
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request
@@ -7,7 +8,7 @@ from fastapi.responses import JSONResponse
 
 from ripemap_atlas.store import layers
 from ripemap_atlas.store.base import Row
-from ripemap_atlas.store.layout import LAYERS
+from ripemap_atlas.store.tables import LAYERS
 from ripemap_dashboard.parameters import LARGEST_ID, Atlas, BoundingBox, Span
 from ripemap_schemas.errors import BadParameterError
 
@@ -100,7 +101,7 @@ def items(
     rows = layers.read_page(atlas, layer, layers.Query(box, span_s, after), limit + 1)
     links = [{"rel": "self", "type": GEOJSON, "href": str(request.url)}]
     if len(rows) > limit:
-        rest = request.url.include_query_params(after=rows[limit - 1]["fid"])
+        rest = request.url.include_query_params(after=rows[limit - 1].fid)
         links.append({"rel": "next", "type": GEOJSON, "href": str(rest)})
     features = _features(atlas, layer, rows[:limit])
     page = {
@@ -127,13 +128,14 @@ def item(
 
 def _features(atlas: Atlas, layer: str, rows: list[Row]) -> list[dict[str, Any]]:
     names = [name for name in layers.columns_of(layer) if name != "fid"]
-    shapes = layers.geometry_of(rows) if LAYERS[layer].geometry else [None] * len(rows)
+    shapes = layers.geometry_of(rows) if layers.shape_of(layer) else [None] * len(rows)
+    values_of = itemgetter(*(LAYERS[layer].c.keys().index(name) for name in names))
     return [
         {
             "type": "Feature",
-            "id": row["fid"],
+            "id": row.fid,
             "geometry": shape and shape.__geo_interface__,
-            "properties": {name: row[name] for name in names},
+            "properties": dict(zip(names, values_of(row), strict=True)),
         }
         for row, shape in zip(rows, shapes, strict=True)
     ]

@@ -3,23 +3,26 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from typing import Annotated, Any
 
 import shapely
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from ripemap_atlas.picklist import pick_list
-from ripemap_atlas.store import activity, details, layers, ledger, maps, surveys
+from ripemap_atlas.derive.advice import season_notice, survey_report
+from ripemap_atlas.picklist import held_blocks, pick_list, title_of
+from ripemap_atlas.store import activity, details, field_records, layers, ledger, maps, surveys
 from ripemap_atlas.store.base import Store
 from ripemap_dashboard.parameters import Atlas, BoundingBox, Orchard, Survey
 from ripemap_dashboard.snapshot import Snapshot, row_ends
 from ripemap_schemas.envelope import Name
-from ripemap_schemas.errors import BadParameterError, NotFoundError
+from ripemap_schemas.errors import BadParameterError
 
 router = APIRouter(prefix="/api", tags=["Orchard"])
 MOST_SNAPSHOTS, MOST_FOOTPRINTS, MOST_CELLS = 4, 300, 4000
+MOST_MARKED_AT_ONCE = 1_000_000
 
 
 class Snapshots:
@@ -49,7 +52,7 @@ class Snapshots:
 def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) -> JSONResponse:
     """An orchard's trees by status and block, its surveys, the drones and the receipt."""
     with request.app.state.snapshots.current(atlas, orchard, survey) as snapshot:
-        trees = snapshot and snapshot.summary()
+        trees = snapshot and snapshot.summary(maps.load_varieties(atlas, orchard))
     names = surveys.survey_names(atlas, orchard)
     return JSONResponse(
         {
@@ -57,12 +60,19 @@ def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) ->
             "orchards": surveys.orchard_names(atlas),
             "surveys": names,
             "map": trees,
+            "season_notice": None if survey else season_notice(atlas, orchard, date.today()),
             "flights": activity.tracks(atlas, orchard, survey or names[-1]) if names else [],
             "stream": activity.stream_state(atlas),
             "receipt": ledger.receipt(atlas).model_dump(),
             "rejects": activity.latest_rejects(atlas),
         }
     )
+
+
+@router.get("/advice")
+def advice(atlas: Atlas, orchard: Orchard, survey: Survey) -> dict[str, Any]:
+    """How much of the map a survey counted, by default the latest, and the advice on it."""
+    return survey_report(atlas, orchard, survey)._asdict()
 
 
 @router.get("/view")
@@ -87,7 +97,7 @@ def view(
             shapely.get_coordinates(shape).round(7).tolist() for shape in layers.geometry_of(rows)
         )
         return [
-            {"ring": ring, **{name: row[name] for name in columns}}
+            {"ring": ring, **{name: getattr(row, name) for name in columns}}
             for row, ring in zip(rows, rings, strict=True)
         ]
 
@@ -106,9 +116,7 @@ def view(
 def tree(atlas: Atlas, orchard: Orchard, survey: Survey, tree_id: str) -> dict[str, Any]:
     """A tree's history, and its fruit in the photos that show it best."""
     found = details.tree_details(atlas, orchard, tree_id, survey)
-    return found | {
-        "ripe_at": surveys.load_varieties(atlas, orchard).rule(found["variety"]).ripe_at
-    }
+    return found | {"ripe_at": maps.load_varieties(atlas, orchard).rule(found["variety"]).ripe_at}
 
 
 @router.get("/photos")
@@ -149,53 +157,38 @@ def picklist(
         float, Query(ge=0, le=1, description="A run's lowest share of ripe fruit")
     ] = 0,
 ) -> JSONResponse:
-    """Runs of ready trees in walking order, picked rows included, and the ends of each row."""
+    """Runs of ready trees in walking order, picked ones included, and the ends of each row."""
     with request.app.state.snapshots.current(atlas, orchard, survey) as snapshot:
         trees = [
-            t
-            for t in (snapshot.trees if snapshot else [])
-            if block in (None, t["block"]) and variety in (None, t["variety"])
+            tree
+            for tree in (snapshot.trees if snapshot else [])
+            if block in (None, tree.block) and variety in (None, tree.variety)
         ]
-    places = {tree["tree_id"]: (tree["lon"], tree["lat"]) for tree in trees}
-    picked = {tree["tree_id"] for tree in trees if tree["picked"]}
-    open_rows = {
-        (tree["block"], tree["row"])
-        for tree in trees
-        if tree["sure_of"] == "row" and not tree["picked"]
-    }
-    runs = pick_list(
-        trees, surveys.load_varieties(atlas, orchard), ("ready", "nearly") if nearly else ("ready",)
-    )
+    places = {tree.tree_id: (tree.lon, tree.lat) for tree in trees}
+    statuses = ("ready", "nearly") if nearly else ("ready",)
+    runs = pick_list(trees, maps.load_varieties(atlas, orchard), statuses)
+    runs = [run for run in runs if run.ripe_share >= least_ripe]
     return JSONResponse(
         {
+            "title": title_of(runs, len(trees)),
             "runs": [
-                {
-                    **run._asdict(),
-                    "picked": {run.first_tree, run.last_tree} <= picked
-                    or (run.sure_of == "row" and (run.block, run.row) not in open_rows),
-                    "ends": [places.get(run.first_tree), places.get(run.last_tree)],
-                }
+                {**run._asdict(), "ends": [places.get(run.first_tree), places.get(run.last_tree)]}
                 for run in runs
-                if run.ripe_share >= least_ripe
             ],
             "rows": row_ends(trees),
-            "held": [
-                {"block": name, "reason": why}
-                for name, why in dict.fromkeys((t["block"], t["held"]) for t in trees if t["held"])
-            ],
+            "held": [{"block": name, "reason": why} for name, why in held_blocks(trees).items()],
         }
     )
 
 
 class Picked(BaseModel):
-    block: Name | None
-    row: Name
+    trees: list[Name] = Field(max_length=MOST_MARKED_AT_ONCE)
     picked: bool
 
 
 @router.put("/picked", status_code=204)
 def put_picked(orchard: Orchard, survey: Survey, atlas: Atlas, mark: Picked) -> None:
-    """Mark a row as picked, or not. The mark lapses when the row is surveyed again."""
+    """Mark trees as picked, or not. A tree's mark lapses when it is surveyed again."""
     atlas.stop_reading()
-    if not surveys.mark_picked(atlas, orchard, survey, mark.block, mark.row, mark.picked):
-        raise NotFoundError("row: there is no such one")
+    day = date.today() if mark.picked else None
+    field_records.mark_picked(atlas, orchard, survey, mark.trees, day)

@@ -8,8 +8,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from ripemap_atlas.store import ledger, surveys
-from ripemap_atlas.store.base import NoAtlasError, Store
-from ripemap_atlas.store.layers import Box
+from ripemap_atlas.store.base import Box, NoAtlasError, Store
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from ripemap_schemas.errors import BadParameterError, NotFoundError
 

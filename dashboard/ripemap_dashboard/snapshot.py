@@ -1,15 +1,17 @@
 """An orchard's trees in memory, kept up to date by reading only those that changed."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from ripemap_atlas.frame import wrap_degrees
-from ripemap_atlas.picklist import natural_order
+from ripemap_atlas.picklist import natural_order, pick_list, trees_to_pick
+from ripemap_atlas.records import Tree
 from ripemap_atlas.status import STATUSES
 from ripemap_atlas.store import changes, surveys
-from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.layers import Box
+from ripemap_atlas.store.base import Box, Store
+from ripemap_atlas.varieties import Varieties
 
 MOST_TREES_DRAWN = 5000
 MOST_TREES_IN_PATCHES = 30_000
@@ -23,37 +25,44 @@ class Snapshot:
         self._orchard, self._survey = orchard, survey
         self._number = changes.last_change(atlas)
         self.trees = trees = surveys.surveyed_trees(atlas, orchard, survey)
-        self._slots = {tree["tree_id"]: slot for slot, tree in enumerate(trees)}
-        lon, self._lat = (np.array([tree[axis] for tree in trees]) for axis in ("lon", "lat"))
+        self._slots = {tree.tree_id: slot for slot, tree in enumerate(trees)}
+        lon, self._lat = (
+            np.array([getattr(tree, axis) for tree in trees]) for axis in ("lon", "lat")
+        )
         # In one piece, even across the antimeridian.
         self._lon = lon[0] + wrap_degrees(lon - lon[0])
-        self._blocks = sorted({tree["block"] for tree in trees}, key=natural_order)
+        self._blocks = sorted({tree.block for tree in trees}, key=natural_order)
         numbers = {block: number for number, block in enumerate(self._blocks)}
-        self._block = np.array([numbers[tree["block"]] for tree in trees])
+        self._block = np.array([numbers[tree.block] for tree in trees])
         self._status, self._before = np.zeros((2, len(trees)), np.intp)
         self._measures = np.zeros((len(trees), len(MEASURES)))
-        self._varieties = sorted({tree["variety"] for tree in trees if tree["variety"]})
+        self._in_doubt: dict[int, Tree] = {}
+        self._varieties = sorted({tree.variety for tree in trees if tree.variety})
         self._take(trees)
 
     def catch_up(self, atlas: Store) -> None:
         number = changes.last_change(atlas)
         if number > self._number:
-            self._take(surveys.surveyed_trees(atlas, self._orchard, self._survey, self._number))
+            self._take(surveys.changed_trees(atlas, self._orchard, self._survey, self._number))
             self._number = number
 
-    def _take(self, trees: list[surveys.Tree]) -> None:
-        slots = [self._slots[tree["tree_id"]] for tree in trees]
+    def _take(self, trees: list[Tree]) -> None:
+        slots = [self._slots[tree.tree_id] for tree in trees]
         for slot, tree in zip(slots, trees, strict=True):
             self.trees[slot] = tree
+            if tree.sure_of in ("row", "block"):
+                self._in_doubt[slot] = tree
+            else:
+                self._in_doubt.pop(slot, None)
         codes = {None: -1} | {status: code for code, status in enumerate(STATUSES)}
-        self._status[slots] = [codes[tree["shown"]] for tree in trees]
-        self._before[slots] = [codes[tree["before"]] for tree in trees]
-        self._measures[slots] = np.array(
-            [[tree[name] for name in MEASURES] for tree in trees], float
-        ).reshape(-1, len(MEASURES))
-        self._measures[[s for s in slots if self.trees[s]["sure_of"] != "tree"], :2] = np.nan
+        self._status[slots] = [codes[tree.status] for tree in trees]
+        self._before[slots] = [codes[tree.status_before] for tree in trees]
+        self._measures[slots] = np.array(list(map(attrgetter(*MEASURES), trees)), float).reshape(
+            -1, len(MEASURES)
+        )
+        self._measures[[s for s in slots if self.trees[s].sure_of != "tree"], :2] = np.nan
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, rules: Varieties) -> dict[str, Any]:
         counts = np.bincount(
             self._block * len(STATUSES) + self._status, minlength=len(self._blocks) * len(STATUSES)
         )
@@ -62,9 +71,11 @@ class Snapshot:
             np.bincount(self._block, axis) / counts.sum(axis=1) for axis in (self._lon, self._lat)
         ]
         compared = (self._before >= 0) & (self._before != self._status)
+        doubtful_runs = pick_list(list(self._in_doubt.values()), rules)
         return {
             "trees": len(self.trees),
             "statuses": dict(zip(STATUSES, counts.sum(axis=0).tolist(), strict=True)),
+            "ready_in_doubt": trees_to_pick(doubtful_runs, "ready", in_doubt=True),
             "blocks": [
                 {
                     "block": name,
@@ -95,7 +106,7 @@ class Snapshot:
         changed = (self._before[slots] >= 0) & (self._before[slots] != status)
         if len(slots) <= MOST_TREES_DRAWN:
             trees = [self.trees[slot] for slot in slots.tolist()]
-            ids = {"tree_id": [tree["tree_id"] for tree in trees], "rows": _row_labels(trees)}
+            ids = {"tree_id": [tree.tree_id for tree in trees], "rows": _row_labels(trees)}
             return _columns(lon, lat, status, changed, self._measures[slots]) | ids
         stretch = 1 / np.cos(np.radians(self._lat[0]))
         # Sizes go by powers of two and the grid stays put, so that panning does not reshuffle it.
@@ -136,23 +147,23 @@ def _columns(
     }
 
 
-def row_ends(trees: list[surveys.Tree]) -> list[dict[str, Any]]:
-    rows: dict[tuple, list[surveys.Tree]] = {}
+def row_ends(trees: list[Tree]) -> list[dict[str, Any]]:
+    rows: dict[tuple, list[Tree]] = {}
     for tree in trees:
-        rows.setdefault((tree["block"], tree["row"]), []).append(tree)
+        rows.setdefault((tree.block, tree.row), []).append(tree)
     return [
         {
             "block": block,
             "row": row,
             "ends": [
-                (end["lon"], end["lat"])
-                for end in (pick(own, key=lambda t: t["position"]) for pick in (min, max))
+                (end.lon, end.lat)
+                for end in (pick(own, key=lambda t: t.position) for pick in (min, max))
             ],
         }
         for (block, row), own in rows.items()
     ]
 
 
-def _row_labels(trees: list[surveys.Tree]) -> list[dict[str, Any]]:
+def _row_labels(trees: list[Tree]) -> list[dict[str, Any]]:
     rows = row_ends(trees)
     return rows if len(rows) <= MOST_ROW_LABELS else []

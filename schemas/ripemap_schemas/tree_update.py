@@ -8,7 +8,7 @@ from pydantic import Field
 from ripemap_schemas.photo import Record
 
 DEFAULT_TREES_TOPIC = "ripemap.trees"
-Status = Literal["ready", "nearly", "not_ready", "no_fruit", "unclear", "not_seen"]
+Status = Literal["ready", "nearly", "not_ready", "no_fruit", "unclear", "picked", "not_seen"]
 
 
 class TreeUpdate(Record):

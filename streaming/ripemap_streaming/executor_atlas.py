@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.overview import atlas_id
 from ripemap_schemas.errors import UnreachableError
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ def connection_to(address: Address) -> Store:
         _connections[address.text] = address.open()
     atlas = _connections[address.text]
     try:
-        atlas.value("SELECT 1")
+        atlas_id(atlas)
     except UnreachableError:
         atlas.reconnect()
     return atlas

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Address:
-    """As text it shows no password."""
+    """The path or URL of an atlas. As text it shows no password."""
 
     def __init__(self, place: str | PathLike[str]) -> None:
         self.text = str(place)
@@ -25,12 +25,13 @@ class Address:
     def __str__(self) -> str:
         return self._shown
 
+    @property
+    def workspace(self) -> Path | None:
+        """The folder beside a file, for its writer's lock, the broker's data and the logs."""
+        return self.file and self.file.resolve().with_name(f"{self.file.resolve().name}.ripemap")
+
     def open(self, write: bool = False) -> "Store":
         """With `write`, a missing atlas is created; without, that raises `NoAtlasError`."""
-        if self.file:
-            from ripemap_atlas.store.geopackage import GeoPackage
+        from ripemap_atlas.store.opening import open_atlas
 
-            return GeoPackage(self.file, write)
-        from ripemap_atlas.store.postgis import Postgis
-
-        return Postgis(self, write)
+        return open_atlas(self, write)

@@ -3,16 +3,22 @@
 Only a tree's last change is kept, so the list stays as small as the map.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from ripemap_atlas.store.base import Store
+from sqlalchemy import func, select
+
+from ripemap_atlas.store import tables
+from ripemap_atlas.store.base import Store, in_chunks
+from ripemap_atlas.store.tables import tree_changes, trees
 from ripemap_schemas.tree_update import TreeUpdate
 
-INTO = "INSERT INTO tree_changes (orchard, tree_id)"
-RENUMBER = "ON CONFLICT (orchard, tree_id) DO UPDATE SET number = excluded.number"
 # Held to the commit, so that no reader sees a later number before an earlier one.
 LOCK = "changes"
+IS_OF_TREE = (tree_changes.c.orchard == trees.c.orchard) & (
+    tree_changes.c.tree_id == trees.c.tree_id
+)
+LAST_CHANGE = select(func.max(tree_changes.c.number))
 
 
 class Change(NamedTuple):
@@ -23,38 +29,46 @@ class Change(NamedTuple):
     """None if the tree has left the map."""
 
 
-def note(atlas: Store, trees: Iterable[Sequence[str]]) -> None:
-    """Pairs of orchard and tree id."""
+def note(atlas: Store, orchard: str, tree_ids: Iterable[str] | None = None) -> None:
+    """Put some of an orchard's trees at the end of the list, or by default all of them."""
     atlas.lock(LOCK)
-    atlas.execute_many(f"{INTO} VALUES (?, ?) {RENUMBER}", trees)
-
-
-def note_all(atlas: Store, orchard: str) -> None:
-    atlas.lock(LOCK)
-    every = "SELECT orchard, tree_id FROM trees WHERE orchard = ? ORDER BY fid"
-    atlas.execute(f"{INTO} {every} {RENUMBER}", orchard)
+    every = select(trees.c.orchard, trees.c.tree_id).filter_by(orchard=orchard)
+    parts = (
+        [every]
+        if tree_ids is None
+        else [every.where(trees.c.tree_id.in_(chunk)) for chunk in in_chunks(tree_ids)]
+    )
+    key = ["orchard", "tree_id"]
+    for part in parts:
+        insertion = atlas.insertion(tree_changes).from_select(key, part.order_by(trees.c.tree_id))
+        renumbered = {"number": insertion.excluded.number}
+        atlas.execute(insertion.on_conflict_do_update(index_elements=key, set_=renumbered))
 
 
 def last_change(atlas: Store) -> int:
-    return atlas.value("SELECT max(number) FROM tree_changes") or 0
+    return atlas.value(LAST_CHANGE) or 0
 
 
 def changes_after(atlas: Store, number: int, most: int) -> list[Change]:
+    figures = [column for column in trees.c if column.name not in tree_changes.c]
     rows = atlas.rows(
-        """SELECT * FROM tree_changes LEFT JOIN trees USING (orchard, tree_id)
-        WHERE number > ? ORDER BY number LIMIT ?""",
-        *(number, most),
+        select(tree_changes, *figures)
+        .select_from(tree_changes.outerjoin(trees, IS_OF_TREE))
+        .where(tree_changes.c.number > number)
+        .order_by(tree_changes.c.number)
+        .limit(most)
     )
     return [
-        Change(r["number"], r["orchard"], r["tree_id"], TreeUpdate(**r) if r["fid"] else None)
-        for r in rows
+        Change(row.number, row.orchard, row.tree_id, row.fid and TreeUpdate(**row._asdict()))
+        for row in rows
     ]
 
 
 def published(atlas: Store, topic: str) -> int:
-    return atlas.value("SELECT number FROM published WHERE topic = ?", topic) or 0
+    row = atlas.find_one(tables.published, topic=topic)
+    return row.number if row else 0
 
 
 def mark_published(atlas: Store, topic: str, number: int) -> None:
     with atlas.writing():
-        atlas.upsert("published", ("topic",), topic=topic, number=number)
+        atlas.upsert(tables.published, ["topic"], topic=topic, number=number)

@@ -4,87 +4,112 @@ import heapq
 import json
 from typing import Any
 
+import sqlalchemy as sa
+from sqlalchemy import func, select
+
 from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.layout import DETECTIONS_PER_PHOTO
+from ripemap_atlas.store.history import tree_history
+from ripemap_atlas.store.tables import (
+    DETECTIONS_PER_PHOTO,
+    detections,
+    findings,
+    photos,
+    previews,
+    tree_views,
+    trees,
+)
 from ripemap_schemas.errors import NotFoundError
 
 PHOTOS_OF_A_TREE = 4
 MOST_FOUND = 200
-PHOTO = """photo_id, name, drone, taken_at, lon, lat, width, height,
-    EXISTS (SELECT 1 FROM previews WHERE previews.photo = photos.fid) AS has_preview"""
+PHOTO = (
+    *photos.c["photo_id", "name", "drone", "taken_at", "lon", "lat", "width", "height"],
+    sa.exists().where(previews.c.photo == photos.c.fid).label("has_preview"),
+)
+_ORCHARD = sa.bindparam("orchard", type_=trees.c.orchard.type)
+_TREE_ID = sa.bindparam("tree_id", type_=trees.c.tree_id.type)
+TREE = select(
+    *trees.c["tree_id", "row", "block", "position", "variety", "lon", "lat", "survey"]
+).filter_by(orchard=_ORCHARD, tree_id=_TREE_ID)
+BEST_PHOTOS = (
+    select(photos.c.fid, *PHOTO)
+    .select_from(tree_views.join(photos, photos.c.fid == tree_views.c.photo))
+    .where(
+        tree_views.c.orchard == _ORCHARD,
+        tree_views.c.tree_id == _TREE_ID,
+        tree_views.c.survey == sa.bindparam("survey"),
+    )
+    .order_by(func.length(tree_views.c.points).desc(), photos.c.photo_id)
+    .limit(PHOTOS_OF_A_TREE)
+)
+FRUIT_ON_TREE = (
+    select(*detections.c["x", "y", "r", "ripeness"])
+    .where(
+        detections.c.fid >= sa.bindparam("first"),
+        detections.c.fid < sa.bindparam("end"),
+        detections.c.tree_id == _TREE_ID,
+        detections.c.x.is_not(None),
+        detections.c.label == "fruit",
+    )
+    .order_by(detections.c.fid)
+)
+HISTORY = (
+    tree_history.select()
+    .filter_by(orchard=_ORCHARD, tree_id=_TREE_ID)
+    .order_by(tree_history.c.seen_s.nulls_first(), tree_history.c.survey)
+)
 
 
 def tree_details(atlas: Store, orchard: str, tree_id: str, survey: str | None) -> dict[str, Any]:
-    """Its place in the map, its figures in each survey, and the photos of one that show it best."""
-    key = "orchard = ? AND tree_id = ?"
-    found = atlas.dicts(
-        f'SELECT tree_id, "row", block, position, variety, lon, lat, survey FROM trees WHERE {key}',
-        orchard,
-        tree_id,
-    )
+    """Give a tree's place in the map, its history, and the photos of a survey that show it best."""
+    key = {"orchard": orchard, "tree_id": tree_id}
+    found = atlas.dicts(TREE, **key)
     if not found:
         raise NotFoundError(f"no tree {tree_id!r}")
     tree = found[0] | {"survey": survey or found[0]["survey"]}
-    photos = atlas.dicts(
-        f"""SELECT fid, {PHOTO} FROM tree_views AS views JOIN photos ON fid = views.photo
-        WHERE views.orchard = ? AND tree_id = ? AND views.survey = ?
-        ORDER BY length(points) DESC, photo_id LIMIT {PHOTOS_OF_A_TREE}""",
-        *(orchard, tree_id, tree["survey"]),
-    )
-    for photo in photos:
+    best = atlas.dicts(BEST_PHOTOS, **key, survey=tree["survey"])
+    for photo in best:
         first = photo.pop("fid") * DETECTIONS_PER_PHOTO
         photo["fruit"] = atlas.dicts(
-            """SELECT x, y, r, ripeness FROM detections
-            WHERE fid >= ? AND fid < ? AND tree_id = ? AND x IS NOT NULL ORDER BY fid""",
-            *(first, first + DETECTIONS_PER_PHOTO, tree_id),
+            FRUIT_ON_TREE, first=first, end=first + DETECTIONS_PER_PHOTO, tree_id=tree_id
         )
-    history = atlas.dicts(
-        f"SELECT * FROM tree_history WHERE {key} ORDER BY seen_s NULLS FIRST, survey",
-        orchard,
-        tree_id,
-    )
-    return tree | {"history": history, "photos": photos}
+    return tree | {"history": atlas.dicts(HISTORY, **key), "photos": best}
 
 
 def photo_details(atlas: Store, photo_id: str) -> dict[str, Any]:
-    found = atlas.dicts(
-        f"SELECT fid, {PHOTO}, height_m, flight FROM photos WHERE photo_id = ?", photo_id
-    )
+    query = select(*photos.c["fid", "height_m", "flight"], *PHOTO)
+    found = atlas.dicts(query.where(photos.c.photo_id == photo_id))
     if not found:
         raise NotFoundError(f"no photo {photo_id!r}")
-    findings = atlas.rows(
-        "SELECT labels, flaw FROM findings WHERE photo = ? ORDER BY model", found[0].pop("fid")
-    )
-    labels = [label for finding in findings for label in json.loads(finding["labels"])]
+    own = sorted(atlas.find(findings, photo=found[0].pop("fid")), key=lambda each: each.model)
     return found[0] | {
-        "labels": labels,
-        "flaw": next((f["flaw"] for f in findings if f["flaw"]), None),
+        "labels": [label for finding in own for label in json.loads(finding.labels)],
+        "flaw": next((finding.flaw for finding in own if finding.flaw), None),
     }
 
 
 def preview_of(atlas: Store, photo_id: str) -> bytes:
-    jpeg = atlas.value(
-        "SELECT jpeg FROM previews JOIN photos ON fid = photo WHERE photo_id = ?", photo_id
-    )
-    if jpeg is None:
+    photo = atlas.find_one(photos, photo_id=photo_id)
+    preview = atlas.find_one(previews, photo=photo.fid) if photo else None
+    if preview is None:
         raise NotFoundError(f"no preview of photo {photo_id!r}")
-    return jpeg
+    return preview.jpeg
 
 
 def photos_labelled(atlas: Store, orchard: str, text: str) -> list[dict[str, Any]]:
-    """Those with a label that contains `text`, the surest first."""
+    """Find the photos with a label that contains `text`, the surest first."""
     best: dict[int, tuple[float, str]] = {}
     wanted = text.casefold()
     for fid, labels in atlas.rows(
-        """SELECT photo, labels FROM findings JOIN photos ON fid = photo
-        WHERE orchard = ? AND labels != '[]'""",
-        orchard,
+        select(findings.c.photo, findings.c.labels)
+        .join(photos, photos.c.fid == findings.c.photo)
+        .where(photos.c.orchard == orchard, findings.c.labels != "[]")
     ):
         for label in json.loads(labels):
             if wanted in label["label"].casefold():
                 best[fid] = max(best.get(fid, (0, "")), (label["score"], label["label"]))
+    by_fid = select(*PHOTO).where(photos.c.fid == sa.bindparam("fid"))
     return [
-        atlas.dicts(f"SELECT {PHOTO} FROM photos WHERE fid = ?", fid)[0]
-        | {"label": best[fid][1], "score": best[fid][0]}
+        atlas.dicts(by_fid, fid=fid)[0] | {"label": best[fid][1], "score": best[fid][0]}
         for fid in heapq.nlargest(MOST_FOUND, best, best.__getitem__)
     ]

@@ -2,12 +2,13 @@
 
 import sqlite3
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 
 import shapely
+import sqlalchemy as sa
 
-from ripemap_atlas.store.layout import WGS84, Layer
+from ripemap_atlas.store.column_types import WGS84
 
 APPLICATION_ID = 0x47504B47
 HEADER = b"GP\0\1" + struct.pack("<i", WGS84)
@@ -45,26 +46,28 @@ CREATE TABLE gpkg_extensions (
 """
 
 
-def creation_script(layers: Mapping[str, Layer]) -> str:
-    return STANDARD_TABLES + "".join(_layer_script(name, layer) for name, layer in layers.items())
+def register_layers(connection: sa.Connection, layers: Iterable[sa.Table]) -> None:
+    """Make a GeoPackage of an SQLite database, whose tables `layers` are there already."""
+    statements = STANDARD_TABLES.split(";")
+    for layer in layers:
+        name, shape = layer.name, layer.info["shape"]
+        kind, srs = ("features", WGS84) if shape else ("attributes", 0)
+        statements.append(
+            f"""INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id)
+            VALUES ('{name}', '{kind}', '{name}', {srs})"""
+        )
+        if shape:
+            statements.append(
+                f"""INSERT INTO gpkg_geometry_columns
+                VALUES ('{name}', 'geom', '{shape}', {WGS84}, 0, 0)"""
+            )
+        if layer.info["spatial_index"]:
+            statements += _index_statements(name)
+    for statement in statements:
+        connection.exec_driver_sql(statement)
 
 
-def _layer_script(name: str, layer: Layer) -> str:
-    geom = f"geom {layer.geometry}," if layer.geometry else ""
-    kind, srs = ("features", WGS84) if layer.geometry else ("attributes", 0)
-    script = f"""
-        CREATE TABLE {name} (
-            fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, {geom} {layer.columns});
-        INSERT INTO gpkg_contents (table_name, data_type, identifier, srs_id)
-            VALUES ('{name}', '{kind}', '{name}', {srs});"""
-    if not layer.geometry:
-        return script
-    script += f"""INSERT INTO gpkg_geometry_columns
-        VALUES ('{name}', 'geom', '{layer.geometry}', {WGS84}, 0, 0);"""
-    return script + _index_script(name) if layer.spatial_index else script
-
-
-def _index_script(name: str) -> str:
+def _index_statements(name: str) -> list[str]:
     index = f"rtree_{name}_geom"
     there, was_there = (
         f"({row}.geom NOT NULL AND NOT ST_IsEmpty({row}.geom))" for row in ("NEW", "OLD")
@@ -84,18 +87,19 @@ def _index_script(name: str) -> str:
         "update7": (f"{redrawn} {there} AND NOT {was_there}", add),
         "delete": (f"DELETE ON {name} WHEN OLD.geom NOT NULL", drop),
     }
-    return f"""
-        CREATE VIRTUAL TABLE {index} USING rtree(id, minx, maxx, miny, maxy);
-        INSERT INTO gpkg_extensions VALUES ('{name}', 'geom', 'gpkg_rtree_index',
-            'http://www.geopackage.org/spec120/#extension_rtree', 'write-only');
-    """ + "".join(
-        f"CREATE TRIGGER {index}_{suffix} AFTER {event} BEGIN {action} END;"
-        for suffix, (event, action) in triggers.items()
-    )
+    return [
+        f"CREATE VIRTUAL TABLE {index} USING rtree(id, minx, maxx, miny, maxy)",
+        f"""INSERT INTO gpkg_extensions VALUES ('{name}', 'geom', 'gpkg_rtree_index',
+            'http://www.geopackage.org/spec120/#extension_rtree', 'write-only')""",
+        *(
+            f"CREATE TRIGGER {index}_{suffix} AFTER {event} BEGIN {action} END"
+            for suffix, (event, action) in triggers.items()
+        ),
+    ]
 
 
 def register_functions(connection: sqlite3.Connection) -> None:
-    """The functions that the R-tree triggers call."""
+    """Give a connection the functions that the R-tree triggers call."""
     connection.create_function("ST_IsEmpty", 1, lambda blob: bool(blob[3] & EMPTY_FLAG))
     for index, side in enumerate(("MinX", "MinY", "MaxX", "MaxY")):
         connection.create_function(f"ST_{side}", 1, lambda blob, i=index: _bounds(blob)[i])

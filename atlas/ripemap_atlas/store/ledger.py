@@ -3,22 +3,26 @@
 import time
 from typing import Literal
 
+import sqlalchemy as sa
+from sqlalchemy import func, select
+
 from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.tables import ledger
 from ripemap_schemas.evidence import Arrival, Receipt
 
 Outcome = Literal["stored", "duplicates", "rejected"]
-OF_THIS_RUN = "entry > ?1 AND (?2 IS NULL OR run = ?2)"
+LAST_ENTRY = select(func.max(ledger.c.entry))
 
 
 def has_entry(atlas: Store, source: str, arrival: Arrival) -> bool:
-    sql = 'SELECT 1 FROM ledger WHERE source = ? AND "partition" = ? AND "offset" = ?'
-    return bool(atlas.value(sql, source, arrival.partition, arrival.offset))
+    place = {"source": source, "partition": arrival.partition, "offset": arrival.offset}
+    return bool(atlas.find(ledger, **place))
 
 
 def add_entry(atlas: Store, source: str, arrival: Arrival, outcome: Outcome) -> None:
-    atlas.insert(
-        "ledger",
-        {"outcome": [outcome]},
+    atlas.add(
+        ledger,
+        outcome=outcome,
         source=source,
         partition=arrival.partition,
         offset=arrival.offset,
@@ -32,17 +36,25 @@ def add_entry(atlas: Store, source: str, arrival: Arrival, outcome: Outcome) -> 
 
 
 def last_entry(atlas: Store) -> int:
-    return atlas.value("SELECT max(entry) FROM ledger") or 0
+    return atlas.value(LAST_ENTRY) or 0
 
 
 def receipt(atlas: Store, after_entry: int = 0, run: str | None = None) -> Receipt:
-    sql = f"SELECT outcome, count(*) FROM ledger WHERE {OF_THIS_RUN} GROUP BY outcome"
-    counts = dict(map(tuple, atlas.rows(sql, after_entry, run)))
+    query = select(ledger.c.outcome, func.count()).where(_of_run(after_entry, run))
+    counts = atlas.mapping(query.group_by(ledger.c.outcome))
     return Receipt(sent=sum(counts.values()), **counts)
 
 
 def rejections(atlas: Store, after_entry: int, run: str | None) -> list[tuple[str, str]]:
-    """Names and reasons."""
-    sql = f"""SELECT DISTINCT name, reason FROM ledger
-        WHERE {OF_THIS_RUN} AND outcome = 'rejected' ORDER BY 1"""
-    return [(name, reason) for name, reason in atlas.rows(sql, after_entry, run)]
+    """Give the name and the reason of each rejected photo."""
+    query = (
+        select(ledger.c.name, ledger.c.reason)
+        .distinct()
+        .where(_of_run(after_entry, run), ledger.c.outcome == "rejected")
+        .order_by(ledger.c.name)
+    )
+    return [(name, reason) for name, reason in atlas.rows(query)]
+
+
+def _of_run(after_entry: int, run: str | None) -> sa.ColumnElement:
+    return (ledger.c.entry > after_entry) & (sa.true() if run is None else ledger.c.run == run)

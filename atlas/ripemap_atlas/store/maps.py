@@ -1,59 +1,75 @@
 """An orchard's map and variety rules, as the atlas keeps them."""
 
-import hashlib
-
 import pandas as pd
+from sqlalchemy import select
 
 from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
 from ripemap_atlas.store import changes, flights, pending
-from ripemap_atlas.store.base import Store, quoted
-from ripemap_atlas.varieties import Varieties
+from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.tables import orchards, photos, ripemap, tree_surveys, tree_views, trees
+from ripemap_atlas.varieties import Varieties, read_varieties
 
 
-def save_map(atlas: Store, orchard: str, trees: pd.DataFrame) -> None:
-    """A map that differs from the stored one replaces it, and all photos are placed again."""
-    trees = trees[MAP_COLUMNS]
-    digest = hashlib.sha256(pd.util.hash_pandas_object(trees, index=False).to_numpy()).hexdigest()
-    with atlas.writing():
-        if not _change(atlas, orchard, "map_digest", digest):
-            return
-        flights.unsettle(atlas, orchard)
-        changes.note_all(atlas, orchard)
-        for table in ("trees", "tree_views", "tree_surveys"):
-            atlas.execute(f"DELETE FROM {table} WHERE orchard = ?", orchard)
-        columns = {**trees.to_dict("list"), "geom": atlas.points(trees[["lon", "lat"]])}
-        atlas.insert("trees", columns, orchard=orchard)
-        changes.note_all(atlas, orchard)
+def replace_map(atlas: Store, orchard: str, table: pd.DataFrame, digest: str) -> None:
+    """Store a map in place of the orchard's last, and have all its photos placed again."""
+    atlas.upsert(orchards, ["orchard"], orchard=orchard, map_digest=digest)
+    flights.unsettle(atlas, orchard)
+    delete_trees(atlas, orchard)
+    columns = {**table.to_dict("list"), "geom": atlas.points(table[["lon", "lat"]])}
+    atlas.insert(trees, columns, orchard=orchard)
+    changes.note(atlas, orchard)
 
 
-def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> None:
-    with atlas.writing():
-        _change(atlas, orchard, "varieties", varieties.model_dump_json())
+def delete_trees(atlas: Store, orchard: str) -> None:
+    # They are noted first, so that readers of the changes learn of each tree that goes.
+    changes.note(atlas, orchard)
+    for table in (trees, tree_views, tree_surveys):
+        atlas.delete(table, orchard=orchard)
 
 
-def _change(atlas: Store, orchard: str, column: str, value: str) -> bool:
-    atlas.lock(f"orchard {orchard}")
-    if atlas.value(f"SELECT {column} FROM orchards WHERE orchard = ?", orchard) == value:
+def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> bool:
+    """Store an orchard's rules, and have its photos placed again. Returns whether they differ."""
+    text = varieties.model_dump_json()
+    if text == edition(atlas, orchard)[1]:
         return False
-    atlas.upsert("orchards", ("orchard",), orchard=orchard, **{column: value})
-    pending.mark(atlas, "orchard = ?", orchard)
+    atlas.upsert(orchards, ["orchard"], orchard=orchard, varieties=text)
+    pending.mark(atlas, photos.c.orchard == orchard)
     return True
 
 
-def edition(atlas: Store, orchard: str) -> tuple:
-    """Differs whenever the orchard's map or rules do."""
-    sql = "SELECT map_digest, varieties FROM orchards WHERE orchard = ?"
-    return tuple(map(tuple, atlas.rows(sql, orchard)))
+def load_varieties(atlas: Store, orchard: str) -> Varieties:
+    stored = edition(atlas, orchard)[1]
+    return Varieties.model_validate_json(stored) if stored else read_varieties()
+
+
+def edition(atlas: Store, orchard: str) -> tuple[str | None, str | None]:
+    """Give the digest of an orchard's map and the text of its rules, each None if it has none."""
+    row = atlas.find_one(orchards, orchard=orchard)
+    return (row.map_digest, row.varieties) if row else (None, None)
 
 
 def map_identity(atlas: Store, orchard: str) -> str | None:
-    """Differs for each map in each atlas; None without a map."""
-    return atlas.value(
-        "SELECT atlas_id || map_digest FROM ripemap, orchards WHERE orchard = ?", orchard
-    )
+    """Give a text that differs for each map in each atlas, or None without a map."""
+    digest = edition(atlas, orchard)[0]
+    return digest and atlas.find(ripemap)[0].atlas_id + digest
+
+
+def map_table(atlas: Store, orchard: str) -> pd.DataFrame:
+    """Give an orchard's trees with the `MAP_COLUMNS`. It has no rows if there is no map."""
+    query = select(*trees.c[*MAP_COLUMNS]).filter_by(orchard=orchard).order_by(trees.c.fid)
+    return pd.DataFrame(map(tuple, atlas.execute(query)), columns=MAP_COLUMNS)
 
 
 def load_map(atlas: Store, orchard: str) -> Orchard | None:
-    names = quoted(MAP_COLUMNS)
-    rows = atlas.rows(f"SELECT {names} FROM trees WHERE orchard = ? ORDER BY fid", orchard)
-    return Orchard(pd.DataFrame(map(tuple, rows), columns=MAP_COLUMNS)) if rows else None
+    table = map_table(atlas, orchard)
+    return Orchard(table) if len(table) else None
+
+
+def place_of_tree(atlas: Store, orchard: str, tree_id: str) -> tuple[float, float] | None:
+    tree = atlas.find_one(trees, orchard=orchard, tree_id=tree_id)
+    return (tree.lon, tree.lat) if tree else None
+
+
+def variety_names(atlas: Store, orchard: str) -> list[str]:
+    query = select(trees.c.variety).distinct().filter_by(orchard=orchard)
+    return sorted(filter(None, atlas.column(query)))

@@ -5,6 +5,7 @@ It moves only once a whole batch is recorded. What is read twice is known by the
 
 from collections.abc import Callable, Mapping
 
+from ripemap_atlas.store import tables
 from ripemap_atlas.store.base import Store
 
 Offsets = Mapping[int, int]
@@ -12,15 +13,14 @@ Offsets = Mapping[int, int]
 
 
 def next_offsets(atlas: Store, source: str) -> dict[int, int]:
-    sql = 'SELECT "partition", next_offset FROM offsets WHERE source = ?'
-    return dict(map(tuple, atlas.rows(sql, source)))
+    return {row.partition: row.next_offset for row in atlas.find(tables.offsets, source=source)}
 
 
 def advance(atlas: Store, source: str, offsets: Offsets) -> None:
     with atlas.writing():
         for partition, offset in offsets.items():
             key = {"source": source, "partition": partition}
-            atlas.upsert("offsets", list(key), **key, next_offset=offset)
+            atlas.upsert(tables.offsets, list(key), **key, next_offset=offset)
 
 
 def resume(
@@ -38,7 +38,7 @@ def resume(
     notices = []
     with atlas.writing():
         wanted = next_offsets(atlas, source)
-        earlier = [row[0] for row in atlas.rows("SELECT source FROM offsets")]
+        earlier = [row.source for row in atlas.find(tables.offsets)]
         if not wanted and any(f"/{topic}/" in other for other in earlier) and first != end:
             notices.append(
                 f"This atlas last read {topic} on another broker, or before the topic was made "
@@ -57,8 +57,7 @@ def resume(
                     f"what this atlas read at offset {offset - 1}. It is read again."
                 )
                 # Those offsets will now mean other photos.
-                sql = 'UPDATE ledger SET source = NULL WHERE source = ? AND "partition" = ?'
-                atlas.execute(sql, source, partition)
+                atlas.update(tables.ledger, {"source": source, "partition": partition}, source=None)
                 del wanted[partition]
         start = {p: max(offset, wanted.get(p, 0)) for p, offset in first.items()}
         advance(atlas, source, start)
@@ -66,10 +65,11 @@ def resume(
 
 
 def _is_another(atlas: Store, source: str, partition: int, offset: int, sent_at: Callable) -> bool:
-    sql = 'SELECT sent_at FROM ledger WHERE source = ? AND "partition" = ? AND "offset" = ?'
-    then = atlas.value(sql, source, partition, offset)
-    now = sent_at(partition, offset) if then else None
-    return now is not None and abs(now - then) > 1e-3
+    entry = atlas.find_one(tables.ledger, source=source, partition=partition, offset=offset)
+    if entry is None or not entry.sent_at:
+        return False
+    now = sent_at(partition, offset)
+    return now is not None and abs(now - entry.sent_at) > 1e-3
 
 
 def _note_loss(atlas: Store, source: str, topic: str, partition: int, start: int, end: int) -> str:
@@ -80,5 +80,5 @@ def _note_loss(atlas: Store, source: str, topic: str, partition: int, start: int
     )
     place = {"topic": topic, "partition": partition, "offset": start}
     key = f"{source}/{partition}/{start}"
-    atlas.upsert("rejects", ("reject_key",), reject_key=key, name=name, reason=reason, **place)
+    atlas.upsert(tables.rejects, ["reject_key"], reject_key=key, name=name, reason=reason, **place)
     return f"{name}: {reason}"

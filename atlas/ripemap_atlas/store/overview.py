@@ -2,28 +2,31 @@
 
 from typing import Any
 
+from sqlalchemy import func, select
+
 from ripemap_atlas.status import STATUSES
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.tables import cells, detections, pending, photos, rejects, ripemap, trees
 
 
 def overview(atlas: Store) -> dict[str, Any]:
+    by_status = select(trees.c.status, func.count()).group_by(trees.c.status)
+    flight = photos.c["orchard", "survey", "flight"]
+    by_flight = select(
+        *flight, func.min(photos.c.drone).label("drone"), func.count().label("photos")
+    )
+    rejected = select(*rejects.c["name", "reason", "topic", "partition", "offset"])
     with atlas.reading():
-        trees = dict(map(tuple, atlas.rows("SELECT status, count(*) FROM trees GROUP BY 1")))
-        counted = ("photos", "detections", "cells", "pending")
+        counts = atlas.mapping(by_status)
         return {
             **ledger.receipt(atlas).model_dump(),
-            **{table: atlas.value(f"SELECT count(*) FROM {table}") for table in counted},
-            "trees": {status: trees[status] for status in STATUSES if status in trees},
-            "flights": atlas.dicts(
-                """SELECT orchard, survey, flight, min(drone) AS drone, count(*) AS photos
-                FROM photos GROUP BY orchard, survey, flight ORDER BY 1, 2, 3""",
-            ),
-            "rejects": atlas.dicts(
-                'SELECT name, reason, topic, "partition", "offset" FROM rejects ORDER BY name',
-            ),
+            **{table.name: atlas.count(table) for table in (photos, detections, cells, pending)},
+            "trees": {status: counts[status] for status in STATUSES if status in counts},
+            "flights": atlas.dicts(by_flight.group_by(*flight).order_by(*flight)),
+            "rejects": atlas.dicts(rejected.order_by(rejects.c.name)),
         }
 
 
 def atlas_id(atlas: Store) -> str:
-    return atlas.value("SELECT atlas_id FROM ripemap")
+    return atlas.value(select(ripemap.c.atlas_id))

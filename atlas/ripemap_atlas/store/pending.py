@@ -1,67 +1,60 @@
-"""The photos whose answers are behind their evidence, and that evidence."""
+"""The queue of photos whose answers are behind their evidence."""
 
-import json
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-from ripemap_atlas.camera import Correction
-from ripemap_atlas.placing import StoredPhoto
-from ripemap_atlas.store.base import Store
-from ripemap_schemas.evidence import Finding
-from ripemap_schemas.photo import PhotoTags
+import sqlalchemy as sa
+from sqlalchemy import func, select
+
+from ripemap_atlas.store.base import Row, Store
+from ripemap_atlas.store.tables import pending, photos
+
+NEXT_ORCHARD = select(func.min(pending.c.orchard)).where(pending.c.orchard > sa.bindparam("after"))
 
 
-def mark(atlas: Store, photos_where: str, *values: Any) -> None:
-    """Each mark is a new ticket, so one made while the photo is being placed is not cleared."""
-    atlas.execute(
-        f"""INSERT INTO pending (photo, orchard)
-        SELECT fid, orchard FROM photos WHERE {photos_where}
-        ON CONFLICT (photo) DO UPDATE SET ticket = excluded.ticket, orchard = excluded.orchard""",
-        *values,
-    )
+def mark(atlas: Store, which_photos: sa.ColumnElement) -> None:
+    """Queue the photos that meet a condition.
+
+    Each mark is a new ticket, so one made while the photo is being placed is not cleared.
+    """
+    atlas.execute(_marking(atlas.insertion, which_photos))
+
+
+def mark_photo(atlas: Store, fid: int) -> None:
+    atlas.execute(_marking_one(atlas.insertion), fid=fid)
+
+
+def _marking(insertion: Any, which_photos: sa.ColumnElement) -> sa.Insert:
+    chosen = select(photos.c.fid, photos.c.orchard).where(which_photos)
+    statement = insertion(pending).from_select(["photo", "orchard"], chosen)
+    renewed = {name: statement.excluded[name] for name in ("ticket", "orchard")}
+    return statement.on_conflict_do_update(index_elements=["photo"], set_=renewed)
+
+
+@cache
+def _marking_one(insertion: Any) -> sa.Insert:
+    return _marking(insertion, photos.c.fid == sa.bindparam("fid"))
 
 
 def orchards_waiting(atlas: Store) -> list[str]:
-    # Hops along the index, as there may be a million photos in one orchard.
-    sql, names = "SELECT min(orchard) FROM pending WHERE orchard > ?", [""]
-    while name := atlas.value(sql, names[-1]):
+    # It hops along the index, as there may be a million photos in one orchard.
+    names = [""]
+    while name := atlas.value(NEXT_ORCHARD, after=names[-1]):
         names.append(name)
     return names[1:]
 
 
-def clear(atlas: Store, tickets: Sequence[int]) -> list[bool]:
-    """Returns, for each, whether it was still there."""
-    return [atlas.execute("DELETE FROM pending WHERE ticket = ?", t).rowcount > 0 for t in tickets]
+def first_tickets(atlas: Store, orchard: str, most: int) -> Sequence[Row]:
+    """Give rows of `ticket` and `photo` from the head of an orchard's queue."""
+    query = select(pending.c.ticket, pending.c.photo).filter_by(orchard=orchard)
+    return atlas.rows(query.order_by(pending.c.ticket).limit(most))
 
 
-def waiting_photos(atlas: Store, orchard: str, most: int) -> tuple[list[int], list[StoredPhoto]]:
-    with atlas.reading():
-        sql = "SELECT ticket, photo FROM pending WHERE orchard = ? ORDER BY ticket LIMIT ?"
-        rows = atlas.rows(sql, orchard, most)
-        return [row["ticket"] for row in rows], [load_photo(atlas, row["photo"]) for row in rows]
+def clear(atlas: Store, ticket: int) -> bool:
+    """Take a ticket off the queue. Returns whether it was still there."""
+    return atlas.delete(pending, ticket=ticket) > 0
 
 
-def load_photo(atlas: Store, fid: int, with_findings: bool = True) -> StoredPhoto:
-    (row,) = atlas.rows(
-        """SELECT photo_id, orchard, flight, survey, tags, correction, depths
-        FROM photos LEFT JOIN alignments ON photo = fid WHERE fid = ?""",
-        fid,
-    )
-    stored = (
-        atlas.rows("SELECT * FROM findings WHERE photo = ? ORDER BY model", fid)
-        if with_findings
-        else []
-    )
-    parsed = {
-        "tags": PhotoTags.model_validate_json(row["tags"]),
-        "correction": row["correction"] and Correction.model_validate_json(row["correction"]),
-        "findings": [
-            Finding(**{**found, "labels": json.loads(found["labels"])}) for found in stored
-        ],
-    }
-    return StoredPhoto(fid=fid, **{**row, **parsed})
-
-
-def find_photo(atlas: Store, photo_id: str) -> StoredPhoto | None:
-    fid = atlas.value("SELECT fid FROM photos WHERE photo_id = ?", photo_id)
-    return None if fid is None else load_photo(atlas, fid)
+def waiting_count(atlas: Store, orchard: str) -> int:
+    return atlas.count(pending, pending.c.orchard == orchard)

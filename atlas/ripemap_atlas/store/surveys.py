@@ -1,26 +1,75 @@
-"""Read one survey's trees, and keep what the grower measured in the field."""
+"""An atlas's orchards, their seasons and surveys, and the trees of one survey."""
 
-from collections.abc import Mapping
-from typing import Any
+from datetime import UTC, datetime
 
-from ripemap_atlas.store import changes
-from ripemap_atlas.store.base import Store
-from ripemap_atlas.varieties import Varieties, read_varieties
+import sqlalchemy as sa
+from sqlalchemy import func, select
+
+from ripemap_atlas.records import Tree
+from ripemap_atlas.seasons import LONGEST_GAP_IN_SEASON_S, Season, season_of
+from ripemap_atlas.store import changes, history
+from ripemap_atlas.store.base import Store, unindexed
+from ripemap_atlas.store.history import tree_history
+from ripemap_atlas.store.tables import (
+    flights,
+    holds,
+    orchards,
+    photos,
+    tree_changes,
+    tree_surveys,
+    tree_views,
+    trees,
+)
 from ripemap_schemas.errors import RipemapError
 
-Tree = dict[str, Any]
+_found = tree_surveys.c
+ORCHARD_NAMES = sa.union(select(orchards.c.orchard), select(flights.c.orchard)).order_by("orchard")
+IS_OF_FLIGHT = sa.and_(
+    *(photos.c[name] == flights.c[name] for name in ("orchard", "survey", "flight"))
+)
+SHOWS_A_TREE = sa.exists().where(tree_views.c.photo == photos.c.fid).correlate(photos)
+_LATITUDE_ON_MAP = select(photos.c.lat).where(IS_OF_FLIGHT, SHOWS_A_TREE).limit(1).scalar_subquery()
+# A flight somewhere else starts no season here.
+LATEST_FLIGHT_ON_MAP = (
+    select(flights.c.first_s, _LATITUDE_ON_MAP.label("lat"))
+    .where(
+        flights.c.orchard == sa.bindparam("orchard"),
+        flights.c.last_s.is_not(None),
+        _LATITUDE_ON_MAP.is_not(None),
+    )
+    .order_by(flights.c.last_s.desc())
+    .limit(1)
+)
+_STATUS_BEFORE = (
+    select(tree_history.c.status)
+    .where(
+        tree_history.c.orchard == trees.c.orchard,
+        tree_history.c.tree_id == trees.c.tree_id,
+        tree_history.c.seen_s < _found.seen_s,
+        tree_history.c.seen_s > _found.seen_s - LONGEST_GAP_IN_SEASON_S,
+        tree_history.c.counted,
+    )
+    .order_by(tree_history.c.seen_s.desc())
+    .limit(1)
+)
+TREE_COLUMNS = (
+    *trees.c["tree_id", "row", "block", "position", "variety", "lon", "lat"],
+    _found.survey,
+    func.coalesce(history.STATUS, "not_seen"),
+    func.coalesce(_found.status, "not_seen"),
+    *_found["fruit", "ripe_share", "sides", "confidence", "sure_of", "seen_at"],
+    holds.c.reason,
+    sa.case((_found.seen_s.is_not(None), _STATUS_BEFORE.scalar_subquery())),
+)
+"""In the order of the fields of `Tree`."""
 
 
 def orchard_names(atlas: Store) -> list[str]:
-    return [
-        row[0]
-        for row in atlas.rows(
-            "SELECT orchard FROM orchards UNION SELECT orchard FROM flights ORDER BY 1"
-        )
-    ]
+    return atlas.column(ORCHARD_NAMES)
 
 
 def choose_orchard(atlas: Store, name: str | None) -> str:
+    """Check an orchard's name or, if there is none, give that of the atlas's only orchard."""
     names = orchard_names(atlas)
     if name in names or (name is None and len(names) == 1):
         return name or names[0]
@@ -32,79 +81,69 @@ def choose_orchard(atlas: Store, name: str | None) -> str:
 
 
 def survey_names(atlas: Store, orchard: str) -> list[str]:
-    """Oldest first."""
-    sql = """SELECT survey FROM flights WHERE orchard = ?
-        GROUP BY survey ORDER BY max(last_s) NULLS FIRST, survey"""
-    return [row[0] for row in atlas.rows(sql, orchard)]
+    """Give an orchard's surveys, oldest first."""
+    return atlas.column(
+        select(flights.c.survey)
+        .filter_by(orchard=orchard)
+        .group_by(flights.c.survey)
+        .order_by(func.max(flights.c.last_s).nulls_first(), flights.c.survey)
+    )
 
 
-def surveyed_trees(
-    atlas: Store, orchard: str, survey: str | None, changed_after: int | None = None
-) -> list[Tree]:
-    """The map's trees, with their figures in a survey or, by default, as last seen.
+def current_season(atlas: Store, orchard: str) -> Season | None:
+    """Give the season that the `trees` layer shows; None until a dated photo shows a tree."""
+    row = atlas.find_one(orchards, orchard=orchard)
+    return Season(row.season_start) if row and row.season_start else None
 
-    Unlike in the layers, a tree in doubt keeps its `fruit` here, for the sums of rows and blocks.
-    `shown` is the status once holds are allowed for, and `before` the one in the survey before.
-    """
+
+def latest_season_flown(atlas: Store, orchard: str) -> Season | None:
+    """Work out what `current_season` should be, from the latest flight that shows a tree."""
+    settings = atlas.find_one(orchards, orchard=orchard)
+    if settings is None or settings.map_digest is None:
+        return None
+    latest = atlas.execute(LATEST_FLIGHT_ON_MAP, orchard=orchard).first()
+    if latest is None:
+        return None
+    # In UTC, as are the times of the trees that the season must take in.
+    day = datetime.fromtimestamp(latest.first_s, UTC).date()
+    return season_of(day, latest.lat, settings.season_month)
+
+
+def shows_any_tree(atlas: Store, orchard: str) -> bool:
+    return atlas.value(select(tree_views.c.photo).filter_by(orchard=orchard).limit(1)) is not None
+
+
+def save_season_month(atlas: Store, orchard: str, month: int) -> None:
+    atlas.upsert(orchards, ["orchard"], orchard=orchard, season_month=month)
+
+
+def in_survey(source: sa.FromClause, survey: str | None) -> sa.Join:
+    """Join to a source with `trees` each one's figures in a survey, by default as last seen."""
+    wanted = _found.survey == (trees.c.survey if survey is None else survey)
+    return source.outerjoin(tree_surveys, history.IS_OF_TREE & wanted)
+
+
+def surveyed_trees(atlas: Store, orchard: str, survey: str | None) -> list[Tree]:
+    """Give the map's trees with their figures in a survey or, by default, as last seen."""
     if survey is not None and survey not in (names := survey_names(atlas, orchard)):
         raise RipemapError(f"{atlas.address}: has no survey {survey!r}; it has {', '.join(names)}")
-    # The unary plus keeps SQLite on the table's own order, which saves sorting the whole map.
-    source, wanted = "trees", "+trees.orchard = ?1 AND ?3 IS NULL ORDER BY trees.fid"
-    if changed_after is not None:
-        source = "tree_changes AS changes CROSS JOIN trees USING (orchard, tree_id)"
-        wanted = "+changes.orchard = ?1 AND number > ?3"
-    of_tree = "orchard = trees.orchard AND {0}.tree_id = trees.tree_id"
-    trees = atlas.dicts(
-        f"""SELECT trees.tree_id, "row", trees.block, position, variety, lon, lat, found.survey,
-            coalesce(found.status, 'not_seen') AS status, found.fruit, found.ripe_share,
-            found.sides, found.confidence, found.sure_of, found.seen_at, holds.reason AS held,
-            picked.survey IS NOT NULL AS picked,
-            CASE WHEN found.seen_s IS NOT NULL THEN
-            (SELECT status FROM tree_history AS old WHERE old.{of_tree.format("old")}
-                AND old.seen_s < found.seen_s AND counted
-                ORDER BY old.seen_s DESC LIMIT 1) END AS before
-        FROM {source}
-        LEFT JOIN tree_surveys AS found ON found.{of_tree.format("found")}
-            AND found.survey = coalesce(?2, trees.survey)
-        LEFT JOIN picked ON picked.{of_tree.format("picked")} AND picked.survey = found.survey
-        LEFT JOIN holds ON holds.orchard = trees.orchard AND holds.block IS trees.block
-        WHERE {wanted}""",
-        *(orchard, survey, changed_after),
-    )
-    if not trees and changed_after is None:
+    # Reading in the table's own order saves sorting the whole map.
+    query = _trees_from(trees, survey).where(unindexed(trees.c.orchard) == orchard)
+    found = list(map(Tree._make, atlas.execute(query.order_by(trees.c.fid))))
+    if not found:
         raise RipemapError(f"{atlas.address}: has no orchard map; give one with --orchard")
-    for tree in trees:
-        tree["shown"] = "nearly" if tree["held"] and tree["status"] == "ready" else tree["status"]
-    return trees
+    return found
 
 
-def mark_picked(
-    atlas: Store, orchard: str, survey: str | None, block: str | None, row: str, picked: bool
-) -> bool:
-    """The mark belongs to a survey, by default the row's latest.
-
-    Returns whether there is such a row.
-    """
-    with atlas.writing():
-        sql = """SELECT orchard, tree_id, coalesce(?, survey) FROM trees
-            WHERE orchard = ? AND block IS ? AND "row" = ?"""
-        trees = [tuple(tree) for tree in atlas.rows(sql, survey, orchard, block, row)]
-        mark = "INSERT INTO picked VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-        unmark = "DELETE FROM picked WHERE orchard = ? AND tree_id = ? AND survey = ?"
-        atlas.execute_many(mark if picked else unmark, [tree for tree in trees if tree[2]])
-        changes.note(atlas, (tree[:2] for tree in trees))
-    return bool(trees)
+def changed_trees(atlas: Store, orchard: str, survey: str | None, after: int) -> list[Tree]:
+    """Give those of `surveyed_trees` that have changed since the change numbered `after`."""
+    query = _trees_from(tree_changes.join(trees, changes.IS_OF_TREE), survey).where(
+        unindexed(tree_changes.c.orchard) == orchard, tree_changes.c.number > after
+    )
+    return list(map(Tree._make, atlas.execute(query)))
 
 
-def load_varieties(atlas: Store, orchard: str) -> Varieties:
-    stored = atlas.value("SELECT varieties FROM orchards WHERE orchard = ?", orchard)
-    return Varieties.model_validate_json(stored) if stored else read_varieties()
-
-
-def save_holds(atlas: Store, orchard: str, reasons: Mapping[str | None, str | None]) -> None:
-    """By block, why it is held back; None lifts a hold. Other blocks stay as they are."""
-    atlas.lock(f"orchard {orchard}")
-    for block, reason in reasons.items():
-        atlas.execute("DELETE FROM holds WHERE orchard = ? AND block IS ?", orchard, block)
-        if reason:
-            atlas.insert("holds", {"block": [block]}, orchard=orchard, reason=reason)
+def _trees_from(source: sa.FromClause, survey: str | None) -> sa.Select:
+    return select(*TREE_COLUMNS).select_from(
+        history.with_holds_and_picks(in_survey(source, survey))
+    )

@@ -1,51 +1,141 @@
-"""Each tree's figures by survey, and the `trees` layer that shows the latest."""
+"""Each tree's views and figures by survey, and the `trees` layer, which shows the latest."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from ripemap_atlas.fusing import fuse
-from ripemap_atlas.store import changes
-from ripemap_atlas.store.answers import Place
-from ripemap_atlas.store.base import Store
-from ripemap_atlas.varieties import Varieties
+import sqlalchemy as sa
+from sqlalchemy import select
 
-OF_PLACE = "orchard = ? AND survey = ? AND tree_id = ?"
+from ripemap_atlas.fusing import TreeFigures
+from ripemap_atlas.records import TreeView
+from ripemap_atlas.seasons import Season
+from ripemap_atlas.store import changes, surveys
+from ripemap_atlas.store.base import Store, in_chunks
+from ripemap_atlas.store.history import IS_OF_TREE, tree_history
+from ripemap_atlas.store.tables import holds, orchards, photos, tree_surveys, tree_views, trees
+
+NOT_THIS_SEASON = "not seen this season"
+SHOWN = (
+    "status",
+    "note",
+    "fruit",
+    "ripe_share",
+    "sides",
+    "views",
+    "confidence",
+    "seen_at",
+    "seen_s",
+)
+_ORCHARD = sa.bindparam("of_orchard", type_=trees.c.orchard.type)
+_IDS = sa.bindparam("tree_ids", type_=trees.c.tree_id.type, expanding=True)
+
+VIEWS = (
+    select(
+        *tree_views.c["tree_id", "view", "points", "confidence", "row_confidence"],
+        *photos.c["flight", "taken_at", "clock_s"],
+    )
+    .select_from(tree_views.join(photos, photos.c.fid == tree_views.c.photo))
+    .where(
+        tree_views.c.orchard == _ORCHARD,
+        tree_views.c.tree_id.in_(_IDS),
+        tree_views.c.survey == sa.bindparam("survey"),
+    )
+    .order_by(photos.c.photo_id)
+)
+VARIETIES = select(trees.c.tree_id, trees.c.variety).where(
+    trees.c.orchard == _ORCHARD, trees.c.tree_id.in_(_IDS)
+)
 # A later survey that could count nothing, such as one high photo, does not wipe an answer.
-SHOW_LATEST = """
-UPDATE trees SET
-(status, note, fruit, ripe_share, sides, views, confidence, seen_at, seen_s, survey) = (
-    SELECT status, note, fruit, ripe_share, sides, views, confidence, seen_at, seen_s, survey
-    FROM tree_history AS history
-    WHERE history.orchard = trees.orchard AND history.tree_id = trees.tree_id
-    ORDER BY counted DESC, seen_s DESC NULLS LAST, survey DESC LIMIT 1)
-"""
-SHOW_UNSEEN = "UPDATE trees SET status = 'not_seen', views = 0 WHERE status IS NULL AND"
+_LATEST_SURVEY = (
+    select(tree_surveys.c.survey)
+    .where(
+        IS_OF_TREE,
+        tree_surveys.c.seen_s.is_(None) | (tree_surveys.c.seen_s >= sa.bindparam("season_start_s")),
+    )
+    .order_by(
+        tree_surveys.c.fruit.is_(None),
+        tree_surveys.c.seen_s.desc().nulls_last(),
+        tree_surveys.c.survey.desc(),
+    )
+    .limit(1)
+)
+CHOOSE_SURVEY = (
+    trees.update()
+    .where(trees.c.orchard == _ORCHARD)
+    .values(
+        dict.fromkeys(SHOWN, sa.null())
+        | {
+            "survey": _LATEST_SURVEY.scalar_subquery(),
+            "status": "not_seen",
+            "views": 0,
+            "note": sa.case((sa.exists().where(IS_OF_TREE), NOT_THIS_SEASON)),
+        }
+    )
+)
+SHOW_FIGURES = (
+    trees.update()
+    .where(
+        trees.c.orchard == _ORCHARD,
+        *(tree_history.c[name] == trees.c[name] for name in ("orchard", "tree_id", "survey")),
+    )
+    .values({name: tree_history.c[name] for name in SHOWN})
+)
+CHOOSE_SURVEY_OF_SOME = CHOOSE_SURVEY.where(trees.c.tree_id.in_(_IDS))
+SHOW_FIGURES_OF_SOME = SHOW_FIGURES.where(trees.c.tree_id.in_(_IDS))
 
 
-def update_trees(atlas: Store, places: Iterable[Place], varieties: dict[str, Varieties]) -> None:
-    """`varieties` is by orchard."""
-    places = sorted(places)
-    for orchard, survey, tree_id in places:
-        rows = atlas.rows(
-            """SELECT view, points, flight, confidence, row_confidence, taken_at, clock_s
-            FROM tree_views AS views JOIN photos ON photos.fid = photo
-            WHERE views.orchard = ? AND views.survey = ? AND tree_id = ? ORDER BY photo_id""",
-            *(orchard, survey, tree_id),
-        )
-        if not rows:
-            atlas.execute(f"DELETE FROM tree_surveys WHERE {OF_PLACE}", orchard, survey, tree_id)
-            continue
-        variety = atlas.value(
-            "SELECT variety FROM trees WHERE orchard = ? AND tree_id = ?", orchard, tree_id
-        )
-        figures = fuse([dict(row) for row in rows], varieties[orchard].rule(variety))
+def views_of(
+    atlas: Store, orchard: str, survey: str, tree_ids: Sequence[str]
+) -> dict[str, list[TreeView]]:
+    """Give each tree's views in a survey, in a fixed order. Ask for one chunk of ids at a time."""
+    views = defaultdict(list)
+    for tree_id, *view in atlas.rows(VIEWS, of_orchard=orchard, survey=survey, tree_ids=tree_ids):
+        views[tree_id].append(TreeView(*view))
+    return views
+
+
+def varieties_of(atlas: Store, orchard: str, tree_ids: Sequence[str]) -> dict[str, str | None]:
+    return atlas.mapping(VARIETIES, of_orchard=orchard, tree_ids=tree_ids)
+
+
+def save_figures(
+    atlas: Store, orchard: str, survey: str, figures: Mapping[str, TreeFigures | None]
+) -> None:
+    """Store trees' figures in a survey. None says that the survey no longer shows the tree."""
+    rows = []
+    for tree_id, own in figures.items():
         key = {"orchard": orchard, "tree_id": tree_id, "survey": survey}
-        atlas.upsert("tree_surveys", list(key), **key, **figures._asdict())
-    trees = sorted({(orchard, tree_id) for orchard, _, tree_id in places})
-    for change in (f"{SHOW_LATEST} WHERE", SHOW_UNSEEN):
-        atlas.execute_many(f"{change} orchard = ? AND tree_id = ?", trees)
-    changes.note(atlas, trees)
+        if own is None:
+            atlas.delete(tree_surveys, **key)
+        else:
+            rows.append(key | own._asdict())
+    atlas.upsert_many(tree_surveys, ["orchard", "tree_id", "survey"], rows)
 
 
-def show_latest(atlas: Store, orchard: str) -> None:
-    atlas.execute(f"{SHOW_LATEST} WHERE orchard = ? AND survey IS NOT NULL", orchard)
-    changes.note_all(atlas, orchard)
+def refresh_trees(atlas: Store, orchard: str, tree_ids: Sequence[str]) -> None:
+    """Bring these trees of the layer up to date, or all of them if the season has changed."""
+    season = surveys.latest_season_flown(atlas, orchard)
+    if season != surveys.current_season(atlas, orchard):
+        refresh_orchard(atlas, orchard)
+        return
+    for chunk in in_chunks(tree_ids):
+        chosen = {"of_orchard": orchard, "tree_ids": chunk}
+        atlas.execute(CHOOSE_SURVEY_OF_SOME, **chosen, season_start_s=_start_s(season))
+        atlas.execute(SHOW_FIGURES_OF_SOME, **chosen)
+    changes.note(atlas, orchard, tree_ids)
+
+
+def refresh_orchard(atlas: Store, orchard: str) -> None:
+    """Work out an orchard's season and which holds are in force, and show all its trees anew."""
+    season = surveys.latest_season_flown(atlas, orchard)
+    atlas.update(orchards, {"orchard": orchard}, season_start=season and season.first_day)
+    lapsed = holds.c.day < season.first_day if season else sa.false()
+    from_s = sa.case((lapsed, sa.null()), else_=_start_s(season))
+    atlas.execute(holds.update().where(holds.c.orchard == orchard).values(from_s=from_s))
+    atlas.execute(CHOOSE_SURVEY, of_orchard=orchard, season_start_s=_start_s(season))
+    atlas.execute(SHOW_FIGURES, of_orchard=orchard)
+    changes.note(atlas, orchard)
+
+
+def _start_s(season: Season | None) -> float:
+    return season.start_s if season else 0.0

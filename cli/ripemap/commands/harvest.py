@@ -1,5 +1,7 @@
 """Commands that plan the harvest."""
 
+from datetime import date, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,10 +14,24 @@ from ripemap_schemas.errors import RipemapError
 
 if TYPE_CHECKING:
     from ripemap_atlas.calibration import BlockCrop
-    from ripemap_atlas.store.surveys import Tree
+    from ripemap_atlas.count_checks import LeftOut
+    from ripemap_atlas.records import Tree
 
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
-WhichSurvey = Annotated[str | None, Option(help="By default, each tree as last seen.")]
+WhichSurvey = Annotated[str | None, Option(help="By default, each tree as last seen this season.")]
+RUN_KEYS = (
+    "block",
+    "row",
+    "where",
+    "first_tree",
+    "last_tree",
+    "trees",
+    "variety",
+    "status",
+    "fruit",
+    "ripe_share",
+    "sure_of",
+)
 
 
 def picklist(
@@ -28,28 +44,28 @@ def picklist(
     as_json: opt.Json = False,
 ) -> None:
     """List the trees that look ready, as a crew would walk them."""
-    from ripemap_atlas.picklist import Run, pick_list
-    from ripemap_atlas.store import surveys
+    from ripemap_atlas.derive.advice import season_notice
+    from ripemap_atlas.picklist import held_blocks, pick_list, title_of
+    from ripemap_atlas.store import maps, pending, surveys
 
     with atlas.open() as store, store.reading():
         orchard = surveys.choose_orchard(store, orchard_name)
         trees = surveys.surveyed_trees(store, orchard, survey)
-        rules = surveys.load_varieties(store, orchard)
-    trees = [tree for tree in trees if block in (None, tree["block"])]
+        rules, waiting = maps.load_varieties(store, orchard), pending.waiting_count(store, orchard)
+        notice = None if survey else season_notice(store, orchard, date.today())
+    trees = [tree for tree in trees if block in (None, tree.block)]
     if not trees:
         raise RipemapError(f"{atlas}: the map has no block {block!r}")
-    runs = pick_list(
-        [tree for tree in trees if not tree["picked"]],
-        rules,
-        ("ready", "nearly") if nearly else ("ready",),
-    )
+    statuses = ("ready", "nearly") if nearly else ("ready",)
+    runs = [run for run in pick_list(trees, rules, statuses) if not run.picked]
+    picked = sum(tree.status == "picked" for tree in trees)
+    values = list(map(attrgetter(*RUN_KEYS), runs))
     if as_json:
-        say_json(*(run._asdict() for run in runs))
+        say_json(*(dict(zip(RUN_KEYS, row, strict=True)) for row in values))
     elif as_csv:
-        say_csv(Run._fields, runs)
+        say_csv(RUN_KEYS, values)
     elif runs:
-        ready = sum(run.trees for run in runs if run.status == "ready")
-        say(f"{ready:,} of {counted(len(trees), 'tree')} look ready, by the colour of their fruit.")
+        say(title_of(runs, len(trees)))
         say_table(
             ("Block", "Where", "Trees", "Variety", "Fruit seen", "Ripe", "Status"),
             (
@@ -66,13 +82,17 @@ def picklist(
             ),
         )
     else:
-        say("No tree looks ready.")
-    for name, reason in dict.fromkeys((t["block"], t["held"]) for t in trees if t["held"]):
+        say("No tree that looks ready is left to pick." if picked else "No tree looks ready.")
+    for name, reason in held_blocks(trees).items():
         warn(f"Left out: {f'block {name}' if name else 'the orchard'}, whose {reason}.")
-    if picked := {(tree["block"], tree["row"]) for tree in trees if tree["picked"]}:
-        warn(f"Left out: {counted(len(picked), 'row')} marked as picked.")
-    if unknown := sum(tree["status"] in ("unclear", "not_seen") for tree in trees):
+    if picked:
+        warn(f"Left out: {counted(picked, 'tree')} marked as picked.")
+    if unknown := sum(tree.status in ("unclear", "not_seen") for tree in trees):
         warn(f"Unclear or not seen: {counted(unknown, 'tree')}. `ripemap status` says why.")
+    if waiting:
+        warn(f"Not yet in this list: {counted(waiting, 'photo')}. `ripemap status` says more.")
+    if notice:
+        warn(notice)
 
 
 def varieties() -> None:
@@ -89,35 +109,55 @@ def calibrate(
     ] = None,
     trees_per_block: Annotated[int, Option(min=3, help="How many trees to suggest.")] = 20,
     bin_kg: Annotated[float, Option(min=1, max=5000, help="The fruit in one bin.")] = 400,
+    day: Annotated[
+        datetime | None,
+        Option("--date", formats=["%Y-%m-%d"], help="When the lines without a date were counted."),
+    ] = None,
+    confirm: Annotated[
+        list[str] | None, Option(help="A tree whose odd count is right. May be repeated.")
+    ] = None,
     survey: WhichSurvey = None,
     orchard_name: opt.OrchardName = None,
     as_csv: Csv = False,
     as_json: opt.Json = False,
 ) -> None:
     """Print a sheet of trees to count or, given the counts, each block's crop."""
-    from ripemap_atlas.calibration import block_crops, hold_reasons, suggest_trees
+    from ripemap_atlas.calibration import suggest_trees
+    from ripemap_atlas.derive import field_records
     from ripemap_atlas.field_counts import read_samples
     from ripemap_atlas.store import surveys
-    from ripemap_atlas.store.trees import show_latest
 
     with atlas.open() as store:
         orchard = surveys.choose_orchard(store, orchard_name)
         trees = surveys.surveyed_trees(store, orchard, survey)
         if counts is None:
+            if day or confirm:
+                raise RipemapError("--date and --confirm go with a filled-in sheet")
             _say_sheet(suggest_trees(trees, trees_per_block), as_json)
             return
-        samples = read_samples(counts, trees)
-        with store.writing():
-            surveys.save_holds(
-                store, orchard, hold_reasons(samples, surveys.load_varieties(store, orchard))
-            )
-            show_latest(store, orchard)
-        trees = surveys.surveyed_trees(store, orchard, survey)
-    if unused := [
-        s.tree["tree_id"] for s in samples if s.counted is not None and s.tree["sure_of"] != "tree"
-    ]:
-        warn(f"Not used, as the drones have no sure count of them: trees {', '.join(unused)}.")
-    _say_crops(block_crops(trees, samples, bin_kg), as_csv, as_json)
+        tree_ids = [tree.tree_id for tree in trees]
+        samples = read_samples(counts, tree_ids, day.date() if day else None, confirm or ())
+        try:
+            notices = field_records.record_sheet(store, orchard, survey, samples)
+        except field_records.SheetError as error:
+            raise RipemapError(f"{counts}: {error}") from error
+        crops = field_records.crops(store, orchard, survey, bin_kg)
+    for notice in notices:
+        warn(f"{counts}: {notice}")
+    _warn_of_left_out(crops.left_out)
+    _say_crops(crops.blocks, as_csv, as_json)
+
+
+def _warn_of_left_out(left_out: "list[LeftOut]") -> None:
+    by_reason: dict[str, list[str]] = {}
+    for each in left_out:
+        by_reason.setdefault(each.reason, []).append(each.tree_id)
+    for reason, ids in by_reason.items():
+        warn(f"Not used, as {reason}: tree{'s' * (len(ids) > 1)} {', '.join(ids)}.")
+    if any(each.can_confirm for each in left_out):
+        warn(
+            "Correct the sheet or, if it is right, write yes under confirmed or add --confirm TREE."
+        )
 
 
 def _say_sheet(trees: "list[Tree]", as_json: bool) -> None:
@@ -125,12 +165,12 @@ def _say_sheet(trees: "list[Tree]", as_json: bool) -> None:
         raise RipemapError("no tree has a sure fruit count yet; `ripemap status` says why")
     place = ("tree_id", "block", "row", "position")
     if as_json:
-        say_json(*({column: tree[column] for column in place} for tree in trees))
+        say_json(*({column: getattr(tree, column) for column in place} for tree in trees))
         return
-    blank = ("count", "weight_g", "starch", "firmness_kg")
+    blank = ("count", "weight_g", "starch", "firmness_kg", "date", "confirmed")
     say_csv(
         place + blank,
-        ([*(tree[column] for column in place), *[None] * len(blank)] for tree in trees),
+        ([*(getattr(tree, column) for column in place), *[None] * len(blank)] for tree in trees),
     )
     warn("Save this sheet, count all the fruit on these trees, and give the file to `calibrate`.")
 
@@ -163,6 +203,6 @@ def _say_crops(crops: "list[BlockCrop]", as_csv: bool, as_json: bool) -> None:
             ),
         )
     if any(crop.fruit is None for crop in crops):
-        warn("A crop needs counts of at least 3 trees, and a block that the drones have seen.")
+        warn("A crop needs this season's counts of at least 3 trees, and a block that was seen.")
     elif any(crop.tonnes is None for crop in crops):
         warn("For tonnes and bins, fill in weight_g: the mean weight of one fruit.")

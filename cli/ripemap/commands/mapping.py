@@ -12,6 +12,13 @@ from ripemap_schemas.errors import RipemapError
 
 RequiredMap = Annotated[Path, Option("--orchard", help="The orchard map.")]
 Crs = Annotated[str | None, Option(help="The file's coordinate system, such as EPSG:32632.")]
+SeasonStart = Annotated[
+    int | None,
+    Option(min=1, max=12, help="The month in which a season starts; by default midwinter."),
+]
+ReplaceMap = Annotated[
+    bool, Option("--replace-map", help="Take the map even if the stored one is of another place.")
+]
 Out = Annotated[Path, Option(help="A new .geojson, .gpkg or .kml file.")]
 
 
@@ -54,12 +61,22 @@ def add_orchard(
     orchard_map: RequiredMap,
     atlas: opt.Atlas,
     varieties: opt.Varieties = None,
+    season_start: SeasonStart = None,
+    replace_map: ReplaceMap = False,
 ) -> None:
     """Give an atlas an orchard's map. In PostGIS, a stream may be running."""
     from ripemap.own_atlas import own_atlas
+    from ripemap_atlas.derive.maps import save_season_month
+    from ripemap_atlas.deriving import Deriver
+    from ripemap_atlas.store.alignments import is_aligned
 
     opt.envelope_of(None, None, None, None, orchard=name)
-    with own_atlas(atlas, name, orchard_map, varieties, streaming=False):
+    with own_atlas(
+        atlas, name, orchard_map, varieties, streaming=False, any_place=replace_map
+    ) as store:
+        if season_start:
+            save_season_month(store, name, season_start)
+        Deriver(store, is_aligned(store, name)).finish_orchard(name)
         say(f"{atlas} has the map of {name}. Its drones send with --orchard-name {name}")
 
 
@@ -69,13 +86,14 @@ def rows(atlas: opt.Atlas, out: Out, orchard_name: opt.OrchardName = None) -> No
     import pandas as pd
     import shapely
 
+    from ripemap_atlas.derive.aligning import fruit_by_flight
     from ripemap_atlas.frame import LocalFrame
     from ripemap_atlas.maps.from_flight import rows_of_flights
     from ripemap_atlas.maps.writing import write_features
-    from ripemap_atlas.store import alignments, surveys
+    from ripemap_atlas.store import surveys
 
     with atlas.open() as store:
-        flights = alignments.fruit_by_flight(store, surveys.choose_orchard(store, orchard_name))
+        flights = fruit_by_flight(store, surveys.choose_orchard(store, orchard_name))
     if not flights:
         raise RipemapError(f"{atlas}: has no fruit to find rows by; `ripemap status` says why")
     frame = LocalFrame.around(np.concatenate(flights))
@@ -140,31 +158,38 @@ def align(
         tuple[float, float] | None, Option(metavar="LON LAT", help="The pinned ground point.")
     ] = None,
     unpin: Annotated[bool, Option("--unpin", help="Remove all pins.")] = False,
+    season_start: SeasonStart = None,
+    replace_map: ReplaceMap = False,
     orchard_name: opt.OrchardName = None,
     as_json: opt.Json = False,
 ) -> None:
     """Correct the stored flights' poses and match them again, with no model run."""
     from ripemap.own_atlas import own_atlas
     from ripemap.summary import contents_lines
+    from ripemap_atlas.derive.aligning import flight_reports
+    from ripemap_atlas.derive.maps import save_season_month
+    from ripemap_atlas.derive.pins import add_pin
     from ripemap_atlas.deriving import Deriver
-    from ripemap_atlas.store import alignments, flights, pins, surveys
+    from ripemap_atlas.store import alignments, flights, photos, surveys
 
     if (pin is not None) != ((tree is None) != (point is None)) or (tree and point):
         raise RipemapError("--pin goes with one of --tree and --point")
     with atlas.open() as store:
         orchard = surveys.choose_orchard(store, orchard_name)
-        flown = flights.positions(store, orchard)
-    with own_atlas(atlas, orchard, orchard_map, varieties, flown, streaming=False) as store:
+        flown = photos.positions(store, orchard)
+    with own_atlas(
+        atlas, orchard, orchard_map, varieties, flown, streaming=False, any_place=replace_map
+    ) as store:
         with store.writing():
             if unpin:
-                pins.remove_pins(store, orchard)
+                alignments.remove_pins(store, orchard)
             if pin:
-                pins.save_pin(store, orchard, *pin, tree or point or "")
+                add_pin(store, orchard, *pin, tree or point or "")
+            if season_start:
+                save_season_month(store, orchard, season_start)
             flights.unsettle(store, orchard)
-        deriver = Deriver(store)
-        while deriver.step_in(orchard, final=True):
-            pass
-        reports = alignments.flight_reports(store, orchard)
+        Deriver(store).finish_orchard(orchard)
+        reports = flight_reports(store, orchard)
         if as_json:
             say_json(*reports)
         else:
@@ -172,6 +197,8 @@ def align(
 
 
 def _flight_line(report: dict) -> str:
+    if report["failure"]:
+        return f"{report['flight']}: could not be aligned."
     line = (
         f"{report['flight']}: {report['tied']:,} of {counted(report['photos'], 'photo')} tied "
         f"together, moved by {report['shifted_m']:.1f} m"

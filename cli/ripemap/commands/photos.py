@@ -134,7 +134,7 @@ def _locate_in(atlas: Address, photo: Path, own: PhotoTags, x: float, y: float) 
     from ripemap_atlas import locating
     from ripemap_atlas.placing import setting_of
     from ripemap_atlas.store.maps import load_map
-    from ripemap_atlas.store.pending import find_photo
+    from ripemap_atlas.store.photos import find_photo
 
     with atlas.open() as store:
         stored = find_photo(store, photo_id_of(read_picture_file(photo)))

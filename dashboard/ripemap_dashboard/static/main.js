@@ -6,7 +6,7 @@ import { flightsPanel, foundPanel, photoPanel, treePanel } from "./panels.js";
 import { PickList } from "./picklist.js";
 
 const tabs = [...document.querySelectorAll("nav button")];
-let tab = "pick", detail = null, opener = null;
+let tab = "pick", detail = null, opener = null, latest = null;
 
 const onTree = (tree_id) => open(() => get("tree", { tree_id }), treePanel);
 const onPhoto = (id) => open(() => get(`photos/${encodeURIComponent(id)}`), photoPanel);
@@ -43,6 +43,13 @@ function setConnection(text, kind = "") {
   Object.assign(byId("connection"), { textContent: text, className: `pill ${kind}` });
 }
 
+// The advice reads every tree, so it is asked for only while it is in view.
+const refreshFlights = oneAtATime(async () => {
+  if (tab !== "live" || !latest) return;
+  const report = await get("advice");
+  fill(byId("live"), flightsPanel(latest, report));
+});
+
 const refresh = oneAtATime(async () => {
   let summary = await get("summary");
   if (!summary && byId("orchard").value) {
@@ -59,7 +66,8 @@ const refresh = oneAtATime(async () => {
   setOptions(byId("survey"), [["", "As last seen"], ...summary.surveys.toReversed().map((name) => [name, `Survey ${name}`])]);
   byId("orchard").hidden = summary.orchards.length < 2;
   byId("survey").hidden = !summary.surveys.length;
-  fill(byId("live"), flightsPanel(summary));
+  latest = summary;
+  refreshFlights();
   await map.show(summary);
   // The list is costly on a large orchard, so the map goes first.
   Promise.race([map.firstDrawn, new Promise((resolve) => setTimeout(resolve, 2000))]).then(() => pickList.show(summary));
@@ -71,6 +79,7 @@ for (const button of tabs) {
   button.addEventListener("click", () => {
     [tab, opener] = [button.dataset.panel, button];
     close();
+    refreshFlights();
   });
 }
 byId("survey").addEventListener("change", refresh);

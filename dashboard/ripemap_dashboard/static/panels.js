@@ -55,12 +55,14 @@ export const photoPanel = (photo, { close }) => [
     el("li", { class: "item" }, el("span", {}, label), el("meter", { value: score, "aria-hidden": "true" }), percent(score)))),
 ];
 
-export function flightsPanel({ receipt, stream, flights, rejects, map }) {
+export function flightsPanel({ receipt, stream, flights, rejects }, report) {
   const row = (name, detail) => el("li", { class: "item" }, el("span", {}, name, el("small", {}, detail)));
-  const covered = map && 1 - map.statuses.not_seen / map.trees;
+  // Rounded down, so that only a whole map is 100%.
+  const covered = report?.trees ? `${Math.floor((100 * report.trees_counted) / report.trees)}%` : null;
   return [
-    figures([[stream.delay_s == null ? null : `${stream.delay_s.toFixed(1)} s`, "delay"], [number(stream.waiting), "waiting"], [percent(covered), "covered"]]),
-    map?.statuses.not_seen > 0 && el("p", { class: "notice" }, `Not yet covered: ${counted(map.statuses.not_seen, "tree")}, the faint rings on the map.`),
+    figures([[stream.delay_s == null ? null : `${stream.delay_s.toFixed(1)} s`, "delay"], [number(stream.waiting), "waiting"], [covered, "covered"]]),
+    covered && el("p", { class: "soft" }, `Survey ${report.survey} counted ${number(report.trees_counted)} of ${counted(report.trees, "tree")}.`),
+    (report?.advice ?? []).map((line) => el("p", { class: "notice" }, line)),
     el("h3", {}, "Flights"),
     el("ul", {}, flights.map((flight) => row(flight.drone, `Last photo ${age(flight.taken_at)}`))),
     el("h3", {}, "Receipt"),

@@ -34,9 +34,11 @@ export class PickList {
 
   #draw(most = this.#shown) {
     if (!this.#list) return;
-    const { runs, held } = this.#list;
+    const { title, runs, held } = this.#list;
     const blocks = Map.groupBy(runs.slice(0, most), (run) => run.block);
     const more = () => { this.#shown *= 4; this.#draw(); };
+    // On paper it stands in for the headline, which knows nothing of the filters.
+    byId("sheet-title").textContent = [this.#place(), title].filter(Boolean).join(": ");
     fill(byId("runs"),
       held.map(({ block, reason }) => el("p", { class: "notice" }, `${block ? `Block ${block}` : "The orchard"} is held back: ${reason}.`)),
       !runs.length && el("p", { class: "soft" }, this.#hasMap ? "Nothing to pick with these filters." : "A pick list needs trees from an orchard map."),
@@ -44,16 +46,24 @@ export class PickList {
       runs.length > most && el("p", { class: "more" }, el("button", { click: more }, `Show more of ${number(runs.length)}`)));
   }
 
+  #place() {
+    const { block, variety, ripeness } = byId("filters").elements;
+    const chosen = [byId("survey"), block, variety].filter((select) => select.value);
+    if (ripeness.value === "ripest") chosen.push(ripeness);
+    return chosen.map((select) => select.selectedOptions[0].text).join(", ");
+  }
+
   #item(run) {
-    const key = JSON.stringify([run.block, run.where, run.variety]);
+    const key = JSON.stringify(run.tree_ids[0]);
     const facts = [counted(run.trees, "tree"), run.variety, `${number(run.fruit)} fruit`, `${percent(run.ripe_share)} ripe`, run.status === "nearly" && "nearly ready"];
-    const mark = ({ target }) => put("picked", { block: run.block, row: run.row, picked: target.checked })
+    const mark = ({ target }) => put("picked", { trees: run.tree_ids, picked: target.checked })
       .catch((error) => { target.checked = run.picked; document.dispatchEvent(new CustomEvent("trouble", { detail: error })); });
+    const where = run.where[0].toUpperCase() + run.where.slice(1);
     return el("li", { class: `item ${run.picked ? "picked" : ""}` },
       el("button", { class: "link", "data-key": key, click: () => this.#onRun(run) },
-        run.where[0].toUpperCase() + run.where.slice(1), el("small", {}, facts.filter(Boolean).join(" · "))),
-      run.row != null && el("label", {},
-        el("input", { type: "checkbox", checked: run.picked, "data-key": `${key} mark`, "aria-label": `Row ${run.row} picked`, change: mark }), "Picked"));
+        where, el("small", {}, facts.filter(Boolean).join(" · "))),
+      el("label", {},
+        el("input", { type: "checkbox", checked: run.picked, "data-key": `${key} mark`, "aria-label": `${where} picked`, change: mark }), "Picked"));
   }
 
   // Lines and not the screen's map, so that it prints sharply in black and white.

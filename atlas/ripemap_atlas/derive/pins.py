@@ -1,5 +1,6 @@
 """Pixels that a user has tied to a tree or a ground point."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from ripemap_atlas.camera import missing_for_camera
 from ripemap_atlas.frame import LocalFrame
 from ripemap_atlas.locating import locate
-from ripemap_atlas.store import pending
+from ripemap_atlas.store import alignments, maps, photos
 from ripemap_atlas.store.base import Store
 from ripemap_schemas.errors import BadPhotoError, RipemapError
 from ripemap_schemas.evidence import photo_id_of
@@ -15,7 +16,7 @@ from ripemap_schemas.evidence import photo_id_of
 FURTHEST_PIN_M = 20
 
 
-def save_pin(
+def add_pin(
     atlas: Store,
     orchard: str,
     name: str,
@@ -27,14 +28,11 @@ def save_pin(
 
     A photo has one pin, so a second corrects the first.
     """
-    photo = pending.load_photo(atlas, _photo_called(atlas, orchard, name), with_findings=False)
+    photo = photos.load_photo(atlas, photo_called(atlas, name, orchard), with_findings=False)
     if isinstance(target, str):
-        places = atlas.rows(
-            "SELECT lon, lat FROM trees WHERE orchard = ? AND tree_id = ?", orchard, target
-        )
-        if not places:
+        if (place := maps.place_of_tree(atlas, orchard, target)) is None:
             raise RipemapError(f"the map has no tree {target!r}")
-        target = tuple(places[0])
+        target = place
     try:
         seen = locate(photo.tags, x, y)
     except BadPhotoError as error:
@@ -49,25 +47,20 @@ def save_pin(
             f"{name}: the pin is over {FURTHEST_PIN_M} m from what that pixel shows; longitude "
             "comes first"
         )
-    atlas.upsert("pins", ("photo",), photo=photo.fid, x=x, y=y, lon=target[0], lat=target[1])
+    alignments.save_pin(atlas, photo.fid, x, y, *target)
 
 
-def _photo_called(atlas: Store, orchard: str, name: str) -> int:
-    """By its file if that is at hand, else by the end of its stored name."""
-    photo_id = photo_id_of(Path(name).read_bytes()) if Path(name).is_file() else None
-    found = atlas.rows(
-        """SELECT fid FROM photos WHERE orchard = ?1 AND (photo_id = ?2 OR ?2 IS NULL
-        AND substr('/' || name, length(name) + 1 - length(?3)) = '/' || ?3)""",
-        *(orchard, photo_id, name),
+def photo_called(atlas: Store, name: str, orchard: str | None) -> int:
+    """Find a stored photo's fid by its file if that is at hand, else by its name or its id."""
+    is_file = os.path.isfile(name)  # noqa: PTH113 - it takes a name that is too long for a path
+    found = photos.photos_called(
+        atlas, photo_id_of(Path(name).read_bytes()) if is_file else name, orchard
     )
-    if len(found) != 1:
+    if not found:
+        raise RipemapError(f"{atlas.address}: has no photo {name}")
+    if len(found) > 1:
         raise RipemapError(
-            f"{atlas.address}: has {len(found) or 'no'} photos called {name}; give its file"
+            f"{atlas.address}: has {len(found)} photos called {name}; give its file, its photo_id "
+            f"or more of its path, as in {found[0].name}"
         )
-    return found[0][0]
-
-
-def remove_pins(atlas: Store, orchard: str) -> None:
-    atlas.execute(
-        "DELETE FROM pins WHERE photo IN (SELECT fid FROM photos WHERE orchard = ?)", orchard
-    )
+    return found[0].fid

@@ -1,0 +1,1 @@
+"""From evidence to answers: read from the store, call the algorithms, and write."""

@@ -1,0 +1,69 @@
+"""Give an orchard its map, its variety rules and the month in which its season starts."""
+
+import hashlib
+
+import pandas as pd
+
+from ripemap_atlas.derive.field_records import update_holds
+from ripemap_atlas.map_changes import MapChanges, compare_maps, is_same_place
+from ripemap_atlas.orchard import MAP_COLUMNS
+from ripemap_atlas.store import field_records, maps, photos, surveys, trees
+from ripemap_atlas.store.base import Store
+from ripemap_atlas.varieties import Varieties
+from ripemap_schemas.errors import RipemapError
+
+
+class AnotherPlaceError(RipemapError):
+    """A map is not of the orchard whose map it would replace."""
+
+
+def save_map(
+    atlas: Store, orchard: str, table: pd.DataFrame, any_place: bool = False
+) -> MapChanges | None:
+    """Store a map, and have all photos placed again. Returns what changed, if it replaces one.
+
+    Unless `any_place` is set, a map of another place than the stored one is refused.
+    """
+    table = table[MAP_COLUMNS].reset_index(drop=True)
+    digest = hashlib.sha256(pd.util.hash_pandas_object(table, index=False).to_numpy()).hexdigest()
+    with atlas.writing():
+        atlas.lock(f"orchard {orchard}")
+        if maps.edition(atlas, orchard)[0] == digest:
+            return None
+        old = maps.map_table(atlas, orchard)
+        if old.empty:
+            maps.replace_map(atlas, orchard, table, digest)
+            return None
+        if not (any_place or is_same_place(old, table) or _mends_wrong_map(atlas, orchard, table)):
+            raise AnotherPlaceError(
+                f"is of another place than the map that {atlas.address} has for {orchard!r}. For "
+                "another orchard, give it a name of its own with --orchard-name. If the stored map "
+                "is wrong, replace it with `ripemap align --orchard MAP --replace-map`"
+            )
+        changes = compare_maps(old, table)
+        maps.replace_map(atlas, orchard, table, digest)
+        field_records.rename_trees(atlas, orchard, changes.new_ids)
+        update_holds(atlas, orchard)
+    return changes
+
+
+def _mends_wrong_map(atlas: Store, orchard: str, table: pd.DataFrame) -> bool:
+    """Say whether the orchard's photos are of the new map's place, and none of the old one's."""
+    flown = pd.DataFrame(photos.positions(atlas, orchard), columns=["lon", "lat"])
+    if flown.empty or surveys.shows_any_tree(atlas, orchard):
+        return False
+    return is_same_place(table, flown)
+
+
+def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> None:
+    with atlas.writing():
+        atlas.lock(f"orchard {orchard}")
+        if maps.save_varieties(atlas, orchard, varieties):
+            update_holds(atlas, orchard)
+
+
+def save_season_month(atlas: Store, orchard: str, month: int) -> None:
+    with atlas.writing():
+        atlas.lock(f"orchard {orchard}")
+        surveys.save_season_month(atlas, orchard, month)
+        trees.refresh_orchard(atlas, orchard)

@@ -1,0 +1,40 @@
+"""Seasons: the twelve months that hold one crop."""
+
+from datetime import UTC, date, datetime
+from typing import NamedTuple
+
+# Midwinter, when no apple or pear hangs on a tree.
+NORTHERN_FIRST_MONTH, SOUTHERN_FIRST_MONTH = 1, 7
+# Surveys further apart than this show different crops, wherever the season starts.
+LONGEST_GAP_IN_SEASON_S = 180 * 24 * 3600
+
+
+class Season(NamedTuple):
+    """
+    >>> str(season_of(date(2027, 3, 1), latitude=-41)), str(season_of(date(2027, 3, 1), 46))
+    ('2026-27', '2027')
+    """
+
+    first_day: date
+
+    def __str__(self) -> str:
+        year = self.first_day.year
+        return str(year) if self.first_day.month == 1 else f"{year}-{(year + 1) % 100:02}"
+
+    @property
+    def start_s(self) -> float:
+        return datetime(self.first_day.year, self.first_day.month, 1, tzinfo=UTC).timestamp()
+
+    def has(self, day: date) -> bool:
+        return self.first_day <= day < self.first_day.replace(year=self.first_day.year + 1)
+
+
+def season_of(day: date, latitude: float, first_month: int | None = None) -> Season:
+    """Find the season that holds a day. By default it starts in the hemisphere's midwinter."""
+    month = first_month or (NORTHERN_FIRST_MONTH if latitude >= 0 else SOUTHERN_FIRST_MONTH)
+    return Season(date(day.year - (day.month < month), month, 1))
+
+
+def day_of(taken_at: str | None) -> date | None:
+    """Give the local day of an ISO 8601 time."""
+    return datetime.fromisoformat(taken_at).date() if taken_at else None

@@ -1,0 +1,126 @@
+"""Count what a survey's photos failed to show, and why. The advice puts it in words."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import sqlalchemy as sa
+from sqlalchemy import func, select
+
+from ripemap_atlas.seasons import day_of
+from ripemap_atlas.status import COLOUR_CANNOT_TELL
+from ripemap_atlas.store import surveys
+from ripemap_atlas.store.base import Row, Store, unindexed
+from ripemap_atlas.store.tables import (
+    cell_views,
+    findings,
+    flights,
+    photo_notes,
+    photos,
+    tree_surveys,
+    trees,
+    unplaced,
+)
+
+PHOTO_COUNT = func.count(photos.c.fid.distinct()).label("photos")
+EXAMPLE = func.min(photos.c.name).label("example")
+IS_UNAIMED = (
+    photos.c.yaw.is_(None)
+    | photos.c.pitch.is_(None)
+    | (func.coalesce(photos.c.height_m, 0) <= 0)
+    | photos.c.focal_px.is_(None)
+)
+_found = tree_surveys.c
+TREE_STATES = {
+    "not_seen": _found.survey.is_(None),
+    "not_counted": _found.survey.is_not(None) & _found.fruit.is_(None),
+    "one_side": _found.sides == 1,
+    "in_doubt": _found.sure_of != "tree",
+}
+
+
+def _of_survey(orchard: str, survey: str) -> sa.ColumnElement:
+    return (photos.c.orchard == orchard) & (photos.c.survey == survey)
+
+
+def _photos_with(table: sa.Table) -> sa.Join:
+    return photos.join(table, table.c.photo == photos.c.fid)
+
+
+def unaimed_count(atlas: Store, orchard: str, survey: str) -> int:
+    """Count the photos that lack a height, heading, pitch or lens."""
+    return atlas.count(photos, _of_survey(orchard, survey), IS_UNAIMED)
+
+
+def too_high(atlas: Store, orchard: str, survey: str) -> Row:
+    """Count the photos in which fruit is too small, as `photos`, `fruit_px` and `highest_m`."""
+    found = findings.c
+    return atlas.rows(
+        select(
+            PHOTO_COUNT,
+            func.avg(found.fruit_px).label("fruit_px"),
+            func.min(found.highest_m).label("highest_m"),
+        )
+        .select_from(_photos_with(findings))
+        .where(_of_survey(orchard, survey))
+        .where(found.fruit.is_(None), found.flaw.is_(None), found.fruit_px.is_not(None))
+    )[0]
+
+
+def flaws(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
+    """Give rows of a flaw, how many photos have it, and the name of one."""
+    return _photos_by(atlas, findings.c.flaw, _of_survey(orchard, survey))
+
+
+def notes(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
+    """Give rows of a note on photos' tags, how many photos have it, and the name of one."""
+    return _photos_by(atlas, photo_notes.c.note, _of_survey(orchard, survey))
+
+
+def placing_failures(atlas: Store, orchard: str) -> Sequence[Row]:
+    """Give rows of why photos could not be placed, how many they are, and the name of one."""
+    return _photos_by(atlas, unplaced.c.reason, unindexed(photos.c.orchard) == orchard)
+
+
+def _photos_by(atlas: Store, cause: sa.Column, which_photos: sa.ColumnElement) -> Sequence[Row]:
+    query = select(cause, PHOTO_COUNT, EXAMPLE).select_from(_photos_with(cause.table))
+    return atlas.rows(query.where(which_photos, cause.is_not(None)).group_by(cause).order_by(cause))
+
+
+def off_map(atlas: Store, orchard: str) -> Row:
+    """Count the photos of an orchard with a map that are not of it, as `photos` and `example`.
+
+    They lie so far from it that they fill grid cells, or no photo of their flight shows a tree.
+    """
+    own = photos.alias()
+    is_far = own.c.fid.in_(select(cell_views.c.photo).filter_by(orchard=orchard))
+    astray = select(flights.c.survey, flights.c.flight).where(
+        flights.c.orchard == orchard,
+        ~sa.exists().where(surveys.IS_OF_FLIGHT, surveys.SHOWS_A_TREE),
+        sa.exists().where(surveys.IS_OF_FLIGHT, ~IS_UNAIMED, photos.c.sigma_m.is_not(None)),
+    )
+    is_astray = sa.tuple_(own.c.survey, own.c.flight).in_(astray)
+    query = select(func.count().label("photos"), func.min(own.c.name).label("example"))
+    return atlas.rows(query.where(own.c.orchard == orchard, is_far | is_astray))[0]
+
+
+def last_stored(atlas: Store, orchard: str) -> tuple[str, date | None] | None:
+    """Give the survey and the day of the photo that reached an orchard last."""
+    query = select(photos.c.survey, photos.c.taken_at).where(unindexed(photos.c.orchard) == orchard)
+    last = atlas.execute(query.order_by(photos.c.fid.desc()).limit(1)).first()
+    return (last.survey, day_of(last.taken_at)) if last else None
+
+
+def coverage_by_row(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
+    """Give each row's `block`, `row` and `trees`, and how many are in each of `TREE_STATES`."""
+    counts = (func.count(sa.case((state, 1))).label(name) for name, state in TREE_STATES.items())
+    return atlas.rows(
+        select(trees.c.block, trees.c.row, func.count().label("trees"), *counts)
+        .select_from(surveys.in_survey(trees, survey))
+        .where(trees.c.orchard == orchard)
+        .group_by(trees.c.block, trees.c.row)
+    )
+
+
+def green_count(atlas: Store, orchard: str) -> int:
+    """Count the trees whose variety shows no ripeness by its colour."""
+    return atlas.count(trees, trees.c.orchard == orchard, trees.c.note == COLOUR_CANNOT_TELL)
