@@ -141,9 +141,7 @@ def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
         align_flight(atlas, key, orchard)
         whole = time.perf_counter() - started
         shifts = atlas.rows(
-            text(
-                "SELECT correction->>'$.shift_m[0]', correction->>'$.shift_m[1]' FROM alignments"
-            )
+            text("SELECT correction->>'$.shift_m[0]', correction->>'$.shift_m[1]' FROM alignments")
         )
     right = np.linalg.norm(np.add(list(map(tuple, shifts)), (1.2, 1.6)), axis=1) < 0.5
     return len(arrivals), live, whole, float(right.mean())

@@ -30,9 +30,9 @@ def _chunks(atlas: Store, layer: str) -> Iterator[pd.DataFrame]:
     after = 0
     while True:
         rows = layers.read_page(atlas, layer, layers.Query(after=after), CHUNK_ROWS)
-        table = pd.DataFrame(map(tuple, rows), columns=rows[0]._fields if rows else list(types))[
-            list(types)
-        ].astype(types)
+        table = pd.DataFrame(
+            map(tuple, rows), columns=list(map(str, rows[0]._fields)) if rows else list(types)
+        )[list(types)].astype(types)
         yield (
             geopandas.GeoDataFrame(table, geometry=layers.geometry_of(rows), crs=WGS84)
             if layers.shape_of(layer)

@@ -68,7 +68,7 @@ def pick_list(
                 own, "row", f"row {row}, exact trees in doubt", varieties, statuses
             )
             runs += found
-            outward ^= bool(found)
+            outward ^= not all(run.picked for run in found)
         runs += _doubtful_runs(block, "block", "exact rows in doubt", varieties, statuses)
     return runs
 

@@ -12,16 +12,22 @@ from ripemap_schemas.evidence import Receipt
 REJECTS_LISTED = 20
 
 
-def report_run(atlas: Store, after_entry: int, run: str | None, as_json: bool) -> Receipt:
+def report_run(
+    atlas: Store, after_entry: int, run: str | None, as_json: bool, finished: bool = True
+) -> Receipt:
+    """Print the receipt and, unless the run was cut short, what the atlas now says.
+
+    The advice on an unfinished run would be to fly again what is still on the card.
+    """
     receipt = ledger.receipt(atlas, after_entry, run)
     for line in reject_lines(ledger.rejections(atlas, after_entry, run)):
         warn(line)
     if as_json:
         say_json(receipt.model_dump())
-        for line in advice(atlas):
+        for line in advice(atlas) if finished else ():
             warn(line)
     else:
-        say(receipt_line(receipt), *contents_lines(atlas))
+        say(receipt_line(receipt), *(contents_lines(atlas) if finished else ()))
     return receipt
 
 

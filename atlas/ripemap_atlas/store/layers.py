@@ -31,7 +31,9 @@ class Query(NamedTuple):
 def columns_of(layer: str) -> dict[str, str]:
     """Give a layer's public columns, each as INTEGER, REAL or TEXT."""
     return {
-        column.name: str(column.type) for column in _table(layer).c if column.name not in HIDDEN
+        str(column.name): str(column.type)
+        for column in _table(layer).c
+        if column.name not in HIDDEN
     }
 
 

@@ -105,7 +105,7 @@ rejects = _layer(
     Index("rejects_of_photo", "photo_id"),
 )
 Index("rejects_of_name", name_prefix(rejects.c.name))
-LAYERS = {table.name: table for table in (photos, detections, trees, cells, rejects)}
+LAYERS = {str(table.name): table for table in (photos, detections, trees, cells, rejects)}
 
 # The atlas itself, and where it stands in Kafka.
 

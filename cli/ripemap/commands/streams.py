@@ -3,21 +3,18 @@
 import re
 import secrets
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ripemap.commands import options as opt
 from ripemap.commands.sending import INTERRUPTED, STOPPED_EARLY
 from ripemap.java import find_java
-from ripemap.output import progress_bars, say, say_json, warn
+from ripemap.output import progress_bars, warn
 from ripemap_schemas.envelope import DEFAULT_TOPIC
 from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 from ripemap_schemas.tree_update import DEFAULT_TREES_TOPIC
-
-if TYPE_CHECKING:
-    from ripemap_atlas.store.base import Store
 
 
 def run(
@@ -87,33 +84,17 @@ def run(
         try:
             fly(store, plan, replay(unsent.within_reach(timetable), speed), len(timetable), unsent)
         except KeyboardInterrupt:
-            report_run(store, before, run_id, as_json)
+            report_run(store, before, run_id, as_json, finished=False)
             warn(STOPPED_EARLY)
             raise typer.Exit(INTERRUPTED) from None
         except UnreachableError as error:
             raise RipemapError(f"{error}. {GO_ON}") from error
-        if unsent:
-            _report_receipt(store, before, run_id, as_json)
-            unsent.check()
-        receipt = report_run(store, before, run_id, as_json)
+        receipt = report_run(store, before, run_id, as_json, finished=not unsent)
+        unsent.check()
     if receipt.sent != len(timetable):
         raise RipemapError(f"{len(timetable)} photos were sent, but {receipt.sent} arrived")
     if receipt.rejected == receipt.sent:
         raise RipemapError("no photo was usable")
-
-
-def _report_receipt(store: "Store", before: int, run_id: str, as_json: bool) -> None:
-    """Say what an unfinished run stored. Advice would be to fly again what is on the card."""
-    from ripemap.summary import receipt_line, reject_lines
-    from ripemap_atlas.store import ledger
-
-    for line in reject_lines(ledger.rejections(store, before, run_id)):
-        warn(line)
-    receipt = ledger.receipt(store, before, run_id)
-    if as_json:
-        say_json(receipt.model_dump())
-    else:
-        say(receipt_line(receipt))
 
 
 def stream(
