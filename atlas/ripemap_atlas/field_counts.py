@@ -50,8 +50,7 @@ def read_samples(
     """
     table = read_table(path, COLUMNS, ["tree_id"])
     numbers = [_plausible(table, column) for column in PLAUSIBLE]
-    # People often write the date once, on the first line of a day's work.
-    days = [own or day for own in accumulate(table.dates("date"), lambda above, own: own or above)]
+    days = [own or day for own in accumulate(table.dates("date"), _own_or_above)]
     known = set(tree_ids)
     # A spreadsheet may have dropped an id's leading zeros.
     unpadded: dict[str, list[str]] = {}
@@ -90,6 +89,11 @@ def read_samples(
     if strangers := set(confirm) - {sample.tree_id for sample in samples}:
         raise RipemapError(f"{path}: has no values of tree {min(strangers)!r} to confirm")
     return samples
+
+
+def _own_or_above(above: date | None, own: date | None) -> date | None:
+    """Fill a date down, since people often write it only on the first line of a day's work."""
+    return own or above
 
 
 def _confirmed(table: Table) -> list[bool]:

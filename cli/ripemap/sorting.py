@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, replacing
+from ripemap_schemas.files import PICTURE_SUFFIXES, UNREAD_SUFFIXES, find_pictures, replacing
 from ripemap_schemas.ratings import class_of_rating, stars_of
 
 UNLABELLED = "unlabelled.txt"
-# Rated by their sidecars and sorted like the rest, but training needs them exported.
-UNREAD_SUFFIXES = (".heic", ".heif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2")
 FOLDERS = [class_of_rating(stars) for stars in range(1, 6)]
 
 
@@ -28,6 +26,7 @@ class Sorted(NamedTuple):
 
 def pictures_to_sort(photos: Path, out: Path) -> list[Path]:
     folders = {(out / name).resolve() for name in FOLDERS}
+    # Raw files are rated by their sidecars, and sorted like the rest.
     found = find_pictures([photos], PICTURE_SUFFIXES + UNREAD_SUFFIXES)
     if not (found := [path for path in found if folders.isdisjoint(path.resolve().parents)]):
         raise RipemapError(f"{photos}: holds no pictures outside the folders that are written")

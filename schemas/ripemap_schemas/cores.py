@@ -1,6 +1,7 @@
 """How many cores this process may use, and work spread over them."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -19,6 +20,8 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     """For work that NumPy, SciPy, OpenCV or a decoder does outside Python's lock."""
     threads = ThreadPoolExecutor(min(MOST_THREADS, core_count()))
     try:
-        return list(threads.map(work, items))
+        # Threads that each silence a library can restore one another's filters, and stay silent.
+        with warnings.catch_warnings():
+            return list(threads.map(work, items))
     finally:
         threads.shutdown(cancel_futures=True)

@@ -47,7 +47,7 @@ def main(out):
         (flight / "photos/empty.JPG").touch()
         trees = json.loads((flight / "orchard.geojson").read_text())
         for tree in (feature["properties"] for feature in trees["features"]):
-            tree["block"] = "B" if int(tree["row"]) == 3 else "A"
+            tree["block"] = "B" if tree["tree_id"] in ("02-001", "02-003") else "A"
         (flight / "orchard.geojson").write_text(json.dumps(trees))
         runs = fill(Address(file), flight)
         (out / "atlas_1.gpkg.xz").write_bytes(lzma.compress(file.read_bytes()))

@@ -48,7 +48,8 @@ def sort_by_rating(
     as_json: opt.Json = False,
 ) -> None:
     """Copy pictures into a folder for each star rating."""
-    from ripemap.sorting import UNLABELLED, UNREAD_SUFFIXES, pictures_to_sort, sort_pictures
+    from ripemap.sorting import UNLABELLED, pictures_to_sort, sort_pictures
+    from ripemap_schemas.files import UNREAD_SUFFIXES
 
     pictures = pictures_to_sort(photos, out)
     with progress_bars() as bars:

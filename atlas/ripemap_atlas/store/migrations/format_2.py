@@ -6,6 +6,8 @@ from alembic import op
 from ripemap_atlas.store.column_types import INTEGER, REAL, TEXT, Day
 
 revision, down_revision = "2", None
+BUILT_IN_DETECTOR = "ee68c6ef1f4c"
+"""The version of the only detector that was shipped with format 1."""
 
 
 def upgrade() -> None:
@@ -42,7 +44,13 @@ def upgrade() -> None:
 
     # Format 1 took every detector to count fruit, so its answers stay as they were.
     op.execute("UPDATE findings SET counts = 'fruit' WHERE fruit_mm IS NOT NULL")
-    # Its holds had no date. That of the latest flight keeps them until the next season.
+    # A grower's own model can no longer take the name of the built-in one.
+    for table, version in (("findings", "version"), ("detections", "model_version")):
+        op.execute(
+            f"""UPDATE {table} SET model = 'own-fruit'
+            WHERE model = 'fruit' AND {version} != '{BUILT_IN_DETECTOR}'"""
+        )
+    # Holds had no date. That of the latest flight keeps them until the next season.
     op.execute(
         """UPDATE holds SET from_samples = 0, day = (
             SELECT substr(max(seen_at), 1, 10) FROM trees WHERE trees.orchard = holds.orchard)"""
