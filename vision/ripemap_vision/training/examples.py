@@ -1,7 +1,6 @@
 """One picture to learn from, and the check that a picture is whole before any training."""
 
 import hashlib
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -59,9 +58,7 @@ def glance_at_files(paths: Sequence[Path], on_skip: OnSkip) -> dict[Path, Glance
         except BadPhotoError as error:
             return str(error)
 
-    # Threads that each silence Pillow can leave all warnings silenced. This puts the filters back.
-    with warnings.catch_warnings():
-        glances = in_parallel(glance, paths)
+    glances = in_parallel(glance, paths)
     whole = {}
     for path, found in zip(paths, glances, strict=True):
         if isinstance(found, str):
