@@ -97,6 +97,7 @@ def test_spark_s_own_failures_are_put_in_one_line():
     text = "An error occurred.\n: org.x.SparkException: Job aborted\n\tat a.b(c)\n"
     full = RuntimeError(f"{text}Caused by: java.io.IOException: No space left\n\tat d.e(f)")
     assert cause_of(full) == "IOException: No space left"
+    assert "Java process has ended" in cause_of(ConnectionRefusedError())
 
 
 def check_is_stored_or_rejected(examiner, photo, header=None):

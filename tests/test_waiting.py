@@ -2,6 +2,7 @@
 
 import json
 import signal
+from contextlib import closing
 
 import pytest
 from kafka import KafkaProducer
@@ -16,31 +17,48 @@ from tests.broken_models import failing_classifier
 from tests.commands import finish, json_lines, ripemap, start, table, wait_for
 from tests.photos import jpeg, noise, write_flight
 
+LINKED = jpeg(noise(1))
 
-def test_a_link_and_a_newer_envelope_wait_and_stall_no_other_drone(postgres, bootstrap, tmp_path):
-    atlas, share, linked = postgres.new_address(), tmp_path / "share", jpeg(noise(1))
-    link = Link(url=f"file://{share}/a.jpg", sha256=photo_id_of(linked))
-    topic = Topic(KafkaSettings(bootstrap=bootstrap), "waiting")
+
+def drain_with_two_held_back(atlas, bootstrap, name, share):
+    """Send a link, a newer envelope and a plain photo, drain them, and return the command."""
+    link = Link(url=f"file://{share}/a.jpg", sha256=photo_id_of(LINKED))
+    Topic(KafkaSettings(bootstrap=bootstrap), name).close()
     with KafkaProducer(bootstrap_servers=bootstrap) as sender:
         for partition, photo, header in (
             (0, None, Envelope(name="linked.jpg", link=link).to_header()),
             (1, jpeg(noise(2)), b'{"version": 2, "pose": "as only a later release reads it"}'),
             (2, jpeg(noise(3)), Envelope(name="plain.jpg").to_header()),
         ):
-            sender.send("waiting", photo, b"d", [("ripemap", header)], partition).get()
-    command = "stream", "--atlas", atlas, "--bootstrap", bootstrap, "--topic", "waiting"
+            sender.send(name, photo, b"d", [("ripemap", header)], partition).get()
+    command = "stream", "--atlas", atlas, "--bootstrap", bootstrap, "--topic", name
     command += "--model", "fruit", "--no-align", "--json"
 
     errors = ripemap(*command, "--drain", status=1)[1]
     assert "--allow-links" in errors.splitlines()[-1]
     assert "sent by a newer Ripemap" in errors
     assert [photo["name"] for photo in table(atlas, "photos")] == ["plain.jpg"]
+    assert table(atlas, "rejects") == []
+    with closing(Topic(KafkaSettings(bootstrap=bootstrap), name)) as topic:
+        assert [topic.first_offsets()[partition] for partition in range(3)] == [0, 0, 1]
+    return command
 
+
+def test_a_link_and_a_newer_envelope_wait_and_stall_no_other_drone(bootstrap, tmp_path):
+    drain_with_two_held_back(tmp_path / "a.gpkg", bootstrap, "waiting", tmp_path)
+
+
+@pytest.mark.fleet
+def test_a_stream_on_postgis_stores_a_photo_once_its_fault_has_passed(
+    postgres, bootstrap, tmp_path
+):
+    atlas, share = postgres.new_address(), tmp_path / "share"
+    command = drain_with_two_held_back(atlas, bootstrap, "passing", share)
     stream = start(*command, "--allow-links", f"file://{share}")
     try:
         assert any("is it mounted?" in line for line in stream.stderr)
         share.mkdir()
-        (share / "a.jpg").write_bytes(linked)
+        (share / "a.jpg").write_bytes(LINKED)
         wait_for(lambda: len(table(atlas, "photos")) == 2)
     finally:
         stream.send_signal(signal.SIGINT)
@@ -48,8 +66,6 @@ def test_a_link_and_a_newer_envelope_wait_and_stall_no_other_drone(postgres, boo
     assert json.loads(out) == {"sent": 1, "stored": 1, "duplicates": 0, "rejected": 0}
     assert "Photos still wait in Kafka: a photo was sent by a newer Ripemap" in errors
     assert table(atlas, "rejects") == []
-    assert (topic.first_offsets()[1], topic.end_offsets()[1]) == (0, 1)
-    topic.close()
 
 
 @pytest.mark.fleet

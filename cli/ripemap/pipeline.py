@@ -230,7 +230,7 @@ class Pipeline:
                 self._failures += 1
                 cause = f"Spark stopped: {cause_of(error)}"
                 if self._failures == SPARK_TRIES:
-                    raise _ending_with(cause) from error
+                    raise _ending_with(f"{cause} (--verbose shows Spark's log)") from error
             self._check_machine()
             if not waiting:
                 warn(f"Waiting to go on: {cause}")

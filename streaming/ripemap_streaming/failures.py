@@ -4,6 +4,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from py4j.protocol import Py4JNetworkError
+
 from ripemap_schemas.errors import RipemapError, UnreachableError
 
 PARTITION_NOTE = "In Kafka partition"
@@ -12,6 +14,7 @@ OWN_ERROR = re.compile(
 )
 ANY_ERROR = re.compile(r"^\s*(?:Caused by)?:? ?[\w.]*?(\w*(?:Error|Exception): .*)", re.MULTILINE)
 LONGEST_CAUSE = 300
+JAVA_ENDED = "its Java process has ended, most often for want of memory"
 
 
 class Failure(NamedTuple):
@@ -33,6 +36,8 @@ def own_failure_in(error: BaseException) -> Failure | None:
 
 def cause_of(error: BaseException) -> str:
     """The deepest cause of one of Spark's errors, in one line."""
+    if isinstance(error, ConnectionError | Py4JNetworkError):
+        return JAVA_ENDED
     text = _text_of(error)
     if "Python worker exited unexpectedly" in text:
         return "a worker process died, most often for want of memory"
@@ -44,4 +49,4 @@ def _text_of(error: BaseException) -> str:
     # A Java error asks the JVM for its text, and the JVM may be gone.
     with suppress(Exception):
         return str(error)
-    return "Spark's Java process has ended"
+    return JAVA_ENDED
