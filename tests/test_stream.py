@@ -97,4 +97,4 @@ def test_a_refused_photo_is_not_counted_as_sent(bootstrap, tmp_path):
         "send", flight, "--bootstrap", bootstrap, "--topic", "small", "--json", status=1
     )
     assert json.loads(out) == {"sent": 0}
-    assert "DJI_0000.JPG was not delivered" in errors
+    assert "DJI_0000.JPG: too large for Kafka" in errors
