@@ -183,3 +183,21 @@ def test_a_mistyped_count_is_named_and_left_out_until_it_is_confirmed(atlas, tmp
     assert (block["trees_counted"], block["fruit"]) == (4, 195 * TREES)
     assert block["tonnes"] == pytest.approx(block["fruit"] * 180e-6, abs=1e-3)
     assert {row["day"] for row in table(atlas.address, "samples")} == {"2026-09-14"}
+
+
+@FILE_ONLY
+def test_a_reset_clock_is_named_and_its_photos_move_once_their_date_is_right(atlas):
+    plant(atlas)
+    fly(atlas, "2026-09-01", ripeness=0.1)
+    right = list(photos_of("2026-09-14"))
+    wrong = {"taken_at": "2000-01-01T00:00:00", "notes": ["The clock looks reset."]}
+    send(atlas, [(name, tags.model_copy(update=wrong), found) for name, tags, found in right])
+    assert statuses(atlas.address) == "......"
+    assert any("In 12 photos" in line and "looks reset" in line for line in advice(atlas))
+    send(atlas, right)
+    assert statuses(atlas.address) == "rrrrrr"
+    assert {row["survey"] for row in table(atlas.address, "flights")} == {
+        "2026-09-01",
+        "2026-09-14",
+    }
+    assert advice(atlas) == []

@@ -54,15 +54,22 @@ def advice(atlas: Store) -> list[str]:
 
 def survey_report(atlas: Store, orchard: str, survey: str | None = None) -> SurveyReport:
     """Report on a survey, by default the orchard's latest."""
-    survey = survey or next(reversed(surveys.survey_names(atlas, orchard)), None)
-    if survey is None:
+    last_stored = shortfalls.last_stored(atlas, orchard)
+    if last_stored is None:
         return SurveyReport(None, 0, 0, [])
+    # What was sent last may be of an earlier day, and its troubles must be told too.
+    also = None if survey else last_stored[0]
+    survey = survey or surveys.survey_names(atlas, orchard)[-1]
     rows = shortfalls.coverage_by_row(atlas, orchard, survey)
     lines = [
         *_failure_advice(atlas, orchard),
         *_photo_advice(atlas, orchard, survey),
+        *(
+            f"In the survey {also}: {line}"
+            for line in (_photo_advice(atlas, orchard, also) if also and also != survey else ())
+        ),
         *(_map_advice(atlas, orchard, rows) if rows else ()),
-        *_season_advice(atlas, orchard),
+        *_season_advice(atlas, orchard, *last_stored),
         *_tree_advice(atlas, orchard),
     ]
     trees = sum(row.trees for row in rows)
@@ -145,9 +152,8 @@ def _places(rows: Sequence[Row]) -> str:
     return "; ".join(places[:MOST_LISTED]) + " and more" * (len(places) > MOST_LISTED)
 
 
-def _season_advice(atlas: Store, orchard: str) -> Iterator[str]:
+def _season_advice(atlas: Store, orchard: str, survey: str, day: date | None) -> Iterator[str]:
     season = surveys.current_season(atlas, orchard)
-    survey, day = shortfalls.last_stored(atlas, orchard) or (None, None)
     if season and day and day < season.first_day:
         yield (
             f"The photos stored last are dated {day}, before the {season} season, so the pick list "

@@ -80,7 +80,7 @@ def _store(atlas: Store, arrival: Arrival, sent: PhotoTags, old: Row | None) -> 
     shrunk = envelope.original is not None and (old is None or bool(old.shrunk))
     restored = bool(old and old.shrunk and not shrunk)
     columns = {}
-    if old is None or _is_readdressed(atlas, old, arrival):
+    if old is None or tags.taken_at != old.taken_at or _is_readdressed(atlas, old, arrival):
         drone = old.drone if old else arrival.drone or tags.drone
         key = flights.join_flight(atlas, orchard, drone, tags, envelope)
         columns = {**key._asdict(), "drone": drone}
@@ -165,5 +165,8 @@ def _store_pixels(atlas: Store, photo: int, evidence: Evidence, replace: bool) -
             atlas.delete(table, photo=photo)
         return atlas.add(table, photo=photo, **{column: content})
 
+    if evidence.tags and evidence.tags.kind:
+        # An earlier release may have kept features of a picture that must not be aligned.
+        atlas.delete(tables.features, photo=photo)
     add(tables.previews, "jpeg", evidence.preview)
     return add(tables.features, "features", evidence.features)
