@@ -15,6 +15,7 @@ from ripemap_producers.logs.srt import read_srt
 from ripemap_producers.logs.track import Mount
 from ripemap_producers.shots import Describer
 from ripemap_producers.sources import list_flights
+from ripemap_schemas.envelope import parse_envelope
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.tags import read_tags
 
@@ -62,6 +63,32 @@ def test_frames_are_chosen_by_distance_and_are_the_same_each_time(tmp_path):
     assert tags.model_dump(include={"pose", "lens"}) == shots[1].tags.model_dump(
         include={"pose", "lens"}
     )
+
+
+def add_user_data(path, atoms):
+    """Put atoms in an MP4 file as DJI does, with no length or language before their text."""
+
+    def atom(kind, body):
+        return (8 + len(body)).to_bytes(4) + kind + body
+
+    data = path.read_bytes()
+    start = data.rindex(b"moov") - 4
+    user_data = atom(b"udta", b"".join(atom(*each) for each in atoms.items()))
+    path.write_bytes(data[:start] + atom(b"moov", data[start + 8 :] + user_data))
+
+
+# At 24 mm, a 3:2 sensor's width is as 36 mm, and a 4:3 one's with that diagonal is as 34.61 mm.
+@pytest.mark.parametrize(("model", "width_mm"), [(b"FC6310", 36), (b"FC220", 34.61)])
+def test_a_frame_s_focal_length_allows_for_its_camera_s_sensor(tmp_path, model, width_mm):
+    (unnamed,) = list_flights([str(write_video(tmp_path))], Describer(), 30)
+    frame = unnamed[0].read()
+    atoms = {b"\xa9dji": b"\xff\xfe\x80 not text", b"\xa9mdl": model.ljust(32, b"\0")}
+    add_user_data(tmp_path / "DJI_0001.MP4", atoms)
+    ((shot,),) = list_flights([str(tmp_path)], Describer(), 30)
+    assert shot.read() == frame
+    arrived = read_tags(io.BytesIO(frame), parse_envelope(shot.envelope.to_header()))
+    assert arrived.lens == shot.tags.lens
+    assert arrived.lens.focal_x == pytest.approx(160 * 24 / width_mm, rel=1e-3)
 
 
 def test_a_video_that_cannot_be_used_says_why(tmp_path):

@@ -18,7 +18,7 @@ from ripemap_producers.logs.track import Mount
 from ripemap_producers.reading import FileStream, read_errors
 from ripemap_producers.shots import Describer, Shot
 from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.lens_tags import px_per_35mm
+from ripemap_schemas.lens_tags import known_sensor_shape, px_per_35mm
 from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
@@ -27,6 +27,8 @@ DRONE = "DJI video"
 STEP_PER_HEIGHT, SHORTEST_STEP_M, UNKNOWN_HEIGHT_M = 0.2, 1.0, 15.0
 LOOKED_EVERY_S, SEEK_BEYOND_S = 0.1, 2.0
 USUAL_SIZE = (3840, 2160)
+# DJI names the camera in the "©mdl" atom, which FFmpeg gives under this key.
+MODEL_KEY = "[169]mdl"
 
 
 def video_shots(entry: Entry, describer: Describer, every_m: float | None) -> list[Shot]:
@@ -81,10 +83,12 @@ def _shot(reel: "_Reel", describer: Describer, time_s: float, pose: Pose, cue: C
     focal = describer.envelope.focal_35mm or cue.focal_35mm
     pose = pose.filled_from(describer.envelope.pose)
     name = f"{reel.entry.name}#t={time_s:g}"
+    # A model in the frame's own tags would change its bytes, and so count a stored frame again.
+    shape = known_sensor_shape(reel.model, reel.size)
     envelope = describer.envelope.model_copy(
-        update={"name": name, "pose": pose, "focal_35mm": focal}
+        update={"name": name, "pose": pose, "focal_35mm": focal, "sensor_shape": shape}
     )
-    focal_px = (focal or 0) * px_per_35mm(reel.size)
+    focal_px = (focal or 0) * px_per_35mm(reel.size, shape)
     tags = PhotoTags(
         width=reel.size[0],
         height=reel.size[1],
@@ -102,6 +106,7 @@ class _Reel:
         self.entry, self._is_video = entry, is_video
         self.size, self.duration_s, self.last_s = USUAL_SIZE, math.inf, math.inf
         self.began: datetime | None = None
+        self.model = ""
         self._open = ExitStack()
         self._file: FileStream | None = None
         self._frames: Iterator | None = None
@@ -138,11 +143,16 @@ class _Reel:
         # By its suffix, as a file that says it is a playlist could name other files.
         kind = "matroska" if PurePath(self.entry.name).suffix.lower() == ".mkv" else "mp4"
         self._file = self._open.enter_context(FileStream(self.entry.place))
-        return self._open.enter_context(av.open(self._file, "r", kind))
+        # Some of the atoms that are exported hold bytes, not text.
+        container = av.open(
+            self._file, "r", kind, container_options={"export_all": "1"}, metadata_errors="replace"
+        )
+        return self._open.enter_context(container)
 
     def _describe(self, container: Any) -> None:
         stream = container.streams.video[0]
         self.size = stream.width, stream.height
+        self.model = container.metadata.get(MODEL_KEY, "")
         self._frame_s = 1 / float(stream.average_rate or 30)
         self.duration_s = (
             container.duration / 1e6 - self._frame_s if container.duration else math.inf

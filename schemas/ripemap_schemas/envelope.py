@@ -45,6 +45,9 @@ class Envelope(Record):
     focal_35mm: FocalLength | None = Field(
         default=None, description="Used if the tags give no lens"
     )
+    sensor_shape: Annotated[float, Field(ge=1, le=3)] | None = Field(
+        default=None, description="The whole sensor's width over its height, for a video's frame"
+    )
     original: Original | None = None
     link: Link | None = None
     problem: Name | None = Field(

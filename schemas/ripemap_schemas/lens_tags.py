@@ -37,7 +37,7 @@ class Frame(NamedTuple):
 
 
 def read_lens(
-    raw: RawTags, size: tuple[int, int], focal_35mm: float | None
+    raw: RawTags, size: tuple[int, int], focal_35mm: float | None, sensor_shape: float | None
 ) -> tuple[Lens | None, list[str]]:
     """The lens, and notes on any doubt about it.
 
@@ -55,7 +55,9 @@ def read_lens(
     focal_mm = raw.number("exif:focallength") or 0
     mm_per_unit = MM_PER_UNIT.get(int(raw.number("exif:focalplaneresolutionunit") or 2), math.inf)
     px_per_mm = (raw.number("exif:focalplanexresolution") or 0) / mm_per_unit
-    per_35mm = scale * px_per_35mm(tagged, _sensor_shape(raw, tagged, focal_mm, tagged_35mm))
+    known_shape = known_sensor_shape(raw.text("exif:model") or "", tagged)
+    shape = sensor_shape or known_shape or _shape_by_crop_factor(focal_mm, tagged_35mm)
+    per_35mm = scale * px_per_35mm(tagged, shape)
     zoom_left = 1.0 if zoom_included else zoom
     for focal, doubts in (
         (focal_mm * px_per_mm * scale * zoom, []),
@@ -79,14 +81,15 @@ def px_per_35mm(size: tuple[float, float], sensor_shape: float | None = None) ->
     return math.hypot(sensor_width, sensor_width / shape) / FULL_FRAME_DIAGONAL_MM
 
 
-def _sensor_shape(raw: RawTags, tagged: Frame, focal_mm: float, focal_35mm: float) -> float | None:
+def known_sensor_shape(model: str, size: tuple[float, float]) -> float | None:
+    """The sensor's width over its height, if the camera's model or the picture's size tells it."""
+    is_known = model.lower().startswith(THREE_TO_TWO_MODELS) or Frame.of(size) in THREE_TO_TWO_SIZES
+    return 3 / 2 if is_known else None
+
+
+def _shape_by_crop_factor(focal_mm: float, focal_35mm: float) -> float | None:
     least, most = THREE_TO_TWO_CROP_FACTORS
-    is_three_to_two = (
-        (raw.text("exif:model") or "").lower().startswith(THREE_TO_TWO_MODELS)
-        or tagged in THREE_TO_TWO_SIZES
-        or least * focal_mm < focal_35mm < most * focal_mm
-    )
-    return 3 / 2 if is_three_to_two else None
+    return 3 / 2 if least * focal_mm < focal_35mm < most * focal_mm else None
 
 
 def _tagged_frame(raw: RawTags, now: Frame) -> Frame:

@@ -36,7 +36,7 @@ def read_tags(stream: BinaryIO, envelope: Envelope = NO_ENVELOPE) -> PhotoTags:
     else:
         pose = tagged.filled_from(supplied)
     taken_at, clock_notes = read_taken_at(raw, pose.lon)
-    lens, lens_notes = read_lens(raw, image.size, envelope.focal_35mm)
+    lens, lens_notes = read_lens(raw, image.size, envelope.focal_35mm, envelope.sensor_shape)
     if lens and _attitude_is_of_stored_frame(image.size, orientation, pose):
         lens = lens.model_copy(update={"quarter_turns": QUARTER_TURNS[orientation]})
     make, model = raw.text("exif:make") or "", raw.text("exif:model") or ""
