@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import kubernetes_validate
@@ -14,10 +15,12 @@ import psutil
 import pytest
 import typer
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from ripemap.main import app
-from tests.commands import wait_for
-from tests.photos import jpeg, noise
+from tests.commands import finish, start, wait_for
+from tests.photos import jpeg, noise, write_flight
 from tests.postgres import free_port
 from tests.test_watch import inbox
 
@@ -84,6 +87,37 @@ def test_the_image_is_given_all_that_the_wheel_is_built_from():
     ]["wheel"]
     assert {package.split("/")[0] for package in wheel["packages"]} <= copied
     assert all((ROOT / name).exists() for name in copied)
+
+
+def packages_needed_by(lines, extras=()):
+    for need in map(Requirement, lines):
+        if not need.marker or any(need.marker.evaluate({"extra": e}) for e in ("", *extras)):
+            yield canonicalize_name(need.name)
+            yield from packages_needed_by(metadata.requires(need.name) or (), need.extras)
+
+
+@pytest.fixture
+def as_on_a_drone(tmp_path):
+    """An environment in which only what drone-requirements.txt brings can be imported."""
+    lines = (DEPLOY / "drone-requirements.txt").read_text().splitlines()[1:]
+    kept = {"ripemap", *packages_needed_by(lines)}
+    hidden = [
+        module
+        for module, packages in metadata.packages_distributions().items()
+        if kept.isdisjoint(map(canonicalize_name, packages))
+    ]
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys\nfor name in {hidden}: sys.modules.setdefault(name, None)"
+    )
+    return {"PYTHONPATH": str(tmp_path)}
+
+
+def test_a_drone_that_lacks_a_package_says_so_and_does_not_wait(bootstrap, as_on_a_drone, tmp_path):
+    command = "send", write_flight(tmp_path / "card", 1), "--watch", "--bootstrap", bootstrap
+    command += "--topic", "lacking", "--upload-to", tmp_path / "share"
+    errors = finish(start(*command, env=as_on_a_drone), status=1)[1]
+    assert errors.startswith("Watching for photos")
+    assert "this needs fsspec" in errors.splitlines()[-1]
 
 
 @pytest.mark.fleet

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-from filelock import FileLock
 from platformdirs import user_cache_path, user_state_path
 
 from ripemap_schemas.errors import RipemapError
@@ -23,6 +22,8 @@ def cached(name: str) -> Path:
 @contextmanager
 def filling(wanted: Path) -> Iterator[None]:
     """Lock the folder of a cached file that is missing or damaged, in order to make that file."""
+    from filelock import FileLock  # A drone uses this module, and its install has no filelock.
+
     if not can_write(wanted.parent):
         raise RipemapError(
             f"{wanted}: is {'damaged' if wanted.exists() else 'missing'}, and the cache is "

@@ -61,7 +61,7 @@ def url_errors(url: str) -> Iterator[None]:
     """
     try:
         yield
-    except (RipemapError, MemoryError):
+    except (RipemapError, MemoryError, ModuleNotFoundError):
         raise
     except Exception as raised:
         error = _explained(raised, url)
