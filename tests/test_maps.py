@@ -135,9 +135,10 @@ def test_points_take_block_and_variety_from_outlines(tmp_path):
     [
         ("id,lon,lat\n1,47.4,-120.3", "look swapped"),
         ("id,x,y\n1,672000,5150000", "not degrees"),
-        ("id,lon,lat\n7,11,46\n7,11,46.00001", "more than one tree is called '7'"),
-        ("id,lon,lat\n1,11,46\n2,,", "line 3: has no coordinates"),
-        ("id,lon,lat\n1,11,46\n3,11,46.1\n2,0,0", r"\(0, 0\)"),
+        ("id,x,y\n1,10,10\n2,10,11\n3,13.5,10", "not degrees.*local grid"),
+        ("id,x,y\n1,0,0\n2,0,1\n3,3.5,0\n4,3.5,120", "not degrees.*local grid"),
+        ("id,lon,lat\n1,,\n2,,", "holds no tree.*line 3.*has no coordinates"),
+        ("id,lon,lat\n1,11,46\n3,11,46.0001\n2,46,11", "spans over.*swapped.*line 4"),
         ("id,lon,lat\n1,11,46 north", "line 2: lat is '46 north'"),
         ("a,b\n1,2", "no header row"),
     ],

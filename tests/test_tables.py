@@ -72,6 +72,7 @@ def test_a_workbooks_date_cells(tmp_path):
         *("Total,65,", "TOTAL:,65", "Total (3 trees),65,", "East Total,65,", "Summe,65,", ",65,"),
         "Total,65,\nAverage,21.7,",
         "\nPage 1",
+        "East,65,Total",
         "---,---,---\n,65,\n\nCounted by: Ann\n# second pass",
         "Exported from the farm's records",
     ],

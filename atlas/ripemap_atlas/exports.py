@@ -8,7 +8,7 @@ import geopandas
 import pandas as pd
 import pyogrio
 
-from ripemap_atlas.maps.features import WGS84
+from ripemap_atlas.maps.coordinates import WGS84
 from ripemap_atlas.maps.writing import whole_file, write_layer
 from ripemap_atlas.qgis_styles import style_table
 from ripemap_atlas.store import layers

@@ -1,12 +1,14 @@
 """The rule, for each variety, by which a tree looks ready."""
 
 import re
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 from unicodedata import normalize
 
 from pydantic import Field, ValidationError
 
+from ripemap_atlas.variety_names import Mention, mentions, words_of
 from ripemap_schemas.errors import RipemapError, first_problem
 from ripemap_schemas.photo import Record
 from ripemap_schemas.tables import read_table
@@ -34,14 +36,75 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "", normalize("NFKC", name).casefold()).replace("color", "colour")
 
 
+@cache
+def _built_in() -> dict[str, tuple[str, str]]:
+    """Each built-in variety's spelling and colour, under its words run together."""
+    cells = read_table(BUILT_IN_FILE, COLUMNS, ("variety", "colour")).cells
+    rows = zip(cells["variety"], cells["colour"], strict=True)
+    return {"".join(words_of(name)): (name, colour) for name, colour in rows}
+
+
 class Varieties(Record):
     rules: dict[str, Rule]
 
     def knows(self, variety: str) -> bool:
-        return _key(variety) in self.rules
+        """Whether the name is a variety with a rule, or holds one beyond doubt."""
+        return self._look_up(variety)[1]
 
     def rule(self, variety: str | None) -> Rule:
-        return self.rules.get(_key(variety or ""), self.rules[DEFAULT_COLOUR])
+        """The rule of the variety that the name is or holds, or else the bicolour one.
+
+        A doubtful name, such as "Gala / Granny Smith", gets a rule by which colour cannot tell.
+        """
+        return self._look_up(variety or "")[0]
+
+    def named_in(self, name: str) -> str | None:
+        """The variety that the name of a block, row or tree holds, if any.
+
+        A doubtful name is returned whole, so that `rule` finds it doubtful too.
+        """
+        found = mentions(name, self._colours)
+        if not found:
+            return None
+        if self._agreed_rule(found) is None:
+            return name
+        spellings = (_built_in().get(each.key, [each.text])[0] for each in found)
+        return " / ".join(dict.fromkeys(spellings))
+
+    def _look_up(self, name: str) -> tuple[Rule, bool]:
+        """The name's rule, and whether it is known. Each tree asks, so answers are kept."""
+        if name not in self._answers:
+            rule = self.rules.get(_key(name)) or self._by_words.get("".join(words_of(name)))
+            found = [] if rule else mentions(name, self._colours)
+            rule = rule or self._agreed_rule(found)
+            fallback = self.rules[DEFAULT_COLOUR]
+            if found:
+                fallback = fallback.model_copy(update={"ripe_at": None})
+            self._answers[name] = (rule or fallback, rule is not None)
+        return self._answers[name]
+
+    def _agreed_rule(self, found: list[Mention]) -> Rule | None:
+        rules = [self._by_words[each.key] for each in found]
+        sure = found and all(each.is_sure for each in found)
+        return rules[0] if sure and rules.count(rules[0]) == len(rules) else None
+
+    @cached_property
+    def _answers(self) -> dict[str, tuple[Rule, bool]]:
+        return {}
+
+    @cached_property
+    def _by_words(self) -> dict[str, Rule]:
+        # Rules that an atlas stored may lack varieties that have been built in since.
+        newer = {
+            key: self.rules[colour]
+            for key, (_, colour) in _built_in().items()
+            if colour in self.rules
+        }
+        return newer | {"".join(words_of(key)): rule for key, rule in self.rules.items()}
+
+    @cached_property
+    def _colours(self) -> dict[str, str]:
+        return {key: rule.colour for key, rule in self._by_words.items()}
 
 
 def read_varieties(path: Path | None = None) -> Varieties:

@@ -12,7 +12,7 @@ TOTAL = (
 # As in "Total", "Total: 24 trees", "Total (all rows)" and "East Total".
 TOTAL_LABEL = re.compile(rf"({TOTAL})\.?([\s:(=].*)?|.{{1,60}}\s(sub)?total:?", re.IGNORECASE)
 NOTE = re.compile(r"[#*].*|[^\W\d][^:]*:(\s.*)?|([^\W\d]\S*\s+){2,}[^\W\d].*", re.DOTALL)
-RULE = re.compile(r"[-=_*]{3,}")
+RULE = re.compile(r"[-=_*`]{3,}")
 
 
 def footer_rows(rows: Sequence[Sequence[str]], width: int) -> set[int]:
@@ -52,6 +52,8 @@ def _is_total_or_rule(row: Sequence[str]) -> bool:
 
 def _is_note(row: Sequence[str], width: int, after_gap: bool) -> bool:
     cells = _filled(row)
+    if any(cell.casefold().rstrip(":") in ("total", "totals", "grand total") for cell in cells):
+        return True
     if width < 2 or any(re.match(r"\w+://|[-+]?[\d.,]+$", cell) for cell in cells):
         return False
     words = len(cells) == 1 and len(cells[0].split()) > (1 if after_gap else 3)

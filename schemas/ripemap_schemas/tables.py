@@ -100,14 +100,27 @@ def match_columns(header: Iterable[object], wanted: Columns) -> dict[str, int]:
 def read_table(path: Path, wanted: Columns, required: Collection[str]) -> Table:
     """Read a CSV or xlsx file. `wanted` maps each column to its usual names, without spaces."""
     for rows in readings(path):
-        for start, header in enumerate(rows[:HEADER_SEARCH_ROWS], 1):
-            found = match_columns(header, wanted)
-            if any("://" in cell for cell in header) and any(map(str.strip, header[1:])):
-                break  # The data has begun.
-            if all(column in found for column in required):
-                return _table(path, rows, start, found)
+        if table := find_table(path, rows, wanted, required):
+            return table
+    raise no_header(path, wanted, required)
+
+
+def find_table(
+    path: Path, rows: list[list[str]], wanted: Columns, required: Collection[str]
+) -> Table | None:
+    """The table below the first of the rows that names the required columns, if one does."""
+    for start, header in enumerate(rows[:HEADER_SEARCH_ROWS], 1):
+        found = match_columns(header, wanted)
+        if any("://" in cell for cell in header) and any(map(str.strip, header[1:])):
+            break  # The data has begun.
+        if all(column in found for column in required):
+            return _table(path, rows, start, found)
+    return None
+
+
+def no_header(path: Path, wanted: Columns, required: Collection[str]) -> NoHeaderError:
     names = " and ".join(f"{column} (or {', '.join(wanted[column][1:4])})" for column in required)
-    raise NoHeaderError(f"{path}: found no header row with a column for {names}")
+    return NoHeaderError(f"{path}: found no header row with a column for {names}")
 
 
 def _table(path: Path, rows: list[list[str]], start: int, found: dict[str, int]) -> Table:
@@ -145,12 +158,18 @@ def _read_bytes(path: Path) -> bytes:
 
 def readings(path: Path) -> Iterable[list[list[str]]]:
     """Each sheet of a workbook, or the text split by each separator."""
+    return (rows for _, rows in named_readings(path))
+
+
+def named_readings(path: Path) -> Iterable[tuple[str | None, list[list[str]]]]:
+    """As `readings`, each with its sheet's name. Those of a text file have none."""
     try:
         if path.suffix.lower() == ".xlsx":
             from openpyxl import load_workbook
 
             for sheet in load_workbook(io.BytesIO(_read_bytes(path)), True, data_only=True):
-                yield [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                yield sheet.title, rows
             return
         text = read_text(path)
         likeliest, *others = sorted(",;\t|", key=text[:20_000].count, reverse=True)
@@ -163,6 +182,6 @@ def readings(path: Path) -> Iterable[list[list[str]]]:
                 and any("\n" in "".join(r) for r in rows)
             ):
                 raise RipemapError(f"{path}: a quotation mark is opened and never closed")
-            yield rows
+            yield None, rows
     except (csv.Error, BadZipFile, KeyError) as error:
         raise RipemapError(f"{path}: not a readable table: {error}") from error

@@ -2,10 +2,10 @@
 
 import warnings
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import geopandas
 import numpy as np
 import pandas as pd
 import pyogrio
@@ -13,159 +13,129 @@ import pyproj
 import shapely
 
 from ripemap_atlas.arrays import Floats
+from ripemap_atlas.maps.columns import COLUMNS, Layer, attributes
+from ripemap_atlas.maps.coordinates import LOCAL_GRID, WGS84, height_unit_m, in_degrees
+from ripemap_atlas.maps.kml import read_kml
+from ripemap_atlas.maps.notices import Tell, called, listed
+from ripemap_atlas.maps.sheets import read_sheets
 from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.tables import MAX_TABLE_BYTES, NoHeaderError, Table, match_columns, read_table
+from ripemap_schemas.tables import MAX_TABLE_BYTES, Table, match_columns
 
-PLANTS = ("tree", "vine", "plant", "pole")
-TEXTS = {
-    "tree_id": (
-        *(p + end for p in PLANTS for end in ("id", "no", "nr", "number", "name", "")),
-        "id",
-        "name",
-        "label",
-        "point",
-        "tag",
-    ),
-    "row": tuple(
-        start + "row" + end
-        for start in ("", *PLANTS)
-        for end in ("", "id", "no", "nr", "num", "number", "name")
-    ),
-    "block": tuple(
-        name + end
-        for name in ("block", "parcel", "plot", "field")
-        for end in ("", "id", "name", "no")
-    ),
-    "variety": ("variety", "cultivar", "varietyname", "cv"),
-    "name": ("name", "id", "label"),
-    "height_of_what": ("height",),
-}
-# Shapefiles cut names at ten letters.
-NUMBERS = {
-    "position": ("position", "pos", "positioninrow", "treeinrow"),
-    "height_m": ("heightm", "treeheight", "treeheigh", "treeheightm", "canopyheight"),
-    "width_m": ("widthm", "canopywidth", "canopywid", "canopywidthm"),
-    "ground_m": ("groundm", "z", "elevation", "elevationm", "elev", "altitude", "alt"),
-    "tree_spacing": ("treespacing", "treespacingm", "treespaci", "spacing", "spacingm"),
-    "row_spacing": ("rowspacing", "rowspacingm", "rowspacin"),
-    "row_bearing": ("rowbearing", "rowbearin", "bearing", "rowdirection"),
-}
-PLACES = {
-    "lon": ("lon", "longitude", "long", "lng", "x", "easting", "east", "pointx"),
-    "lat": ("lat", "latitude", "y", "northing", "north", "pointy"),
-    "wkt": ("wkt", "geometry", "geom"),
-}
+FORMATS = "Ripemap reads GeoJSON, GeoPackage, Shapefile (zipped too), KML, KMZ, CSV and xlsx"
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-ZIPPED_SUFFIXES = (".shp", ".kml", ".geojson", ".gpkg")
-WGS84 = 4326
+GIS_SUFFIXES = (".shp", ".geojson", ".gpkg")
+NOT_READ_IN_A_ZIP = (*TABLE_SUFFIXES, ".kmz", ".zip", ".dxf", ".gpx")
+GPX_TRAILS = ("tracks", "track_points")
+NOTHING = "holds no tree points, row lines or block outlines"
 
 
-def read_features(path: Path, crs: str | None = None) -> pd.DataFrame:
-    """The `TEXTS` and `NUMBERS` columns, and `geometry` in single parts.
+def read_features(path: Path, crs: str | None, tell: Tell) -> pd.DataFrame:
+    """A row for each single point, line or outline. `crs` overrides the file's.
 
-    `crs` overrides the file's.
+    Beside the `TEXTS` and `NUMBERS`, it has the `geometry` (None where there is none), the `place`
+    in the file, the `folders` around it, `is_folder`, and numbers for its `layer` and `feature`.
     """
     if not path.is_file():
         raise RipemapError(f"{path}: no such file")
     try:
-        layers = (
-            [_read_sheet(path)]
-            if path.suffix.lower() in TABLE_SUFFIXES
-            else list(_read_layers(path))
-        )
-        parts = [_in_degrees(path, layer, crs).explode() for layer in layers if len(layer)]
+        layers = [layer for layer in _layers(path, tell) if layer.table.lines]
+        parts = [_features(path, layer, crs, len(layers) > 1, tell) for layer in layers]
     except (
         pyogrio.errors.DataSourceError,
         pyogrio.errors.DataLayerError,
         zipfile.BadZipFile,
+        zlib.error,
         shapely.errors.GEOSException,
         UnicodeDecodeError,
     ) as error:
-        raise RipemapError(
-            f"{path}: not a readable map ({str(error).partition(';')[0]})"
-        ) from error
+        cause = str(error).partition(";")[0]
+        raise RipemapError(f"{path}: not a readable map ({cause}). {FORMATS}") from error
     except pyproj.exceptions.ProjError as error:
         raise RipemapError(f"{path}: its coordinate system cannot be used ({error})") from error
     if not parts:
-        raise RipemapError(f"{path}: holds no tree points, row lines or block outlines")
-    return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+        return pd.DataFrame()
+    features = pd.concat([p.assign(layer=n) for n, p in enumerate(parts)], ignore_index=True)
+    return _single_parts(features.assign(feature=features.index))
 
 
 def read_points(path: Path, crs: str | None = None) -> Floats:
-    """Rows of (lon, lat), in the file's order."""
-    geometry = read_features(path, crs).geometry
-    if shapely.get_dimensions(geometry).any():
+    """Rows of (lon, lat), one for each point of the file, in its order."""
+    features = read_features(path, crs, lambda _: None)
+    if features.empty:
+        raise RipemapError(f"{path}: holds no points")
+    if (missing := features.geometry.isna()).any():
+        raise RipemapError(f"{path}: has no coordinates for {called(features[missing])}")
+    if shapely.get_dimensions(features.geometry).any():
         raise RipemapError(f"{path}: holds lines or outlines, where points are expected")
-    return shapely.get_coordinates(geometry)
+    return shapely.get_coordinates(features.geometry)
 
 
-def _columns(table: Table) -> dict[str, object]:
-    blank = [""] * len(table.lines)
-    texts = {
-        name: pd.Series([text or None for text in table.cells.get(name, blank)], dtype=object)
-        for name in TEXTS
-    }
-    return {**texts, **{name: np.array(table.numbers(name), float) for name in NUMBERS}}
+def _layers(path: Path, tell: Tell) -> Iterator[Layer]:
+    suffix = path.suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        return read_sheets(path, tell)
+    if suffix in (".zip", ".kmz"):
+        return _zipped_layers(path, tell)
+    if suffix == ".kml":
+        _check_kml_size(path, path.stat().st_size)
+        return read_kml(path, path.read_bytes(), tell)
+    return _gis_layers(path, str(path.absolute()), tell)
 
 
-def _read_sheet(path: Path) -> geopandas.GeoDataFrame:
-    try:
-        table = read_table(path, TEXTS | NUMBERS | PLACES, ("lon", "lat"))
-    except NoHeaderError as no_coordinates:
-        try:
-            table = read_table(path, TEXTS | NUMBERS | PLACES, ("wkt",))
-        except NoHeaderError:
-            raise no_coordinates from None
-        geometry = shapely.from_wkt([text or None for text in table.cells["wkt"]])
-    else:
-        xy = np.array([table.numbers("lon"), table.numbers("lat")], float).T
-        geometry = np.where(np.isfinite(xy.sum(axis=1)), shapely.points(xy), np.array(None))
-    if (missing := shapely.is_missing(geometry)).any():
-        raise RipemapError(f"{path}, line {table.lines[missing.argmax()]}: has no coordinates")
-    return geopandas.GeoDataFrame(_columns(table), geometry=geometry)
+def _check_kml_size(path: Path, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise RipemapError(f"{path}: its KML is over the limit of {MAX_TABLE_BYTES // 2**20} MB")
 
 
-def _read_layers(path: Path) -> Iterator[geopandas.GeoDataFrame]:
-    for source in _sources(path):
-        for layer, kind in pyogrio.list_layers(source):
-            if kind is None:
-                continue
-            with warnings.catch_warnings(action="ignore"):
-                read = pyogrio.read_dataframe(
-                    source, layer=layer, fid_as_index=True, datetime_as_string=True
-                )
-            if (
-                path.suffix.lower().endswith("json")
-                and "id" not in read
-                and list(read.index) != list(range(len(read)))
-            ):
-                read["id"] = read.index  # GDAL takes a feature's numeric id for its own.
-            read = read.dropna(axis=1, how="all") if read.geometry.notna().any() else read
-            found = match_columns(read.columns, TEXTS | NUMBERS)
-            cells = {
-                name: [_text(value) for value in read.iloc[:, index].tolist()]
-                for name, index in found.items()
-            }
-            table = Table(path, list(range(1, len(read) + 1)), cells, "feature")
-            if (missing := (read.geometry.isna() | read.geometry.is_empty).to_numpy()).any():
-                raise RipemapError(f"{path}, feature {missing.argmax() + 1}: has no coordinates")
-            yield geopandas.GeoDataFrame(
-                _columns(table), geometry=read.geometry.to_numpy(), crs=read.crs
-            )
-
-
-def _sources(path: Path) -> list[str]:
-    if path.suffix.lower() not in (".zip", ".kmz"):
-        return [str(path.absolute())]
+def _zipped_layers(path: Path, tell: Tell) -> Iterator[Layer]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > 4 * MAX_TABLE_BYTES:
             raise RipemapError(f"{path}: unpacks to more than {4 * MAX_TABLE_BYTES // 2**30} GB")
+        if any(member.flag_bits & 1 for member in archive.infolist()):
+            raise RipemapError(f"{path}: has a password; unpack it first")
         names = [name for name in sorted(archive.namelist()) if not Path(name).name.startswith(".")]
-    return [
-        f"/vsizip/{{{path.absolute()}}}/{name}"
-        for name in names
-        if name.lower().endswith(ZIPPED_SUFFIXES)
-    ]
+        kml = [name for name in names if name.lower().endswith(".kml")]
+        if unread := [name for name in names if name.lower().endswith(NOT_READ_IN_A_ZIP)]:
+            tell(f"left out files that are read only once unpacked: {listed(unread)}")
+        for name in names:
+            if name in kml:
+                _check_kml_size(path, archive.getinfo(name).file_size)
+                yield from read_kml(path, archive.read(name), tell, name, kml)
+            elif name.lower().endswith((*GIS_SUFFIXES, ".gdb/gdb")):
+                # A file geodatabase is a folder, with a file called "gdb" in it.
+                source = f"/vsizip/{{{path.absolute()}}}/{name.removesuffix('/gdb')}"
+                yield from _gis_layers(path, source, tell)
+
+
+def _gis_layers(path: Path, source: str, tell: Tell) -> Iterator[Layer]:
+    for layer, kind in pyogrio.list_layers(source):
+        if kind is None:
+            if layer != "layer_styles":
+                tell(f'left out the table "{layer}", which has no geometry')
+            continue
+        with warnings.catch_warnings(record=True, action="always") as remarks:
+            read = pyogrio.read_dataframe(
+                source, layer=layer, fid_as_index=True, datetime_as_string=True, on_invalid="fix"
+            )
+        if any("Several features with id" in str(remark.message) for remark in remarks):
+            tell("its features' ids repeat, so the repeats are given new numbers")
+        if path.suffix.lower() == ".gpx" and layer in GPX_TRAILS and len(read):
+            tell(f'left out "{layer}", which show where someone walked')
+            continue
+        if (
+            path.suffix.lower().endswith("json")
+            and "id" not in read
+            and list(read.index) != list(range(len(read)))
+        ):
+            read["id"] = read.index  # GDAL takes a feature's numeric id for its own.
+        geometry, crs = read.geometry.to_numpy(), read.crs
+        read = pd.DataFrame(read).dropna(axis=1, how="all")
+        cells = {
+            name: [_text(value) for value in read.iloc[:, index].tolist()]
+            for name, index in match_columns(read.columns, COLUMNS).items()
+        }
+        table = Table(path, list(range(1, len(read) + 1)), cells, "feature")
+        yield Layer(table, geometry, crs, (str(layer),))
 
 
 def _text(value: object) -> str:
@@ -177,25 +147,39 @@ def _text(value: object) -> str:
     )
 
 
-def _in_degrees(
-    path: Path, layer: geopandas.GeoDataFrame, crs: str | None
-) -> geopandas.GeoDataFrame:
-    layer = layer.set_crs(crs or layer.crs or WGS84, allow_override=True)
-    west, south, east, north = layer.total_bounds
-    if (
-        layer.crs.is_geographic
-        and max(-south, north) > 90 >= max(-west, east)
-        and max(-south, north) <= 180
-    ):
-        raise RipemapError(
-            f"{path}: has latitudes beyond 90 degrees; longitude and latitude look swapped"
-        )
-    if layer.crs.is_geographic and max(-south, north, -west / 4, east / 4) > 90:
-        raise RipemapError(
-            f"{path}: its coordinates are not degrees; name their system, as in `ripemap map "
-            f"{path.name} --crs EPSG:32632`"
-        )
-    layer = layer.to_crs(WGS84)
-    if not np.isfinite(layer.total_bounds).all():
-        raise RipemapError(f"{path}: has coordinates outside its coordinate system")
-    return layer
+def _features(path: Path, layer: Layer, crs: str | None, several: bool, tell: Tell) -> pd.DataFrame:
+    if not (crs or layer.crs or layer.is_folder or path.suffix.lower() in TABLE_SUFFIXES):
+        if path.suffix.lower() not in (*GIS_SUFFIXES, ".zip", ".json"):
+            raise RipemapError(f"{path}: has no coordinate system. {FORMATS}. {LOCAL_GRID}")
+        tell("has no coordinate system, so its coordinates are taken as longitude and latitude")
+    system = pyproj.CRS(crs or layer.crs or WGS84)
+    table = attributes(layer, height_unit_m(system), tell)
+    within = f" of {layer.folders[-1]}" if several and not layer.is_folder else ""
+    return table.assign(
+        geometry=in_degrees(path, _with_coordinates(layer.geometry), system, tell),
+        place=[f"{layer.table.unit} {line}{within}" for line in layer.table.lines],
+        folders=[layer.folders] * len(table),
+        is_folder=layer.is_folder,
+    )
+
+
+def _with_coordinates(geometry: np.ndarray) -> np.ndarray:
+    """None for each shape that is empty, or has a NaN or the (0, 0) of a GPS with no fix."""
+    xy, owners = shapely.get_coordinates(geometry, return_index=True)
+    unusable = shapely.is_empty(geometry)
+    unusable[owners[~np.isfinite(xy).all(axis=1)]] = True
+    # On a local grid (0, 0) is a corner, with other points close by.
+    others = xy[xy.any(axis=1) & np.isfinite(xy).all(axis=1)]
+    if len(others) and np.ptp(others, axis=0).max() < np.abs(others).max() / 2:
+        unusable[owners[~xy.any(axis=1)]] = True
+    return np.where(unusable, np.array(None), geometry)
+
+
+def _single_parts(features: pd.DataFrame) -> pd.DataFrame:
+    """Split collections, however deeply they nest, keeping the file's order."""
+    while (shapely.get_type_id(features.geometry) >= shapely.GeometryType.MULTIPOINT).any():
+        parts, owners = shapely.get_parts(features.geometry.to_numpy(), return_index=True)
+        split = features.iloc[owners].assign(geometry=parts)[~shapely.is_empty(parts)]
+        features = pd.concat([split, features[features.geometry.isna()]])
+        features = features.sort_index(kind="stable").reset_index(drop=True)
+    return features

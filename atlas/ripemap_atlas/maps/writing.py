@@ -13,7 +13,7 @@ import pandas as pd
 import pyogrio
 import shapely
 
-from ripemap_atlas.maps.features import WGS84
+from ripemap_atlas.maps.coordinates import WGS84
 from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.files import replacing
 
