@@ -143,6 +143,8 @@ def test_the_options_overrule_the_classes():
     assert choose({"apple", "1"}, "fruit", ()) == ("fruit", {"apple", "1"})
     with pytest.raises(RipemapError, match='nothing says what those of "1" are'):
         choose({"apple", "1"}, None, ())
+    with pytest.raises(RipemapError, match="--counts flower: no class has that name"):
+        choose(mixed, "flower", ())
     with pytest.raises(RipemapError, match="--class pear: no box has it"):
         choose(mixed, None, ["pear"])
     with pytest.raises(RipemapError, match="--counts"):

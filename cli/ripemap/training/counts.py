@@ -95,6 +95,11 @@ def choose(names: Collection[str], counts: str | None, wanted: Sequence[str]) ->
         classes = set(wanted)
     elif counts not in (None, FRUIT):
         classes = {name for name in names if _label(name) in (counts, f"{counts}s", counts[:-1])}
+        if not classes and len(names) > 1 and those("fruit", "other"):
+            raise RipemapError(
+                f"--counts {counts}: no class has that name, so name those to learn with --class; "
+                f"the classes are {listed(names)}"
+            )
     elif those("fruit"):
         if those("nameless") and not counts:
             raise RipemapError(
