@@ -2,11 +2,15 @@
 
 import json
 import signal
+import subprocess
+import sys
 from contextlib import closing
 
+import psutil
 import pytest
 from kafka import KafkaProducer
 
+from ripemap.broker import Broker
 from ripemap.holding import LINK_PATIENCE_S, HeldPartitions
 from ripemap_producers.topic import Topic
 from ripemap_schemas.envelope import Envelope, Link
@@ -77,6 +81,31 @@ def test_a_run_with_a_failing_model_ends_and_the_next_stores_its_photos(bootstra
     assert table(atlas, "rejects") == table(atlas, "photos") == []
     assert json_lines(*command, "fruit")[0]["rejected"] == 0
     assert len(table(atlas, "photos")) == 2
+
+
+@pytest.mark.fleet
+def test_a_run_whose_broker_dies_ends_with_one_message(tmp_path):
+    atlas, flight = tmp_path / "a.gpkg", write_flight(tmp_path / "card", 50)
+    impatient = "from ripemap import main, pipeline; pipeline.SERVER_PATIENCE_S = 1; main.main()"
+    others = psutil.Process().children(recursive=True)
+    with Broker(tmp_path) as broker:
+        broker.wait_until_ready()
+        its_own = set(psutil.Process().children(recursive=True)) - set(others)
+        (java,) = (process for process in its_own if process.name() == "java")
+        command = "run", flight, "--atlas", atlas, "--model", "fruit", "--speed", "0.5"
+        run = subprocess.Popen(
+            [sys.executable, "-c", impatient, *command, "--bootstrap", broker.kafka.bootstrap],
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        try:
+            wait_for(lambda: table(atlas, "photos"))
+        finally:
+            java.kill()
+            waiting, last = finish(run, status=1)[1].splitlines()
+    assert waiting.startswith("Waiting to go on")
+    assert f"Kafka at {broker.kafka.bootstrap} stopped answering. Nothing is lost" in last
+    assert table(atlas, "rejects") == []
 
 
 @pytest.fixture

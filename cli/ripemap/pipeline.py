@@ -243,7 +243,12 @@ class Pipeline:
         self.atlas.reconnect()
         if not self.atlas.claim(STREAM, wait=False):
             raise UnreachableError(f"{self.atlas.address} is in use by another Ripemap command")
-        lost, self.topic = self.topic, Topic(self.topic.kafka, self.topic.name)
+        lost = self.topic
+        try:
+            self.topic = Topic(lost.kafka, lost.name)
+        except UnreachableError as error:
+            # Its own message doubts the address, which has worked until now.
+            raise UnreachableError(f"Kafka at {lost.kafka.bootstrap} stopped answering") from error
         lost.close()
         self.start()
 
