@@ -68,6 +68,11 @@ def test_a_growers_own_rows_are_found_and_the_longest_wins(tmp_path):
     assert set(read(path, own)[0].variety) == {"Topaz"}
 
 
+def test_an_exact_rule_allows_no_other_word():
+    assert RULES.exact_rule("granny-smith").colour == "green"
+    assert RULES.exact_rule("gala scab") is None
+
+
 def test_asking_does_not_change_what_is_stored():
     rules = read_varieties()
     stored = rules.model_dump_json()

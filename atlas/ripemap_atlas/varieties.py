@@ -51,6 +51,10 @@ class Varieties(Record):
         """Whether the name is a variety with a rule, or holds one beyond doubt."""
         return self._look_up(variety)[1]
 
+    def exact_rule(self, name: str) -> Rule | None:
+        """The rule of the variety that the whole name is, with no other word in it."""
+        return self.rules.get(_key(name)) or self._by_words.get("".join(words_of(name)))
+
     def rule(self, variety: str | None) -> Rule:
         """The rule of the variety that the name is or holds, or else the bicolour one.
 
@@ -74,7 +78,7 @@ class Varieties(Record):
     def _look_up(self, name: str) -> tuple[Rule, bool]:
         """The name's rule, and whether it is known. Each tree asks, so answers are kept."""
         if name not in self._answers:
-            rule = self.rules.get(_key(name)) or self._by_words.get("".join(words_of(name)))
+            rule = self.exact_rule(name)
             found = [] if rule else mentions(name, self._colours)
             rule = rule or self._agreed_rule(found)
             fallback = self.rules[DEFAULT_COLOUR]
