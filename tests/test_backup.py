@@ -63,7 +63,7 @@ def test_a_backup_replaces_nothing_unasked_and_nothing_in_use(atlas, tmp_path):
         plant(other)
         assert "exists already" in ripemap("backup", out, "--atlas", atlas.address, status=1)[1]
         with pytest.raises(RipemapError, match="is in use"):
-            back_up(atlas, out)
+            back_up(atlas.address, out)
     assert statuses(out) == "------"
 
 

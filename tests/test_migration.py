@@ -19,6 +19,7 @@ from filelock import FileLock
 
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store import flights, tables
+from ripemap_atlas.store.backup import back_up
 from ripemap_atlas.store.postgis import Postgis
 from ripemap_schemas.errors import RipemapError
 from tests.commands import json_lines, table
@@ -139,3 +140,10 @@ def test_it_is_read_from_a_read_only_folder_and_left_as_it_is(released, tmp_path
     shown = ripemap_without_writing(tmp_path, "picklist", "--nearly", "--json", "--atlas", released)
     assert list(map(json.loads, shown.stdout.splitlines())) == PICK_LIST, shown.stderr
     assert released.file.read_bytes() == before
+
+
+@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
+def test_a_backup_leaves_both_files_in_their_format(released, tmp_path):
+    before = contents(released)
+    back_up(released, tmp_path / "copy.gpkg")
+    assert contents(released) == before == contents(Address(tmp_path / "copy.gpkg"))

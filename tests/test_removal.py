@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -163,12 +164,40 @@ def test_the_commands_say_what_a_map_changes_or_why_it_is_refused(atlas, tmp_pat
     assert statuses(atlas.address) == "rrrrr"
 
 
-@given(st.sets(st.integers(0, 59), min_size=2), st.floats(0, 8), st.randoms())
+@given(st.sets(st.integers(0, 59), min_size=2), st.floats(0.3, 5), st.randoms())
 def test_a_part_of_a_map_is_the_same_place_however_it_is_shifted_or_sorted(kept, shift_m, random):
     old = grid_trees(3, 20)
     new = old.iloc[random.sample(sorted(kept), len(kept))].reset_index(drop=True)
-    new["lon"] += (0.3 + shift_m % 3) / 76_500
+    new["lon"] += shift_m / 76_500
     found = compare_maps(old, new)
     assert is_same_place(old, new)
     assert (found.added, found.removed, found.moved) == (0, 60 - len(kept), len(kept))
-    assert not is_same_place(old, new.assign(lon=new.lon + 30 / 76_500))
+    assert not is_same_place(old, new.assign(lon=new.lon + 14 / 76_500))
+
+
+@given(st.sampled_from(["same", "new", "reversed"]), st.floats(-0.25, 0.25), st.randoms())
+def test_a_map_that_is_surveyed_again_pairs_each_tree_with_itself(numbering, shift_m, random):
+    old = grid_trees(3, 20)
+    noise = [shift_m + random.uniform(-0.1, 0.1) for _ in range(60)]
+    ids = {"same": old.tree_id, "new": "t" + old.tree_id, "reversed": old.tree_id[::-1].to_numpy()}
+    new = old.assign(lat=old.lat + np.divide(noise, 111_200), tree_id=ids[numbering])
+    found = compare_maps(old, new)
+    assert [found.new_ids.get(name, name) for name in old.tree_id] == new.tree_id.tolist()
+    assert not found.lost_ids
+
+
+def test_a_map_that_is_moved_by_one_tree_keeps_its_ids():
+    old = grid_trees(3, 20)
+    found = compare_maps(old, old.assign(lat=old.lat + (old.lat[1] - old.lat[0])))
+    assert (found.moved, found.new_ids) == (60, {})
+
+
+@FILE_ONLY
+def test_a_hold_stays_when_its_sampled_tree_leaves_the_map(atlas):
+    plant(atlas)
+    fly(atlas, "2026-09-01")
+    record_sheet(atlas, "orchard", None, [Sample("1-6", starch=2)])
+    with pytest.warns(UserWarning, match="such as 1-6, have no tree in the new map"):
+        save_map(atlas, "orchard", row_of_trees()[:5])
+    send(atlas, [])
+    assert statuses(atlas.address) == "nnnnn"

@@ -6,11 +6,12 @@ import pytest
 
 from ripemap_atlas.derive import field_records
 from ripemap_atlas.derive.advice import advice, season_notice
-from ripemap_atlas.derive.maps import save_season_month
+from ripemap_atlas.derive.crops import estimate_crops
+from ripemap_atlas.derive.maps import save_map, save_season_month
 from ripemap_atlas.records import Sample
 from ripemap_atlas.store.field_records import mark_picked
 from tests.commands import json_lines, ripemap, table
-from tests.seasons import TREES, fly, photos_of, plant, send, statuses
+from tests.seasons import TREES, fly, photos_of, plant, row_of_trees, send, statuses
 
 FILE_ONLY = pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
 COUNTS = (58, 60, 62, 61, 59)
@@ -27,7 +28,7 @@ def counts(day=None, values=COUNTS, **more):
 
 
 def crop(atlas):
-    (block,), left_out = field_records.crops(atlas, "orchard", None, 400)
+    (block,), left_out = estimate_crops(atlas, "orchard", None, 400)
     return block.fruit, {each.reason for each in left_out}
 
 
@@ -201,3 +202,60 @@ def test_a_reset_clock_is_named_and_its_photos_move_once_their_date_is_right(atl
         "2026-09-14",
     }
     assert advice(atlas) == []
+
+
+@FILE_ONLY
+def test_readings_of_one_day_are_pooled_and_a_wrong_date_can_be_put_right(atlas):
+    plant(atlas)
+    fly(atlas, "2026-09-01")
+    day, slip = date(2026, 9, 2), date(2026, 10, 2)
+    record(atlas, *(Sample(f"1-{n}", day, starch=1) for n in (1, 2, 3)))
+    assert record(atlas, Sample("1-4", day, starch=6)) == []
+    assert statuses(atlas.address) == "nnnnnn"
+    assert record(atlas, Sample("1-5", slip, starch=7)) == ["block A is no longer held back."]
+    assert "--forget 2026-10-02" in record(atlas, Sample("1-6", day, starch=2))[0]
+    record(atlas, Sample("1-5", day, starch=7))
+    assert statuses(atlas.address) == "nnnnnn"
+    assert "of 6 trees" in ripemap("calibrate", "--forget", day, "--atlas", atlas.address)[1]
+    assert statuses(atlas.address) == "rrrrrr"
+
+
+@FILE_ONLY
+def test_corrected_counts_leave_the_sheet_s_other_measures(atlas):
+    plant(atlas)
+    fly(atlas, "2026-09-01")
+    record(atlas, *counts(weight_g=200, starch=2))
+    record(atlas, *counts()[:4])
+    (block,), _ = estimate_crops(atlas, "orchard", None, 400)
+    assert (block.trees_counted, bool(block.tonnes), bool(block.held)) == (4, True, True)
+
+
+@FILE_ONLY
+def test_a_block_s_only_weight_is_checked_against_the_other_blocks(atlas):
+    save_map(atlas, "orchard", row_of_trees().assign(block=list("AABBCC")))
+    fly(atlas, "2026-09-01")
+    record(atlas, *(Sample(f"1-{n}", None, 60, g) for n, g in ((1, 180), (3, 1800), (5, 180))))
+    blocks, (odd,) = estimate_crops(atlas, "orchard", None, 400)
+    assert (odd.tree_id, len({block.tonnes for block in blocks})) == ("1-3", 1)
+
+
+def test_a_pick_outlasts_photos_that_were_taken_before_it(atlas):
+    plant(atlas)
+    fly(atlas, "2026-09-14")
+    mark_picked(atlas, "orchard", None, ["1-1", "1-2"], date(2026, 9, 17))
+    fly(atlas, "2026-09-16")
+    assert statuses(atlas.address) == "pprrrr"
+    mark_picked(atlas, "orchard", None, ["1-2"], None)
+    fly(atlas, "2026-09-16", hour=11)
+    assert statuses(atlas.address) == "prrrrr"
+    fly(atlas, "2026-09-18")
+    assert statuses(atlas.address) == "rrrrrr"
+
+
+@FILE_ONLY
+def test_photos_from_the_far_future_change_no_answer(atlas):
+    plant(atlas)
+    fly(atlas, "2026-09-14")
+    fly(atlas, "2126-09-14", trees=[0], ripeness=0.1)
+    assert statuses(atlas.address) == "rrrrrr"
+    assert any("after the 2026 season" in line for line in advice(atlas))

@@ -63,14 +63,21 @@ def latest_holds(
     samples: Sequence[Sample], trees: Mapping[str, Tree], varieties: Varieties
 ) -> list[Hold]:
     """Say for each block with readings whether the latest of each of its varieties hold it back."""
-    rounds: dict[tuple[str | None, str | None], dict[tuple[date, int], list[Sample]]] = {}
+    readings: dict[tuple[str | None, str | None], list[Sample]] = {}
     for sample in samples:
-        if sample.starch is not None or sample.firmness_kg is not None:
-            tree, when = trees[sample.tree_id], (sample.day or date.min, sample.sheet)
-            rounds.setdefault((tree.block, tree.variety), {}).setdefault(when, []).append(sample)
+        if sample.has_reading:
+            tree = trees[sample.tree_id]
+            readings.setdefault((tree.block, tree.variety), []).append(sample)
     by_block: dict[str | None, list[Hold]] = {}
-    for (block, variety), by_time in rounds.items():
-        own = by_time[max(by_time)]
+    for (block, variety), every in readings.items():
+        last = max(every, key=lambda sample: (sample.day or date.min, sample.sheet))
+        # Sheets of one day are pooled. An undated one stands alone, as newer than all before it.
+        own = [
+            sample
+            for sample in every
+            if sample.day == last.day
+            and (sample.sheet == last.sheet or not (sample.undated or last.undated))
+        ]
         hold = Hold(block, own[0].day, _why_not_mature(own, varieties.rule(variety)))
         by_block.setdefault(block, []).append(hold)
     # Of a block's varieties, one that holds it back outweighs the rest until its date has lapsed.

@@ -156,11 +156,14 @@ def without_odd_counts(pairs: Sequence[Pair]) -> tuple[list[Pair], list[LeftOut]
     return kept, left_out
 
 
-def without_odd_weights(samples: Sequence[Sample]) -> tuple[list[Sample], list[LeftOut]]:
-    """Leave out the unconfirmed weights of one block and day that are far from the median."""
-    if len(samples) < FEWEST_TO_COMPARE:
+def without_odd_weights(
+    samples: Sequence[Sample], of_orchard: Sequence[Sample]
+) -> tuple[list[Sample], list[LeftOut]]:
+    """Leave out a block's unconfirmed weights that are far from its median, or the orchard's."""
+    others = samples if len(samples) >= FEWEST_TO_COMPARE else of_orchard
+    if len(others) < FEWEST_TO_COMPARE:
         return list(samples), []
-    usual = median(sample.weight_g or 0 for sample in samples)
+    usual = median(sample.weight_g or 0 for sample in others)
     odd = [s for s in samples if _is_odd(s.weight_g or 0, usual) and not s.confirmed]
     return [sample for sample in samples if sample not in odd], [
         LeftOut(

@@ -6,16 +6,20 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
-from ripemap_atlas.arrays import Floats
+from ripemap_atlas.arrays import Flags, Floats, Indices
 from ripemap_atlas.frame import LocalFrame
 from ripemap_schemas.words import counted
 
 # Two maps of one orchard, each made with ordinary GPS, lie closer together than this.
-SAME_PLACE_M = 15.0
-# A neighbour's first rows may be as close, but not this share of the smaller map.
-LEAST_SHARED = 0.25
-# Only a tree whose coordinates were copied lies as close to where it was.
-UNMOVED_M = 0.02
+SAME_PLACE_M = 6.0
+# A neighbour's first row may be as close, but not this share of the smaller map.
+LEAST_SHARED = 0.4
+# Coordinates that were copied, even to six decimals, lie as close to where they were.
+COPIED_M = 0.08
+# An id still means the same tree if that moved within this distance of how the whole map did.
+WITH_THE_MAP_M = 2.0
+# Otherwise a tree is known by its place, to within this share of the spacing.
+SPACING_SHARE = 0.4
 NOTABLE_MOVE_M = 0.25
 DESCRIBED_BY = {
     "row": "row",
@@ -33,7 +37,9 @@ class MapChanges(NamedTuple):
     removed: int
     moved: int
     new_ids: dict[str, str]
-    """By its old id, the new id of each tree that stands where it stood."""
+    """By its old id, the new id of each tree whose id has changed."""
+    lost_ids: list[str]
+    """The old ids of the trees that were removed."""
     altered: dict[str, int]
     """By attribute, the trees in which it differs."""
 
@@ -49,28 +55,23 @@ class MapChanges(NamedTuple):
         return ", ".join(listed) if listed else "its trees differ only slightly"
 
 
-def is_same_place(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+def is_same_place(old: pd.DataFrame, new: pd.DataFrame, within_m: float = SAME_PLACE_M) -> bool:
     """Say whether two maps cover much the same ground, or one a part of the other."""
     smaller, larger = sorted(_in_metres(old, new), key=len)
     if not (
         len(smaller := smaller[np.isfinite(smaller).all(axis=1)]) and np.isfinite(larger).all()
     ):
         return False
-    distances, _ = cKDTree(larger).query(smaller, distance_upper_bound=SAME_PLACE_M)
+    distances, _ = cKDTree(larger).query(smaller, distance_upper_bound=within_m)
     return bool(np.isfinite(distances).mean() >= LEAST_SHARED)
 
 
 def compare_maps(old: pd.DataFrame, new: pd.DataFrame) -> MapChanges:
-    """Pair the trees of two maps, by their places if those are the same and else by their ids."""
+    """Pair the trees of two maps, and count the differences."""
     old_xy, new_xy = (np.nan_to_num(xy, posinf=0, neginf=0) for xy in _in_metres(old, new))
-    partner = pd.Index(new.tree_id).get_indexer(old.tree_id)
-    stays = (partner >= 0) & (np.linalg.norm(new_xy[partner] - old_xy, axis=1) <= UNMOVED_M)
-    distances, nearest = cKDTree(new_xy).query(old_xy, distance_upper_bound=UNMOVED_M)
-    renamed = np.isfinite(distances) & ~stays & ~np.isin(nearest, partner[stays])
-    # Of two old trees in one place, only the first can become the new one there.
-    renamed[renamed] = ~pd.Index(nearest[renamed]).duplicated()
-    partner[np.isin(partner, nearest[renamed])] = -1
-    partner[renamed] = nearest[renamed]
+    by_id = pd.Index(new.tree_id).get_indexer(old.tree_id)
+    partner = _pair_trees(old_xy, new_xy, by_id)
+    renamed = (partner >= 0) & (partner != by_id)
     kept = partner >= 0
     before, after = old[kept].reset_index(drop=True), new.iloc[partner[kept]].reset_index(drop=True)
     moves = np.linalg.norm(new_xy[partner[kept]] - old_xy[kept], axis=1)
@@ -78,12 +79,50 @@ def compare_maps(old: pd.DataFrame, new: pd.DataFrame) -> MapChanges:
         added=len(new) - len(after),
         removed=len(old) - len(before),
         moved=int((moves > NOTABLE_MOVE_M).sum()),
-        new_ids=dict(zip(old.tree_id[renamed], new.tree_id.iloc[nearest[renamed]], strict=True)),
+        new_ids=dict(zip(old.tree_id[renamed], new.tree_id.iloc[partner[renamed]], strict=True)),
+        lost_ids=old.tree_id[~kept].tolist(),
         altered={
             name: _differences(before[column], after[column])
             for column, name in DESCRIBED_BY.items()
         },
     )
+
+
+def _pair_trees(old_xy: Floats, new_xy: Floats, by_id: Indices) -> Indices:
+    """Give each old tree its index in the new map, or -1. `by_id` is that of the same id.
+
+    The new map may be shifted, numbered anew, or both, so neither ids nor places can be trusted
+    outright. Each rule below pairs the trees that those above it have left.
+    """
+    has_id, partner = by_id >= 0, np.full(len(old_xy), -1)
+    moves = new_xy[by_id] - old_xy
+    shift = np.median(moves[has_id], axis=0) if has_id.any() else np.zeros(2)
+    with_the_map = has_id & (np.linalg.norm(moves - shift, axis=1) <= WITH_THE_MAP_M)
+    ids_hold = with_the_map.sum() > has_id.sum() / 2
+    shift = shift if ids_hold else np.zeros(2)
+    reach_m = SPACING_SHARE * min(_spacing_m(old_xy), _spacing_m(new_xy))
+
+    def pair(chosen: Flags, candidates: Indices) -> None:
+        chosen = chosen & (partner < 0) & ~np.isin(candidates, partner)
+        partner[chosen] = candidates[chosen]
+
+    def pair_by_place(places: Floats, within_m: float) -> None:
+        distances, nearest = cKDTree(new_xy).query(places)
+        is_mutual = cKDTree(places).query(new_xy)[1][nearest] == np.arange(len(places))
+        pair(is_mutual & (distances <= within_m), nearest)
+
+    pair(has_id & (np.linalg.norm(moves, axis=1) <= COPIED_M), by_id)
+    # A map that was moved along by whole trees also lands on its own old places.
+    if not (ids_hold and has_id.all() and np.linalg.norm(shift) > reach_m):
+        pair_by_place(old_xy, COPIED_M)
+    pair(with_the_map & ids_hold, by_id)
+    pair_by_place(old_xy + shift, reach_m)
+    pair(has_id & ids_hold, by_id)
+    return partner
+
+
+def _spacing_m(places: Floats) -> float:
+    return min(float(np.median(cKDTree(places).query(places, k=2)[0][:, 1])), SAME_PLACE_M)
 
 
 def _in_metres(old: pd.DataFrame, new: pd.DataFrame) -> list[Floats]:

@@ -73,6 +73,11 @@ def pick_list(
     return runs
 
 
+def block_name(block: str | None) -> str:
+    """Name a block within a sentence. A map without blocks is one."""
+    return f"block {block}" if block else "the orchard"
+
+
 def held_blocks(trees: Iterable[Tree]) -> dict[str | None, str]:
     """Give the blocks that are held back, each with the reason."""
     return {tree.block: tree.held for tree in trees if tree.held}

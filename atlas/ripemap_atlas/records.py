@@ -84,6 +84,12 @@ class Sample(NamedTuple):
     """The grower has checked the count, so it is used however odd it looks."""
     sheet: int = 0
     """Numbers the sheets of an orchard in the order in which they were given."""
+    undated: bool = False
+    """The sheet gave no date, and `day` is assumed."""
+
+    @property
+    def has_reading(self) -> bool:
+        return self.starch is not None or self.firmness_kg is not None
 
 
 class Hold(NamedTuple):

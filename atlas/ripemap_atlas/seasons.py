@@ -1,12 +1,17 @@
 """Seasons: the twelve months that hold one crop."""
 
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
 from typing import NamedTuple
+
+from ripemap_atlas.records import Tree
 
 # Midwinter, when no apple or pear hangs on a tree.
 NORTHERN_FIRST_MONTH, SOUTHERN_FIRST_MONTH = 1, 7
 # Surveys further apart than this show different crops, wherever the season starts.
 LONGEST_GAP_IN_SEASON_S = 180 * 24 * 3600
+# A photo that is dated further ahead than this has a wrong clock, and starts no season.
+FURTHEST_AHEAD_S = 2 * 365 * 24 * 3600
 
 
 class Season(NamedTuple):
@@ -25,6 +30,10 @@ class Season(NamedTuple):
     def start_s(self) -> float:
         return datetime(self.first_day.year, self.first_day.month, 1, tzinfo=UTC).timestamp()
 
+    @property
+    def end_s(self) -> float:
+        return Season(self.first_day.replace(year=self.first_day.year + 1)).start_s
+
     def has(self, day: date) -> bool:
         return self.first_day <= day < self.first_day.replace(year=self.first_day.year + 1)
 
@@ -38,3 +47,8 @@ def season_of(day: date, latitude: float, first_month: int | None = None) -> Sea
 def day_of(taken_at: str | None) -> date | None:
     """Give the local day of an ISO 8601 time."""
     return datetime.fromisoformat(taken_at).date() if taken_at else None
+
+
+def last_seen_on(trees: Iterable[Tree]) -> date | None:
+    """Give the latest day on which any of these trees was seen."""
+    return day_of(max((tree.seen_at for tree in trees if tree.seen_at), default=None))

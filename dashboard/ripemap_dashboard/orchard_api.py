@@ -15,6 +15,7 @@ from ripemap_atlas.derive.advice import season_notice, survey_report
 from ripemap_atlas.picklist import held_blocks, pick_list, title_of
 from ripemap_atlas.store import activity, details, field_records, layers, ledger, maps, surveys
 from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.photos import photo_count
 from ripemap_dashboard.parameters import Atlas, BoundingBox, Orchard, Survey
 from ripemap_dashboard.snapshot import Snapshot, row_ends
 from ripemap_schemas.envelope import Name
@@ -60,6 +61,7 @@ def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) ->
             "orchards": surveys.orchard_names(atlas),
             "surveys": names,
             "map": trees,
+            "photos": None if trees else photo_count(atlas, orchard),
             "season_notice": None if survey else season_notice(atlas, orchard, date.today()),
             "flights": activity.tracks(atlas, orchard, survey or names[-1]) if names else [],
             "stream": activity.stream_state(atlas),

@@ -154,9 +154,10 @@ def _places(rows: Sequence[Row]) -> str:
 
 def _season_advice(atlas: Store, orchard: str, survey: str, day: date | None) -> Iterator[str]:
     season = surveys.current_season(atlas, orchard)
-    if season and day and day < season.first_day:
+    if season and day and not season.has(day):
+        when = "before" if day < season.first_day else "after"
         yield (
-            f"The photos stored last are dated {day}, before the {season} season, so the pick list "
+            f"The photos stored last are dated {day}, {when} the {season} season, so the pick list "
             f"leaves them out. `ripemap picklist --survey {survey}` shows them."
         )
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ripemap_atlas.cells import cell_figures, cell_outlines
 from ripemap_atlas.fusing import fuse
-from ripemap_atlas.store import answers, trees
+from ripemap_atlas.seasons import day_of
+from ripemap_atlas.store import answers, field_records, trees
 from ripemap_atlas.store.answers import Place, Touched
 from ripemap_atlas.store.base import Store, in_chunks
 from ripemap_atlas.varieties import Varieties
@@ -47,3 +48,7 @@ def _update_trees(
             for tree_id in chunk
         }
         trees.save_figures(atlas, orchard, survey, figures)
+        days = {tree_id: day_of(own.seen_at) for tree_id, own in figures.items() if own}
+        field_records.carry_picks(
+            atlas, orchard, survey, {t: day for t, day in days.items() if day}
+        )

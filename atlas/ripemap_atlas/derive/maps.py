@@ -1,6 +1,7 @@
 """Give an orchard its map, its variety rules and the month in which its season starts."""
 
 import hashlib
+import warnings
 
 import pandas as pd
 
@@ -11,6 +12,10 @@ from ripemap_atlas.store import field_records, maps, photos, surveys, trees
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.varieties import Varieties
 from ripemap_schemas.errors import RipemapError
+from ripemap_schemas.words import counted
+
+# A drone flies within this distance of the trees that it photographs.
+FLOWN_OVER_M = 30.0
 
 
 class AnotherPlaceError(RipemapError):
@@ -42,7 +47,16 @@ def save_map(
             )
         changes = compare_maps(old, table)
         maps.replace_map(atlas, orchard, table, digest)
-        field_records.rename_trees(atlas, orchard, changes.new_ids)
+        recorded = field_records.recorded_trees(atlas, orchard)
+        if orphans := sorted(recorded.intersection(changes.lost_ids)):
+            warnings.warn(
+                f"Picks, counts or readings of {counted(len(orphans), 'tree')}, such as "
+                f"{orphans[0]}, have no tree in the new map. Holds stay with their blocks' names.",
+                stacklevel=1,
+            )
+            field_records.detach_holds(atlas, orchard)
+        reused = set(changes.lost_ids).intersection(table.tree_id)
+        field_records.rename_trees(atlas, orchard, changes.new_ids, reused)
         update_holds(atlas, orchard)
     return changes
 
@@ -52,7 +66,7 @@ def _mends_wrong_map(atlas: Store, orchard: str, table: pd.DataFrame) -> bool:
     flown = pd.DataFrame(photos.positions(atlas, orchard), columns=["lon", "lat"])
     if flown.empty or surveys.shows_any_tree(atlas, orchard):
         return False
-    return is_same_place(table, flown)
+    return is_same_place(table, flown, FLOWN_OVER_M)
 
 
 def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> None:

@@ -13,6 +13,9 @@ from ripemap_atlas.store.base import Store, in_chunks
 from ripemap_atlas.store.tables import holds, picked, samples, tree_surveys, trees
 from ripemap_schemas.errors import NotFoundError
 
+# A mark that is made longer after a flight belongs to a replay, not to that harvest.
+LATEST_UPLOAD_DAYS = 21
+
 
 def mark_picked(
     atlas: Store, orchard: str, survey: str | None, tree_ids: Sequence[str], day: date | None
@@ -37,10 +40,24 @@ def mark_picked(
         for tree_id, last_survey in last_seen.items():
             key = {"orchard": orchard, "tree_id": tree_id, "survey": survey or last_survey}
             if day is None:
+                # `carry_picks` may have copied it to other surveys, or from one.
+                for mark in atlas.find(picked, **key):
+                    atlas.delete(picked, orchard=orchard, tree_id=tree_id, day=mark.day)
                 atlas.delete(picked, **key)
             elif key["survey"]:
                 atlas.add(picked, **key, day=day)
         tree_layer.refresh_trees(atlas, orchard, tree_ids)
+
+
+def carry_picks(atlas: Store, orchard: str, survey: str, seen_on: Mapping[str, date]) -> None:
+    """Copy to a survey the marks that were made soon after it, on the days `seen_on` by tree.
+
+    Its photos reached the atlas late, and show fruit that has been picked since.
+    """
+    marks = picked.select().where(picked.c.orchard == orchard, picked.c.tree_id.in_(seen_on))
+    for mark in atlas.rows(marks.where(picked.c.day.is_not(None), picked.c.survey != survey)):
+        if 0 < (mark.day - seen_on[mark.tree_id]).days <= LATEST_UPLOAD_DAYS:
+            atlas.add(picked, **mark._asdict() | {"survey": survey})
 
 
 def pick_days(atlas: Store, orchard: str) -> list[tuple[str, date]]:
@@ -51,13 +68,14 @@ def pick_days(atlas: Store, orchard: str) -> list[tuple[str, date]]:
 def load_samples(atlas: Store, orchard: str) -> list[Sample]:
     query = select(*samples.c[*Sample._fields]).filter_by(orchard=orchard)
     found = map(Sample._make, atlas.rows(query.order_by(samples.c.sheet, samples.c.tree_id)))
-    return [sample._replace(confirmed=bool(sample.confirmed)) for sample in found]
+    return [s._replace(confirmed=bool(s.confirmed), undated=bool(s.undated)) for s in found]
 
 
 def replace_samples(atlas: Store, orchard: str, every: Iterable[Sample]) -> None:
     atlas.delete(samples, orchard=orchard)
     rows = [
-        sample._asdict() | {"orchard": orchard, "confirmed": int(sample.confirmed)}
+        sample._asdict()
+        | {"orchard": orchard, "confirmed": int(sample.confirmed), "undated": int(sample.undated)}
         for sample in every
     ]
     atlas.execute_many(samples.insert(), rows)
@@ -87,27 +105,40 @@ def replace_holds(atlas: Store, orchard: str, latest: Iterable[Hold]) -> None:
 
 
 def holds_in_force(atlas: Store, orchard: str) -> list[Hold]:
-    return list(
-        map(
-            Hold._make,
-            atlas.rows(
-                select(*holds.c[*Hold._fields])
-                .filter_by(orchard=orchard)
-                .where(holds.c.reason.is_not(None), holds.c.from_s.is_not(None))
-                .order_by(holds.c.block.nulls_first())
-            ),
-        )
-    )
+    return _holds(atlas, orchard, holds.c.reason.is_not(None), holds.c.from_s.is_not(None))
 
 
-def rename_trees(atlas: Store, orchard: str, new_ids: Mapping[str, str]) -> None:
-    """Move picks, counts and readings to the ids that their trees have in a new map."""
-    taken_over = set(new_ids.values()) - set(new_ids)
+def latest_readings(atlas: Store, orchard: str) -> list[Hold]:
+    """Give what each block's latest readings say, whether or not they hold it back."""
+    return _holds(atlas, orchard)
+
+
+def _holds(atlas: Store, orchard: str, *conditions: sa.ColumnElement) -> list[Hold]:
+    query = select(*holds.c[*Hold._fields]).filter_by(orchard=orchard).where(*conditions)
+    return list(map(Hold._make, atlas.rows(query.order_by(holds.c.block.nulls_first()))))
+
+
+def detach_holds(atlas: Store, orchard: str) -> None:
+    """Keep the holds as they are until later readings come, whatever becomes of their samples."""
+    atlas.update(holds, {"orchard": orchard}, from_samples=0)
+
+
+def recorded_trees(atlas: Store, orchard: str) -> set[str]:
+    """Give the ids of the trees that have a pick, a count or a reading."""
+    queries = (select(table.c.tree_id).filter_by(orchard=orchard) for table in (picked, samples))
+    return set(atlas.column(sa.union(*queries)))
+
+
+def rename_trees(atlas: Store, orchard: str, new_ids: Mapping[str, str], reused: set[str]) -> None:
+    """Move picks, counts and readings to the ids that their trees have in a new map.
+
+    Those under a `reused` id are deleted, since their tree has gone and another has its id.
+    """
+    taken_over = reused | set(new_ids.values()) - set(new_ids)
     for table in (picked, samples):
         rows = [
             row._asdict() | {"tree_id": new_ids.get(row.tree_id, row.tree_id)}
             for row in atlas.find(table, orchard=orchard)
-            # Its own tree has left the map, and another now has its id.
             if row.tree_id not in taken_over
         ]
         atlas.delete(table, orchard=orchard)

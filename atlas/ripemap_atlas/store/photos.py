@@ -65,6 +65,10 @@ def photos_of_flight(atlas: Store, key: FlightKey, latest: int | None = None) ->
     return atlas.column(query)[::-1]
 
 
+def photo_count(atlas: Store, orchard: str) -> int:
+    return atlas.count(photos, photos.c.orchard == orchard)
+
+
 def shrunk_count(atlas: Store, key: FlightKey) -> int:
     return atlas.count(photos, in_flight(key), photos.c.shrunk == 1)
 

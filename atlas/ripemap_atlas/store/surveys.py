@@ -1,12 +1,13 @@
 """An atlas's orchards, their seasons and surveys, and the trees of one survey."""
 
+import time
 from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from sqlalchemy import func, select
 
 from ripemap_atlas.records import Tree
-from ripemap_atlas.seasons import LONGEST_GAP_IN_SEASON_S, Season, season_of
+from ripemap_atlas.seasons import FURTHEST_AHEAD_S, LONGEST_GAP_IN_SEASON_S, Season, season_of
 from ripemap_atlas.store import changes, history
 from ripemap_atlas.store.base import Store, unindexed
 from ripemap_atlas.store.history import tree_history
@@ -34,7 +35,7 @@ LATEST_FLIGHT_ON_MAP = (
     select(flights.c.first_s, _LATITUDE_ON_MAP.label("lat"))
     .where(
         flights.c.orchard == sa.bindparam("orchard"),
-        flights.c.last_s.is_not(None),
+        flights.c.last_s < sa.bindparam("latest_s"),
         _LATITUDE_ON_MAP.is_not(None),
     )
     .order_by(flights.c.last_s.desc())
@@ -101,7 +102,9 @@ def latest_season_flown(atlas: Store, orchard: str) -> Season | None:
     settings = atlas.find_one(orchards, orchard=orchard)
     if settings is None or settings.map_digest is None:
         return None
-    latest = atlas.execute(LATEST_FLIGHT_ON_MAP, orchard=orchard).first()
+    latest = atlas.execute(
+        LATEST_FLIGHT_ON_MAP, orchard=orchard, latest_s=time.time() + FURTHEST_AHEAD_S
+    ).first()
     if latest is None:
         return None
     # In UTC, as are the times of the trees that the season must take in.

@@ -212,7 +212,7 @@ samples = Table(
     *_columns(TEXT, "orchard", "tree_id"),
     Column("day", Day),
     *_columns(REAL, "counted", "weight_g", "starch", "firmness_kg"),
-    *_columns(INTEGER, "confirmed", "sheet"),
+    *_columns(INTEGER, "confirmed", "sheet", "undated"),
     Index("samples_of_orchard", "orchard"),
 )
 
@@ -223,7 +223,7 @@ holds = Table(
     metadata,
     *_columns(TEXT, "orchard", "block", "reason"),
     Column("day", Day),
-    Column("from_samples", INTEGER),  # Format 1 kept a hold, and not the readings behind it.
+    Column("from_samples", INTEGER),  # Or else its readings, or their trees, are not known.
     Column("from_s", REAL),  # It holds trees that were seen since then; null once it has lapsed.
     UniqueConstraint("orchard", "block"),
 )

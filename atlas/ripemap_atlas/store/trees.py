@@ -1,5 +1,6 @@
 """Each tree's views and figures by survey, and the `trees` layer, which shows the latest."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -50,7 +51,8 @@ _LATEST_SURVEY = (
     select(tree_surveys.c.survey)
     .where(
         IS_OF_TREE,
-        tree_surveys.c.seen_s.is_(None) | (tree_surveys.c.seen_s >= sa.bindparam("season_start_s")),
+        tree_surveys.c.seen_s.is_(None)
+        | tree_surveys.c.seen_s.between(sa.bindparam("start_s"), sa.bindparam("end_s")),
     )
     .order_by(
         tree_surveys.c.fruit.is_(None),
@@ -120,7 +122,7 @@ def refresh_trees(atlas: Store, orchard: str, tree_ids: Sequence[str]) -> None:
         return
     for chunk in in_chunks(tree_ids):
         chosen = {"of_orchard": orchard, "tree_ids": chunk}
-        atlas.execute(CHOOSE_SURVEY_OF_SOME, **chosen, season_start_s=_start_s(season))
+        atlas.execute(CHOOSE_SURVEY_OF_SOME, **chosen, **_span(season))
         atlas.execute(SHOW_FIGURES_OF_SOME, **chosen)
     changes.note(atlas, orchard, tree_ids)
 
@@ -130,12 +132,16 @@ def refresh_orchard(atlas: Store, orchard: str) -> None:
     season = surveys.latest_season_flown(atlas, orchard)
     atlas.update(orchards, {"orchard": orchard}, season_start=season and season.first_day)
     lapsed = holds.c.day < season.first_day if season else sa.false()
-    from_s = sa.case((lapsed, sa.null()), else_=_start_s(season))
+    from_s = sa.case((lapsed, sa.null()), else_=_span(season)["start_s"])
     atlas.execute(holds.update().where(holds.c.orchard == orchard).values(from_s=from_s))
-    atlas.execute(CHOOSE_SURVEY, of_orchard=orchard, season_start_s=_start_s(season))
+    atlas.execute(CHOOSE_SURVEY, of_orchard=orchard, **_span(season))
     atlas.execute(SHOW_FIGURES, of_orchard=orchard)
     changes.note(atlas, orchard)
 
 
-def _start_s(season: Season | None) -> float:
-    return season.start_s if season else 0.0
+def _span(season: Season | None) -> dict[str, float]:
+    """Give the first and last times of the photos that count. With no season, all do."""
+    if season is None:
+        return {"start_s": 0.0, "end_s": sys.float_info.max}
+    # The season's last flight may run on past its last midnight.
+    return {"start_s": season.start_s, "end_s": season.end_s + 24 * 3600}

@@ -85,16 +85,15 @@ def backup(
     """Copy the whole atlas to one file, which every command opens. A stream may be running."""
     from ripemap_atlas.store.backup import back_up
 
-    with atlas.open() as store:
-        _check_free(out, atlas, overwrite)
-        back_up(store, out)
+    _check_free(out, atlas, overwrite)
+    back_up(atlas, out)
     say(f"Wrote {out}.")
 
 
 def _check_free(out: Path, atlas: Address, overwrite: bool) -> None:
     if not out.parent.is_dir():
         raise RipemapError(f"{out.parent}: no such folder")
-    if out.exists() and atlas.file and out.samefile(atlas.file):
+    if out.exists() and atlas.file and atlas.file.exists() and out.samefile(atlas.file):
         raise RipemapError(f"{out}: is the atlas itself")
     if out.exists() and not overwrite:
         raise RipemapError(f"{out}: exists already; add --overwrite to replace it")

@@ -45,7 +45,7 @@ def picklist(
 ) -> None:
     """List the trees that look ready, as a crew would walk them."""
     from ripemap_atlas.derive.advice import season_notice
-    from ripemap_atlas.picklist import held_blocks, pick_list, title_of
+    from ripemap_atlas.picklist import block_name, held_blocks, pick_list, title_of
     from ripemap_atlas.store import maps, pending, surveys
 
     with atlas.open() as store, store.reading():
@@ -84,7 +84,7 @@ def picklist(
     else:
         say("No tree that looks ready is left to pick." if picked else "No tree looks ready.")
     for name, reason in held_blocks(trees).items():
-        warn(f"Left out: {f'block {name}' if name else 'the orchard'}, whose {reason}.")
+        warn(f"Left out: {block_name(name)}, whose {reason}.")
     if picked:
         warn(f"Left out: {counted(picked, 'tree')} marked as picked.")
     if unknown := sum(tree.status in ("unclear", "not_seen") for tree in trees):
@@ -116,6 +116,10 @@ def calibrate(
     confirm: Annotated[
         list[str] | None, Option(help="A tree whose odd count is right. May be repeated.")
     ] = None,
+    forget: Annotated[
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], help="Delete the counts and readings of this day."),
+    ] = None,
     survey: WhichSurvey = None,
     orchard_name: opt.OrchardName = None,
     as_csv: Csv = False,
@@ -124,12 +128,19 @@ def calibrate(
     """Print a sheet of trees to count or, given the counts, each block's crop."""
     from ripemap_atlas.calibration import suggest_trees
     from ripemap_atlas.derive import field_records
+    from ripemap_atlas.derive.crops import estimate_crops
     from ripemap_atlas.field_counts import read_samples
     from ripemap_atlas.store import surveys
 
     with atlas.open() as store:
         orchard = surveys.choose_orchard(store, orchard_name)
         trees = surveys.surveyed_trees(store, orchard, survey)
+        if forget:
+            if not (count := field_records.forget_day(store, orchard, forget.date())):
+                raise RipemapError(f"{atlas}: has no counts or readings of {forget.date()}")
+            warn(f"Deleted the counts and readings of {counted(count, 'tree')}.")
+            if counts is None:
+                return
         if counts is None:
             if day or confirm:
                 raise RipemapError("--date and --confirm go with a filled-in sheet")
@@ -141,7 +152,7 @@ def calibrate(
             notices = field_records.record_sheet(store, orchard, survey, samples)
         except field_records.SheetError as error:
             raise RipemapError(f"{counts}: {error}") from error
-        crops = field_records.crops(store, orchard, survey, bin_kg)
+        crops = estimate_crops(store, orchard, survey, bin_kg)
     for notice in notices:
         warn(f"{counts}: {notice}")
     _warn_of_left_out(crops.left_out)

@@ -3,9 +3,9 @@ import { age, counted, el, number } from "./dom.js";
 
 const list = new Intl.ListFormat("en-GB");
 
-export function headline({ map, receipt }) {
+export function headline({ map, photos, receipt }) {
   if (!receipt.stored && receipt.rejected) return [`No photo could be used; Flights lists ${number(receipt.rejected)} rejected, and why.`];
-  if (!map) return [`${counted(receipt.stored, "photo")} stored, but no orchard map yet.`];
+  if (!map) return [`${counted(photos, "photo")} stored, but no orchard map yet.`];
   const { ready, unclear, picked, not_seen } = map.statuses;
   if (not_seen === map.trees) return [`None of the ${counted(map.trees, "tree")} has been seen yet.`];
   if (unclear + not_seen === map.trees) return ["It is not yet clear which trees are ready."];

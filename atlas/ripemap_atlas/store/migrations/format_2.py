@@ -38,7 +38,7 @@ def upgrade() -> None:
         *(sa.Column(name, TEXT) for name in ("orchard", "tree_id")),
         sa.Column("day", Day),
         *(sa.Column(name, REAL) for name in ("counted", "weight_g", "starch", "firmness_kg")),
-        *(sa.Column(name, INTEGER) for name in ("confirmed", "sheet")),
+        *(sa.Column(name, INTEGER) for name in ("confirmed", "sheet", "undated")),
     )
     op.create_index("samples_of_orchard", "samples", ["orchard"])
 
