@@ -126,3 +126,9 @@ def test_a_growers_rules_go_over_the_built_in_ones(tmp_path):
 
 def test_a_name_never_becomes_a_formula():
     assert [as_cell(value) for value in ("=1+1", -3, "007")] == ["'=1+1", -3, "007"]
+
+
+def test_a_filled_column_that_is_not_understood_is_named(tmp_path):
+    (tmp_path / "c.csv").write_text("tree,row,Starch (1-10),Starch (1-8),Brix\n001,1,2,3,\n")
+    with pytest.warns(UserWarning, match=r"not used: 'Starch \(1-8\)'\. Ripemap reads"):
+        assert read_samples(tmp_path / "c.csv", ["001"])[0].starch == 2

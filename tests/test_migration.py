@@ -19,6 +19,7 @@ from filelock import FileLock
 
 from ripemap_atlas.deriving import Deriver
 from ripemap_atlas.store import flights, tables
+from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.backup import back_up
 from ripemap_atlas.store.postgis import Postgis
 from ripemap_schemas.errors import RipemapError

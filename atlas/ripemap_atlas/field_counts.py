@@ -1,5 +1,6 @@
 """Read the sheet of what a grower counted and measured on a few trees."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from datetime import date
 from itertools import accumulate
@@ -59,6 +60,7 @@ PLAUSIBLE = {
     "firmness_kg": (0.2, 13, "kilograms; name the column firmness_lb for pounds"),
     "firmness_lb": (0.5, 30, "pounds"),
 }
+DESCRIPTIVE = ("block", "row", "position", "variety", "note", "notes", "comment", "comments")
 KG_PER_LB = 0.45359237
 YES, NO = ("yes", "y", "x", "1", "true", "ok"), ("", "no", "n", "0", "false", "-")
 
@@ -71,6 +73,12 @@ def read_samples(
     `day` is for the lines without a date, and `confirm` names trees whose values are right.
     """
     table = read_table(path, COLUMNS, ["tree_id"])
+    if unused := [name for name in table.unused if name.casefold() not in DESCRIPTIVE]:
+        warnings.warn(
+            f"{path}: these columns are not used: {', '.join(map(repr, unused))}. Ripemap reads "
+            f"{', '.join(COLUMNS)}.",
+            stacklevel=1,
+        )
     numbers = [_plausible(table, column) for column in PLAUSIBLE]
     days = [own or day for own in accumulate(table.dates("date"), _own_or_above)]
     known = set(tree_ids)

@@ -113,7 +113,8 @@ def _pair_trees(old_xy: Floats, new_xy: Floats, by_id: Indices) -> Indices:
 
     pair(has_id & (np.linalg.norm(moves, axis=1) <= COPIED_M), by_id)
     # A map that was moved along by whole trees also lands on its own old places.
-    if not (ids_hold and has_id.all() and np.linalg.norm(shift) > reach_m):
+    same_ids = has_id.sum() == min(len(old_xy), len(new_xy))
+    if not (ids_hold and same_ids and np.linalg.norm(shift) > reach_m):
         pair_by_place(old_xy, COPIED_M)
     pair(with_the_map & ids_hold, by_id)
     pair_by_place(old_xy + shift, reach_m)

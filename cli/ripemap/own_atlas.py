@@ -11,10 +11,11 @@ from ripemap.workspace import held
 from ripemap_atlas.derive.maps import AnotherPlaceError, save_map, save_varieties
 from ripemap_atlas.deriving import writer_of
 from ripemap_atlas.store.address import Address
-from ripemap_atlas.store.base import Store
+from ripemap_atlas.store.base import NoAtlasError, Store
 from ripemap_atlas.store.geopackage import check_writable
+from ripemap_atlas.store.maps import load_varieties
 from ripemap_atlas.store.opening import STREAM
-from ripemap_atlas.varieties import read_varieties
+from ripemap_atlas.varieties import Varieties, read_varieties
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from ripemap_schemas.errors import RipemapError
 
@@ -51,7 +52,9 @@ def own_atlas(
         from ripemap_atlas.maps.nearness import check_near
         from ripemap_atlas.maps.reading import read_orchard_map
 
-        trees = read_orchard_map(orchard_map, on_guess=warn)
+        trees = read_orchard_map(
+            orchard_map, on_guess=warn, varieties=rules or _stored_rules(address, orchard)
+        )
         check_near(orchard_map, trees, np.array(flown))
     with open_for_writing(address) as atlas:
         if streaming and not atlas.claim(STREAM, wait=False):
@@ -69,3 +72,11 @@ def own_atlas(
         if streaming:
             atlas.release(writer_of(orchard))
         yield atlas
+
+
+def _stored_rules(address: Address, orchard: str) -> Varieties | None:
+    try:
+        with address.open() as atlas:
+            return load_varieties(atlas, orchard)
+    except NoAtlasError:
+        return None

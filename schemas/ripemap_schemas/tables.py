@@ -31,6 +31,8 @@ class Table(NamedTuple):
     unit: str = "line"
     footers: tuple[int, ...] = ()
     """The lines that were passed over as totals or notes."""
+    unused: tuple[str, ...] = ()
+    """The headings of the other columns, if they have values."""
 
     def numbers(self, column: str, grouped: bool = False) -> list[float | None]:
         """A column's numbers, None where empty. `grouped`: "1,200" might mean 1200."""
@@ -137,7 +139,13 @@ def _table(path: Path, rows: list[list[str]], start: int, found: dict[str, int])
             table.lines.append(line)
             for cells, value in zip(table.cells.values(), values, strict=True):
                 cells.append(value)
-    return table
+    unused = (
+        heading.strip()
+        for index, heading in enumerate(header)
+        if index not in found.values()
+        and any("".join(rows[line - 1][index : index + 1]).strip() for line in table.lines)
+    )
+    return table._replace(unused=tuple(unused))
 
 
 def read_text(path: Path) -> str:

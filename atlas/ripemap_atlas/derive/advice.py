@@ -169,11 +169,14 @@ def _tree_advice(atlas: Store, orchard: str) -> Iterator[str]:
             "counted but unclear."
         )
     rules = maps.load_varieties(atlas, orchard)
-    if unknown := [name for name in maps.variety_names(atlas, orchard) if not rules.knows(name)]:
-        yield (
-            f"Judged as bicolour, since Ripemap does not know these varieties: "
-            f"{', '.join(unknown[:MOST_VARIETIES_LISTED])}. Give their colours with --varieties."
-        )
+    unknown = [name for name in maps.variety_names(atlas, orchard) if not rules.knows(name)]
+    for is_doubtful, what in (
+        (False, "Judged as bicolour, since Ripemap does not know these varieties"),
+        (True, "Not judged, since these names leave the colour in doubt"),
+    ):
+        if names := [name for name in unknown if (rules.rule(name).ripe_at is None) == is_doubtful]:
+            listed = ", ".join(names[:MOST_VARIETIES_LISTED])
+            yield f"{what}: {listed}. Give their colours with --varieties."
     for hold in field_records.holds_in_force(atlas, orchard):
         place = f"Block {hold.block}" if hold.block else "The orchard"
         yield f"{place} is held back: {hold.reason}{f', as of {hold.day}' if hold.day else ''}."

@@ -62,7 +62,7 @@ def kind_of(name: str) -> Kind:
     nouns = [word for word in words if word not in LOOKS | RIPENESS | FAULTS]
     if nouns:
         variety = " ".join(word for word in words if word not in FRUITS | RIPENESS | FAULTS)
-        if nouns[-1] not in FRUITS and not read_varieties().knows(variety):
+        if nouns[-1] not in FRUITS and not read_varieties().exact_rule(variety):
             return "other"
     elif (RIPENESS | FAULTS).isdisjoint(words):
         return "nameless"
