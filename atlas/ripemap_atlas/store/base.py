@@ -80,6 +80,10 @@ class Store(ABC):
     ) -> None:
         """Add many rows by the driver's quickest way. The values must be as they are stored."""
 
+    @abstractmethod
+    def analyze(self, table: sa.Table) -> None:
+        """Tell the query planner that a table has grown a lot."""
+
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
         if self._in_transaction:

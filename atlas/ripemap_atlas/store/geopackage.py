@@ -127,6 +127,9 @@ class GeoPackage(Store):
     def reconnect(self) -> None:
         pass
 
+    def analyze(self, table: sa.Table) -> None:
+        """Do nothing, since SQLite's planner goes by the indexes alone."""
+
     def insert_rows(
         self, table: sa.Table, columns: Sequence[str], rows: Iterable[Sequence]
     ) -> None:

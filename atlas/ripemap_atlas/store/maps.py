@@ -17,6 +17,7 @@ def replace_map(atlas: Store, orchard: str, table: pd.DataFrame, digest: str) ->
     delete_trees(atlas, orchard)
     columns = {**table.to_dict("list"), "geom": atlas.points(table[["lon", "lat"]])}
     atlas.insert(trees, columns, orchard=orchard)
+    atlas.analyze(trees)
     changes.note(atlas, orchard)
 
 

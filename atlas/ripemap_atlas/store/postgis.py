@@ -102,6 +102,9 @@ class Postgis(Store):
     def release(self, name: str) -> None:
         self.value(sa.select(sa.func.pg_advisory_unlock(LOCK_KEY)), name=name)
 
+    def analyze(self, table: sa.Table) -> None:
+        self.connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {table.name}")
+
     def insert_rows(
         self, table: sa.Table, columns: Sequence[str], rows: Iterable[Sequence]
     ) -> None:

@@ -117,9 +117,13 @@ def save_figures(
 def refresh_trees(atlas: Store, orchard: str, tree_ids: Sequence[str]) -> None:
     """Bring these trees of the layer up to date, or all of them if the season has changed."""
     season = surveys.latest_season_flown(atlas, orchard)
-    if season != surveys.current_season(atlas, orchard):
-        refresh_orchard(atlas, orchard)
-        return
+    if season != (shown := surveys.current_season(atlas, orchard)):
+        atlas.analyze(tree_surveys)
+        # An orchard's first season changes no other tree, and a large map is slow to go through.
+        if shown or atlas.find(holds, orchard=orchard):
+            refresh_orchard(atlas, orchard)
+            return
+        atlas.update(orchards, {"orchard": orchard}, season_start=season and season.first_day)
     for chunk in in_chunks(tree_ids):
         chosen = {"of_orchard": orchard, "tree_ids": chunk}
         atlas.execute(CHOOSE_SURVEY_OF_SOME, **chosen, **_span(season))
