@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import MACHINE
-from ripemap.models import model_files
+from ripemap_app.models import model_files
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SECTIONS = (

@@ -16,11 +16,11 @@ from sqlalchemy import text
 from benchmarks.harness import ripemap, table
 from benchmarks.scaling import grid_map, made_up_flight
 from ripemap_atlas.derive.maps import save_map
-from ripemap_atlas.deriving import Deriver
+from ripemap_atlas.derive.recording import record
+from ripemap_atlas.derive.scheduler import Deriver
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.recording import record
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
-from tests.browser import DRAWN, chromium
+from tests.support.browser import DRAWN, chromium
 
 FRUIT_PER_TREE, PHOTOS_PER_S, REQUESTS = 36, 4, 200
 STEP_M = 12.0
@@ -38,22 +38,22 @@ PAN = """async () => {
 
 def build(path: Path, rows: int, trees: int) -> list:
     """Returns some of its photos, for the sink to store again under new ids."""
-    arrivals = list(made_up_flight(rows, trees, FRUIT_PER_TREE, 0, STEP_M, rtk=True))
+    received_photos = list(made_up_flight(rows, trees, FRUIT_PER_TREE, 0, STEP_M, rtk=True))
     with GeoPackage(path, write=True) as atlas:
         save_map(atlas, DEFAULT_ORCHARD, grid_map(rows, trees))
-        record(atlas, "", arrivals)
+        record(atlas, "", received_photos)
         Deriver(atlas, align=False).finish()
-    return arrivals[:300]
+    return received_photos[:300]
 
 
-def keep_writing(path: Path, arrivals: list, stop: Any) -> None:
+def keep_writing(path: Path, received_photos: list, stop: Any) -> None:
     with GeoPackage(path, write=True) as atlas:
         deriver = Deriver(atlas, align=False)
         for number in range(10_000):
-            again = arrivals[number % len(arrivals)]
-            evidence = again.evidence.model_copy(update={"photo_id": f"live{number}"})
+            again = received_photos[number % len(received_photos)]
+            examined = again.examined.model_copy(update={"photo_id": f"live{number}"})
             record(
-                atlas, "live", [again.model_copy(update={"offset": number, "evidence": evidence})]
+                atlas, "live", [again.model_copy(update={"offset": number, "examined": examined})]
             )
             deriver.finish()
             if stop.wait(1 / PHOTOS_PER_S):

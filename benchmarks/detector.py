@@ -8,13 +8,13 @@ from scipy.stats import mannwhitneyu
 
 from benchmarks.harness import BRIGHTON, DATA
 from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
-from ripemap_schemas.yolo import labelled_pictures
+from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
-from ripemap_vision.picture import Picture
 from ripemap_vision.training.box_data import BoxedPicture, load_boxes
 from ripemap_vision.training.box_scoring import count_hits
 from ripemap_vision.training.scoring import rates
+from ripemap_vision.training.yolo import labelled_pictures
 
 APPLES = ("apple_developing", "apple_ripening")
 SMALL_PX = 12
@@ -24,12 +24,12 @@ NEGATIVES_TRAINED_ON = 9
 def shrunk(picture: BoxedPicture) -> BoxedPicture:
     scale = SMALL_PX / picture.usual_fruit_px
     return BoxedPicture(
-        Picture.of_pixels(picture.pixels).scaled(scale), picture.boxes * scale, SMALL_PX, ""
+        DecodedImage.of_pixels(picture.pixels).scaled(scale), picture.boxes * scale, SMALL_PX, ""
     )
 
 
 def score_detector(detector: Detector, pictures: list[BoxedPicture]) -> dict[str, float]:
-    found = [detector.find(Picture.of_pixels(p.pixels), p.usual_fruit_px) for p in pictures]
+    found = [detector.find(DecodedImage.of_pixels(p.pixels), p.usual_fruit_px) for p in pictures]
     hits = sum(count_hits(fruit, p.boxes) for fruit, p in zip(found, pictures, strict=True))
     return rates(hits, sum(map(len, found)), sum(len(p.boxes) for p in pictures))
 
@@ -41,7 +41,9 @@ def validation_of(folder: Path) -> list[BoxedPicture]:
 def ripeness_by_tree(detector: Detector, name: str) -> list[float]:
     found = defaultdict(list)
     for path, _ in labelled_pictures(DATA / "fruit" / name, "val"):
-        found[path.name.split("_")[2]] += detector.find(Picture(path.read_bytes()))[:, 4].tolist()
+        found[path.name.split("_")[2]] += detector.find(DecodedImage(path.read_bytes()))[
+            :, 4
+        ].tolist()
     return [float(np.mean(values)) for values in found.values() if values]
 
 
@@ -55,7 +57,9 @@ def main() -> None:
     for name in ("all apples", "pear"):
         unsized = [picture._replace(usual_fruit_px=0) for picture in sets[name]]
         print(f"{name}, with no width given", score_detector(detector, unsized))
-    bare = [Picture(p.read_bytes()) for p in sorted(BRIGHTON.glob("*.JPG"))[NEGATIVES_TRAINED_ON:]]
+    bare = [
+        DecodedImage(p.read_bytes()) for p in sorted(BRIGHTON.glob("*.JPG"))[NEGATIVES_TRAINED_ON:]
+    ]
     false_fruit = sum(len(detector.find(picture, WORKING_FRUIT_PX[0])) for picture in bare)
     print(
         "False fruit per megapixel: "

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.harness import peer_figure, simulated, table, time_run
-from ripemap_schemas.cores import core_count
+from ripemap_common.cores import core_count
 
 
 def measure(work: Path) -> str:

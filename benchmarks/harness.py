@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from ripemap_schemas.cores import core_count
-from ripemap_schemas.files import find_pictures
+from ripemap_common.cores import core_count
+from ripemap_common.files import find_pictures
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 BRIGHTON = DATA / "flights" / "brighton_beach"
@@ -62,10 +62,10 @@ def time_run(photos: Path, atlas: Path, *options: object, pinned: bool = False) 
     first, first_at, done_at, peak, next_weighing = 0, 0.0, None, 0, 0.0
     while process.poll() is None:
         time.sleep(0.1)
-        (stored, unplaced, unsettled), now = _progress(atlas), time.perf_counter()
+        (stored, georeferencing_failures, unsettled), now = _progress(atlas), time.perf_counter()
         if stored and not first:
             first, first_at = stored, now
-        if stored == total and not unplaced and not (aligns and unsettled):
+        if stored == total and not georeferencing_failures and not (aligns and unsettled):
             done_at = done_at or now
         if now > next_weighing:
             peak, next_weighing = max(peak, resident_bytes(process)), now + 0.5

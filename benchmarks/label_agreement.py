@@ -4,12 +4,12 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from benchmarks.harness import DATA
-from ripemap.models import INCEPTION, model_files
-from ripemap_schemas.files import find_pictures
+from ripemap_app.models import INCEPTION, model_files
+from ripemap_common.files import find_pictures
 from ripemap_vision import pretrained
 from ripemap_vision.classifier import Classifier
+from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.model_file import read_model
-from ripemap_vision.picture import Picture
 from ripemap_vision.training.inception import SIDE_PX, build_inception
 
 
@@ -20,7 +20,7 @@ def main() -> None:
         ("flight and camera photos", [DATA / "flights", DATA / "cameras"]),
         ("validation tiles", sorted(DATA.glob("fruit/*/images/val"))),
     ):
-        pictures = [Picture(path.read_bytes()) for path in find_pictures(folders)]
+        pictures = [DecodedImage(path.read_bytes()) for path in find_pictures(folders)]
         pixels = np.stack([picture.resized(SIDE_PX, SIDE_PX) for picture in pictures])
         wanted = network.predict(pixels, batch_size=8, verbose=0)["scores"].argmax(axis=1)
         same = sum(wanted == [int8.label(picture)[0].index for picture in pictures])

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.harness import BRIGHTON, distinct_copies, peer_figure, table, time_run
-from ripemap.models import INCEPTION, model_files
-from ripemap_schemas.cores import core_count
-from ripemap_streaming.examining import Examiner, Settings
+from ripemap_app.models import INCEPTION, model_files
+from ripemap_common.cores import core_count
+from ripemap_streaming.examining import Examiner, ExaminerOptions
 
 LABELS_ALONE = ("--model", INCEPTION, "--no-align")
 PHOTOS, PEER_PHOTOS = 500, 140
@@ -16,7 +16,7 @@ PHOTOS, PEER_PHOTOS = 500, 140
 
 @cache
 def _examiner() -> Examiner:
-    return Examiner(model_files([INCEPTION], None), Settings(align=False))
+    return Examiner(model_files([INCEPTION], None), ExaminerOptions(align=False))
 
 
 def _examine(path: Path) -> None:

@@ -11,15 +11,16 @@ import psutil
 from sqlalchemy import text
 
 from benchmarks.harness import BRIGHTON, peer_figure, ripemap, table
-from ripemap.broker import Broker
-from ripemap.models import model_files
+from ripemap_app.models import model_files
+from ripemap_app.runtime.broker import Broker
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store.address import Address
-from ripemap_producers.delivery import Courier, Message
+from ripemap_common.files import find_pictures
+from ripemap_producers.delivery import Message, PhotoProducer
 from ripemap_producers.topic import Topic
 from ripemap_schemas.envelope import DEFAULT_TOPIC, Envelope
-from ripemap_schemas.evidence import photo_id_of
-from ripemap_schemas.files import find_pictures
-from ripemap_streaming.examining import Examiner, Settings
+from ripemap_schemas.examined import photo_id_of
+from ripemap_streaming.examining import Examiner, ExaminerOptions
 
 WARM_UP, TIMED, IDLE_S, AFTER_IDLE = 20, 60, 300, 20
 PLACED = text("SELECT 1 FROM photos WHERE photo_id = :id AND sigma_m IS NOT NULL")
@@ -31,8 +32,8 @@ def endless_photos(folder: Path = BRIGHTON) -> Iterator[bytes]:
 
 
 @contextmanager
-def live_stream(work: Path, *options: object) -> Iterator[tuple[Courier, psutil.Popen]]:
-    Address(work / "a.gpkg").open(write=True).close()
+def live_stream(work: Path, *options: object) -> Iterator[tuple[PhotoProducer, psutil.Popen]]:
+    open_atlas(Address(work / "a.gpkg"), write=True).close()
     with Broker(work) as broker:
         broker.wait_until_ready()
         stream = psutil.Popen(
@@ -48,21 +49,23 @@ def live_stream(work: Path, *options: object) -> Iterator[tuple[Courier, psutil.
         try:
             with (
                 closing(Topic(broker.kafka, DEFAULT_TOPIC)) as topic,
-                closing(Courier(topic)) as courier,
+                closing(PhotoProducer(topic)) as producer,
             ):
-                yield courier, stream
+                yield producer, stream
         finally:
             stream.terminate()
             stream.wait()
 
 
-def delays(courier: Courier, file: Path, photos: Iterator[bytes], number: int) -> list[float]:
+def delays(
+    producer: PhotoProducer, file: Path, photos: Iterator[bytes], number: int
+) -> list[float]:
     found = []
-    with Address(file).open() as atlas:
+    with open_atlas(Address(file)) as atlas:
         for _ in range(number):
             began, photo = time.perf_counter(), next(photos)
             photo_id = photo_id_of(photo)
-            list(courier.deliver([Message("drone", Envelope(), photo)]))
+            list(producer.deliver([Message("drone", Envelope(), photo)]))
             acknowledged = time.perf_counter()
             while not atlas.value(PLACED, id=photo_id):
                 time.sleep(0.005)
@@ -74,7 +77,7 @@ def delays(courier: Courier, file: Path, photos: Iterator[bytes], number: int) -
 def measure(work: Path) -> str:
     photos, examiner, own = (
         endless_photos(),
-        Examiner(model_files((), None), Settings(align=False)),
+        Examiner(model_files((), None), ExaminerOptions(align=False)),
         [],
     )
     for _ in range(10):
@@ -83,10 +86,10 @@ def measure(work: Path) -> str:
         own.append(time.perf_counter() - started)
     compute_s, batch_s = float(np.median(own)), peer_figure("shortest_batch")
     # Copies of 18 photos would tie each to all the others, as no real flight does.
-    with live_stream(work, "--no-align") as (courier, _):
-        steady = delays(courier, work / "a.gpkg", photos, WARM_UP + TIMED)[WARM_UP:]
+    with live_stream(work, "--no-align") as (producer, _):
+        steady = delays(producer, work / "a.gpkg", photos, WARM_UP + TIMED)[WARM_UP:]
         time.sleep(IDLE_S)
-        woken = delays(courier, work / "a.gpkg", photos, AFTER_IDLE)
+        woken = delays(producer, work / "a.gpkg", photos, AFTER_IDLE)
     figures = {
         "Median": np.median(steady),
         "95th percentile": np.percentile(steady, 95),

@@ -16,24 +16,24 @@ import pandas as pd
 from scipy.spatial import cKDTree
 from sqlalchemy import text
 
-from ripemap.own_atlas import own_atlas
-from ripemap_atlas.camera import camera_of
-from ripemap_atlas.deriving import Deriver
-from ripemap_atlas.placing import fruit_of
+from ripemap_app.atlas_setup import prepare_atlas
+from ripemap_atlas.counting.georeferencing import fruit_of
+from ripemap_atlas.derive.orchards import load_map
+from ripemap_atlas.derive.recording import record
+from ripemap_atlas.derive.scheduler import Deriver
+from ripemap_atlas.geometry.camera import camera_of
 from ripemap_atlas.store.address import Address
-from ripemap_atlas.store.maps import load_map
-from ripemap_atlas.store.recording import record
-from ripemap_schemas.cores import core_count
+from ripemap_common.cores import core_count
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
-from ripemap_schemas.evidence import Arrival, Evidence
-from ripemap_schemas.tags import read_tags
+from ripemap_schemas.examined import ExaminedPhoto, ReceivedPhoto
+from ripemap_schemas.tags.reading import read_tags
 from ripemap_simulator.dji import tagged_jpeg
 from ripemap_simulator.orchard import Orchard
 from ripemap_simulator.render import Scene, Sightings
 from ripemap_simulator.scenario import ORDINARY_ERRORS, Errors, Scenario
 from ripemap_simulator.swarm import believe, fly
 from ripemap_simulator.truth import write_map
-from ripemap_streaming.examining import Examiner, Settings
+from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_vision.model_file import FRUIT_MODEL
 
 SURE = 0.9
@@ -43,8 +43,8 @@ class Flown(NamedTuple):
     scenario: Scenario
     orchard: Orchard
     sightings: list[Sightings]
-    ordinary: list[Evidence]
-    rtk: list[Evidence]
+    ordinary: list[ExaminedPhoto]
+    rtk: list[ExaminedPhoto]
 
 
 def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Flown:
@@ -60,32 +60,32 @@ def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Flown:
         shots = [
             shot for shot, (x, y) in zip(shots, aims, strict=True) if -1 < x < 6 and abs(y) < 12
         ]
-    examiner, bearing = Examiner([FRUIT_MODEL], Settings()), scene.orchard.bearing_deg
+    examiner, bearing = Examiner([FRUIT_MODEL], ExaminerOptions()), scene.orchard.bearing_deg
     flown = Flown(scenario, scene.orchard, [], [], [])
     for shot, rough, fine in zip(
         shots, believe(scenario, shots), believe(exact, shots), strict=True
     ):
         pixels, sightings = scene.photograph(shot)
-        evidence = examiner.examine(tagged_jpeg(pixels, scenario, bearing, shot, rough), None)
+        examined = examiner.examine(tagged_jpeg(pixels, scenario, bearing, shot, rough), None)
         rtk_tags = read_tags(io.BytesIO(tagged_jpeg(pixels, exact, bearing, shot, fine)))
         flown.sightings.append(sightings)
-        flown.ordinary.append(evidence)
-        flown.rtk.append(evidence.model_copy(update={"tags": rtk_tags}))
+        flown.ordinary.append(examined)
+        flown.rtk.append(examined.model_copy(update={"tags": rtk_tags}))
     return flown
 
 
-def judge(flown: Flown, evidence: Sequence[Evidence]) -> pd.DataFrame:
+def judge(flown: Flown, examined: Sequence[ExaminedPhoto]) -> pd.DataFrame:
     """A row for each detection of a real fruit."""
     with TemporaryDirectory() as scratch:
         write_map(Path(scratch, "map.geojson"), flown.scenario, flown.orchard)
-        with own_atlas(
+        with prepare_atlas(
             Address(Path(scratch, "a.gpkg")), None, Path(scratch, "map.geojson"), None
         ) as atlas:
-            arrivals = [
-                Arrival(topic="", partition=0, offset=n, drone=None, evidence=e)
-                for n, e in enumerate(evidence)
+            received_photos = [
+                ReceivedPhoto(topic="", partition=0, offset=n, drone=None, examined=e)
+                for n, e in enumerate(examined)
             ]
-            record(atlas, "", arrivals)
+            record(atlas, "", received_photos)
             Deriver(atlas).finish()
             orchard = load_map(atlas, DEFAULT_ORCHARD)
             rows = atlas.rows(
@@ -94,8 +94,8 @@ def judge(flown: Flown, evidence: Sequence[Evidence]) -> pd.DataFrame:
     matched = pd.DataFrame(rows)
     ids, row_names = orchard.trees.tree_id.to_numpy(), orchard.trees.row.to_numpy()
     judged = []
-    for photo, seen in zip(evidence, flown.sightings, strict=True):
-        pixels = fruit_of(photo.findings[0])[:, :2]
+    for photo, seen in zip(examined, flown.sightings, strict=True):
+        pixels = fruit_of(photo.predictions[0])[:, :2]
         if not len(pixels) or not len(seen.fruit):
             continue
         distances, nearest = cKDTree(seen.pixels).query(pixels)

@@ -9,22 +9,24 @@ import numpy as np
 from benchmarks.harness import BRIGHTON, DATA
 from ripemap_atlas.alignment.flight import FlightAligner
 from ripemap_atlas.alignment.point_sets import match_shifted
-from ripemap_atlas.alignment.ties import tie_points
-from ripemap_atlas.camera import camera_of
-from ripemap_atlas.frame import LocalFrame
-from ripemap_atlas.maps.features import read_points
-from ripemap_atlas.maps.reading import read_orchard_map
-from ripemap_atlas.orchard import Orchard
-from ripemap_schemas.files import find_pictures
-from ripemap_schemas.tags import read_file_tags
+from ripemap_atlas.alignment.tie_points import tie_points
+from ripemap_atlas.geometry.camera import camera_of
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.orchard.maps.features import read_points
+from ripemap_atlas.orchard.maps.reading import read_orchard_map
+from ripemap_atlas.orchard.trees import Orchard
+from ripemap_common.files import find_pictures
+from ripemap_schemas.tags.reading import read_file_tags
+from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.features import find_features
-from ripemap_vision.picture import Picture
 
 
 def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
     """The photos found turned, and the median gap before and after on ties left out of the fit."""
     paths = find_pictures([folder])
-    photos = [(read_file_tags(path), find_features(Picture(path.read_bytes()))) for path in paths]
+    photos = [
+        (read_file_tags(path), find_features(DecodedImage(path.read_bytes()))) for path in paths
+    ]
     frame = LocalFrame(photos[0][0].pose.lon, photos[0][0].pose.lat)
     tagged = [camera_of(tags, frame) for tags, _ in photos]
     held_out = {}

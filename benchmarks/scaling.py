@@ -16,18 +16,19 @@ from sqlalchemy import text
 
 from benchmarks.harness import table
 from ripemap_atlas.alignment.point_sets import match_shifted
-from ripemap_atlas.camera import camera_of
 from ripemap_atlas.derive.aligning import align_flight
 from ripemap_atlas.derive.maps import save_map
-from ripemap_atlas.deriving import LIVE_WINDOW_PHOTOS, Deriver
-from ripemap_atlas.frame import LocalFrame
-from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
+from ripemap_atlas.derive.orchards import load_map
+from ripemap_atlas.derive.recording import record
+from ripemap_atlas.derive.scheduler import LIVE_WINDOW_PHOTOS, Deriver
+from ripemap_atlas.geometry.camera import camera_of
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.records import MAP_COLUMNS
 from ripemap_atlas.store import flights
 from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_atlas.store.maps import load_map
-from ripemap_atlas.store.recording import record
 from ripemap_schemas.envelope import DEFAULT_ORCHARD, Envelope
-from ripemap_schemas.evidence import FEATURE_LAYOUT, Arrival, Evidence, Finding
+from ripemap_schemas.examined import FEATURE_LAYOUT, ExaminedPhoto, Prediction, ReceivedPhoto
 from ripemap_schemas.photo import Lens, PhotoTags, Pose
 
 FRAME = LocalFrame(11.28, 46.41)
@@ -54,7 +55,7 @@ def made_up_flight(
     features_per_m2: float,
     step_m: float = 4.0,
     rtk: bool = False,
-) -> Iterator[Arrival]:
+) -> Iterator[ReceivedPhoto]:
     """Straight down over each pair of rows. Without `rtk`, the tags are 2 m off."""
     random = np.random.default_rng(0)
     trunks = np.indices((rows, trees)).reshape(2, -1).T * (ROW_M, 1)
@@ -96,21 +97,23 @@ def made_up_flight(
             0, 1, (len(seen_marks), 2)
         )
         features["descriptor"] = descriptors[seen_marks]
-        evidence = Evidence(
+        examined = ExaminedPhoto(
             photo_id=f"{number:064x}",
             size_bytes=4_000_000,
             envelope=Envelope(name=f"{number}.jpg"),
             tags=_tags(place, number, source="rtk", sigma_m=0.02)
             if rtk
             else _tags(np.add(place, (1.2, 1.6)) + random.normal(0, 0.1, 2), number),
-            findings=[
-                Finding(
+            predictions=[
+                Prediction(
                     model="fruit", version="1", fruit_mm=70, fruit=found.astype("<f4").tobytes()
                 )
             ],
             features=features.tobytes(),
         )
-        yield Arrival(topic="", partition=0, offset=number, drone="made up", evidence=evidence)
+        yield ReceivedPhoto(
+            topic="", partition=0, offset=number, drone="made up", examined=examined
+        )
 
 
 def _tags(place: tuple[float, float], number: int, **pose: Any) -> PhotoTags:
@@ -126,15 +129,15 @@ def _tags(place: tuple[float, float], number: int, **pose: Any) -> PhotoTags:
 
 def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
     """The photos, seconds for a last live batch and to align all, and the share laid right."""
-    arrivals = list(made_up_flight(rows, trees, fruit_per_tree=3, features_per_m2=1))
+    received_photos = list(made_up_flight(rows, trees, fruit_per_tree=3, features_per_m2=1))
     with TemporaryDirectory() as scratch, GeoPackage(Path(scratch, "a.gpkg"), write=True) as atlas:
         save_map(atlas, DEFAULT_ORCHARD, grid_map(rows, trees))
         orchard, deriver = load_map(atlas, DEFAULT_ORCHARD), Deriver(atlas, align=False)
-        record(atlas, "", arrivals[:-LIVE_BATCH])
+        record(atlas, "", received_photos[:-LIVE_BATCH])
         deriver.finish()
         ((key, _),) = flights.unsettled(atlas, DEFAULT_ORCHARD)
         started = time.perf_counter()
-        record(atlas, "", arrivals[-LIVE_BATCH:])
+        record(atlas, "", received_photos[-LIVE_BATCH:])
         align_flight(atlas, key, orchard, LIVE_WINDOW_PHOTOS)
         deriver.finish()
         live, started = time.perf_counter() - started, time.perf_counter()
@@ -144,7 +147,7 @@ def flight_costs(rows: int, trees: int) -> tuple[int, float, float, float]:
             text("SELECT correction->>'$.shift_m[0]', correction->>'$.shift_m[1]' FROM alignments")
         )
     right = np.linalg.norm(np.add(list(map(tuple, shifts)), (1.2, 1.6)), axis=1) < 0.5
-    return len(arrivals), live, whole, float(right.mean())
+    return len(received_photos), live, whole, float(right.mean())
 
 
 def measure(_work: Path) -> str:

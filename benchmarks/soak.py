@@ -9,9 +9,9 @@ import psutil
 
 from benchmarks.harness import resident_bytes, simulated, table
 from benchmarks.latency import endless_photos, live_stream
+from ripemap_common.files import find_pictures
 from ripemap_producers.delivery import Message
 from ripemap_schemas.envelope import Envelope
-from ripemap_schemas.files import find_pictures
 
 MINUTES, SHOWN_MINUTES, PAUSE_S = 30, 5, 3.0
 
@@ -29,13 +29,13 @@ def measure(work: Path) -> str:
     flown = simulated(work / "flight", "--drones", 1, "--ordinary")
     rows, sent, photos, per_flight = [], 0, endless_photos(flown), len(find_pictures([flown]))
     (work := work / "stream").mkdir()
-    with live_stream(work, "--orchard", flown / "orchard.geojson") as (courier, _):
+    with live_stream(work, "--orchard", flown / "orchard.geojson") as (producer, _):
         started = time.monotonic()
         for minute in range(SHOWN_MINUTES, MINUTES + 1, SHOWN_MINUTES):
             peaks = np.zeros(4)
             while time.monotonic() < started + 60 * minute:
                 flight = Envelope(survey=f"survey {sent // per_flight}")
-                sent += len(list(courier.deliver([Message("drone", flight, next(photos))])))
+                sent += len(list(producer.deliver([Message("drone", flight, next(photos))])))
                 own = psutil.Process()
                 now = (
                     (resident_bytes(own) - own.memory_info().rss) / 1e6,

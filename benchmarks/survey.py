@@ -5,8 +5,9 @@ from pathlib import Path
 from sqlalchemy import text
 
 from benchmarks.harness import simulated, table, time_run
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store.address import Address
-from ripemap_schemas.cores import core_count
+from ripemap_common.cores import core_count
 
 SURVEY_PHOTOS = 10_000
 FLIGHT = {"seed": 103, "rows": 8, "trees": 60, "width": 5960, "height": 17, "overlap": 0.75}
@@ -23,7 +24,7 @@ def measure(work: Path) -> str:
     for number, (name, options) in enumerate(OPTIONS.items()):
         file = work / f"{number}.gpkg"
         run = time_run(flight, file, "--orchard", flight / "orchard.geojson", *options)
-        with Address(file).open() as atlas:
+        with open_atlas(Address(file)) as atlas:
             ((photos, size),) = atlas.rows(text("SELECT count(*), avg(size_bytes) FROM photos"))
             blocks = atlas.rows(text("SELECT count(fruit), sum(fruit) FROM trees GROUP BY block"))
         rates.append(run.photos_per_s * sum(trees for trees, _ in blocks) / photos)

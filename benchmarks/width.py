@@ -14,12 +14,13 @@ from sqlalchemy import text
 
 from benchmarks.harness import ripemap, table, time_run
 from benchmarks.scaling import grid_map, made_up_flight
-from ripemap.broker import Broker
-from ripemap_atlas.deriving import Deriver
+from ripemap_app.runtime.broker import Broker
+from ripemap_atlas.derive.opening import open_atlas
+from ripemap_atlas.derive.recording import record
+from ripemap_atlas.derive.scheduler import Deriver
 from ripemap_atlas.store.address import Address
-from ripemap_atlas.store.recording import record
-from tests.data_sets import write_classes
-from tests.photos import DJI, LON, jpeg, noise, write_flight
+from tests.support.data_sets import write_classes
+from tests.support.photos import DJI, LON, jpeg, noise, write_flight
 
 Figures = Iterator[tuple[str, float, float | None]]
 """What was timed, its seconds, and its peak in MB."""
@@ -42,7 +43,7 @@ def on_trees(work: Path, rows: int, trees: int) -> Figures:
     places[["tree_id", "row", "block", "lon", "lat"]].to_csv(trees_file, index=False)
     places[places.position < 30][["lon", "lat"]][:300].to_csv(points, index=False)
     yield command("`add-orchard`", "add-orchard", "orchard", "--orchard", trees_file, *at)
-    with Address(at[1]).open(write=True) as atlas:
+    with open_atlas(Address(at[1]), write=True) as atlas:
         record(atlas, "", made_up_flight(10, 10, 36, 0, rtk=True))
         Deriver(atlas, align=False).finish()
         photo = atlas.value(text("SELECT photo_id FROM photos"))
@@ -119,7 +120,7 @@ def on_spark(work: Path, count: int) -> Figures:
 def on_rows(work: Path, rows: int, trees: int) -> Figures:
     size = "--rows", rows, "--trees", trees, "--width", 2000
     yield command("`simulate`", "simulate", work / "flight", *size)
-    with Address(work / "a.gpkg").open(write=True) as atlas:
+    with open_atlas(Address(work / "a.gpkg"), write=True) as atlas:
         record(atlas, "", made_up_flight(rows, trees, 36, 0, rtk=True))
         Deriver(atlas, align=False).finish()
     yield command("`rows`", "rows", "--atlas", work / "a.gpkg", "--out", work / "rows.gpkg")

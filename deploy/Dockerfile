@@ -7,8 +7,10 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY requirements.lock pyproject.toml README.md LICENSE /source/
+COPY app /source/app
 COPY atlas /source/atlas
 COPY cli /source/cli
+COPY common /source/common
 COPY dashboard /source/dashboard
 COPY producers /source/producers
 COPY schemas /source/schemas

@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from ripemap.broker import Broker
+from ripemap_app.runtime.broker import Broker
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store.address import Address
-from tests.needs import needs
-from tests.postgres import PROGRAMS, Postgres
+from tests.support.needs import needs
+from tests.support.postgres import PROGRAMS, Postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -50,7 +51,7 @@ def address(request, tmp_path):
 
 @pytest.fixture
 def atlas(address):
-    with address.open(write=True) as store:
+    with open_atlas(address, write=True) as store:
         yield store
 
 

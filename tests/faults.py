@@ -20,13 +20,14 @@ from PIL import Image, ImageDraw
 from sqlalchemy import text
 
 from ripemap_atlas.derive.maps import save_map
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store.address import Address
-from ripemap_schemas.errors import UnreachableError
-from tests.cluster import KafkaCluster, SparkCluster
-from tests.commands import answers, json_lines, table, wait_for
-from tests.orchards import FRAME, grid_trees
-from tests.photos import DJI, jpeg, noise
-from tests.postgres import Postgres, kill_family
+from ripemap_common.errors import UnreachableError
+from tests.support.cluster import KafkaCluster, SparkCluster
+from tests.support.commands import answers, json_lines, table, wait_for
+from tests.support.orchards import FRAME, grid_trees
+from tests.support.photos import DJI, jpeg, noise
+from tests.support.postgres import Postgres, kill_family
 
 DRONES, ORCHARDS = 8, ("north", "south")
 KINDS = ("producer", "broker", "executor", "driver", "database", "link")
@@ -46,7 +47,7 @@ def photo_of(drone, number):
 
 
 def with_maps(address):
-    with address.open(write=True) as atlas:
+    with open_atlas(address, write=True) as atlas:
         for orchard in ORCHARDS:
             save_map(atlas, orchard, grid_trees(4, 30))
     return address
@@ -105,7 +106,7 @@ class Fleet:
         for service in (self.driver, *self.producers):
             service.revive()
         try:
-            with self.atlas.open() as atlas:
+            with open_atlas(self.atlas) as atlas:
                 return atlas.value(text("SELECT count(*) FROM photos"))
         except UnreachableError:
             return 0

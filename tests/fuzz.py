@@ -12,19 +12,19 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["ripemap_schemas", "ripemap_producers"]):
+    from ripemap_common.errors import RipemapError
+    from ripemap_producers.jpeg_completeness import has_all_its_parts, has_its_end
     from ripemap_producers.logs.mrk import Exposures
     from ripemap_producers.logs.srt import read_srt
     from ripemap_producers.logs.track import Mount
-    from ripemap_producers.wholeness import has_all_its_parts, has_its_end
     from ripemap_schemas.envelope import Envelope, Link, Original, parse_envelope
-    from ripemap_schemas.errors import RipemapError
     from ripemap_schemas.photo import PhotoTags, Pose
-    from ripemap_schemas.tags import read_tags
+    from ripemap_schemas.tags.reading import read_tags
 
-from tests.orchards import posed
-from tests.photos import jpeg, noise
-from tests.test_logs import MRK
-from tests.test_video import SRT
+from tests.producers.test_logs import MRK
+from tests.producers.test_video import SRT
+from tests.support.orchards import posed
+from tests.support.photos import jpeg, noise
 
 
 def tags(data):

@@ -1,13 +1,57 @@
 """The typed records that pass between the store and the algorithms."""
 
-from datetime import date
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from typing import NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ripemap_schemas.examined import Prediction
+from ripemap_schemas.photo import PhotoTags, Record
+
+MAP_COLUMNS = [
+    "tree_id",
+    "row",
+    "block",
+    "position",
+    "variety",
+    "height_m",
+    "width_m",
+    "ground_m",
+    "lon",
+    "lat",
+]
+"""The columns of a map's table of trees."""
+Columns = dict[str, Sequence]
+Place = tuple[str, str, str]
+"""Orchard, survey, and the id of a tree or cell."""
+# Surveys further apart than this show different crops, wherever the season starts.
+LONGEST_GAP_IN_SEASON_S = 180 * 24 * 3600
 
 
 class FlightKey(NamedTuple):
+    """What tells one flight of an atlas from all others."""
+
     orchard: str
     survey: str
     flight: str
+
+
+class Flight(NamedTuple):
+    """One drone's photos with no long gap. Its times are by the camera's clock."""
+
+    key: FlightKey
+    drone: str
+    named_flight: str | None
+    named_survey: str | None
+    """This and `named_flight` are the names that the user gave, if any."""
+    first_at: str | None
+    first_s: float | None
+    last_s: float | None
+    alignment_failure: str | None = None
 
 
 class Tree(NamedTuple):
@@ -52,6 +96,33 @@ class TreeView(NamedTuple):
     clock_s: float | None
 
 
+class TreeFigures(NamedTuple):
+    """A tree's figures in one survey. Those of the fruit are None if no photo could count it.
+
+    `sure_of` is "tree", "row" or "block": the smallest of them that its fruit surely belongs to.
+    """
+
+    views: int
+    seen_at: str | None
+    seen_s: float | None
+    fruit: float | None = None
+    ripe_share: float | None = None
+    sides: int | None = None
+    confidence: float | None = None
+    sure_of: str | None = None
+    status: str = "unclear"
+    note: str | None = None
+
+
+class CellFigures(NamedTuple):
+    """A grid cell's figures in one survey. `fruit` is that of an average view of all of it."""
+
+    views: int
+    fruit: float | None
+    ripe_share: float | None
+    label: str | None
+
+
 class CellView(NamedTuple):
     """What one photo shows of one grid cell, of which it covers `share`."""
 
@@ -92,9 +163,74 @@ class Sample(NamedTuple):
         return self.starch is not None or self.firmness_kg is not None
 
 
+class Pick(NamedTuple):
+    """A mark that the fruit which a survey saw on a tree was picked. Old marks have no day."""
+
+    tree_id: str
+    survey: str
+    day: date | None
+
+
 class Hold(NamedTuple):
     """What a block's latest readings say. `reason` is None if it is fit to pick."""
 
     block: str | None
     day: date | None
     reason: str | None
+
+
+class Correction(Record):
+    """What alignment adds to a photo's tags."""
+
+    shift_m: list[float]
+    """East, north and up."""
+    turn: list[float]
+    """A rotation vector about the same axes, in radians."""
+    sigma_m: float
+    sigma_deg: float
+    tree_confidence: float | None = None
+    """The chance that it lies on the right trees; None if it was not laid on the map."""
+    row_confidence: float | None = None
+    tied_to: int = 0
+
+    def moved(self) -> tuple[float, float]:
+        """Metres over the ground, and degrees clockwise."""
+        return round(float(np.linalg.norm(self.shift_m[:2])), 2), round(
+            -float(np.degrees(self.turn[2])), 1
+        )
+
+
+@dataclass(frozen=True)
+class StoredPhoto:
+    """A photo as the atlas keeps it: its tags, its predictions, and what alignment found."""
+
+    fid: int
+    photo_id: str
+    orchard: str
+    flight: str
+    survey: str
+    tags: PhotoTags
+    predictions: list[Prediction]
+    correction: Correction | None = None
+    depths: bytes | None = None
+
+    @property
+    def lon_lat(self) -> NDArray[np.float64]:
+        return np.array([[self.tags.pose.lon, self.tags.pose.lat]], float)
+
+
+@dataclass
+class GeoreferencedPhoto:
+    """Where a photo lies and what it shows there. Each table is a dictionary of columns."""
+
+    photo: StoredPhoto
+    footprint: shapely.Polygon | None = None
+    sigma_m: float = 0.0
+    detections: list[Columns] = field(default_factory=list)
+    tree_views: Columns = field(default_factory=dict)
+    cell_views: Columns = field(default_factory=dict)
+
+
+def day_of(taken_at: str | None) -> date | None:
+    """Give the local day of an ISO 8601 time."""
+    return datetime.fromisoformat(taken_at).date() if taken_at else None

@@ -1,1 +1,1 @@
-"""Ripemap's commands, and the broker and Spark that they start."""
+"""Ripemap's commands, and its public Python API."""

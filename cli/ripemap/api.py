@@ -16,10 +16,11 @@ def read_atlas(path: str | PathLike[str], layer: str = "trees") -> "pd.DataFrame
 
     `path` may be a postgresql:// URL. Safe while a stream writes.
     """
-    from ripemap_atlas.exports import read_layer
+    from ripemap_atlas.derive.opening import open_atlas
+    from ripemap_atlas.export.layer_files import read_layer
     from ripemap_atlas.store.address import Address
 
-    with Address(path).open() as atlas:
+    with open_atlas(Address(path)) as atlas:
         return read_layer(atlas, layer)
 
 
@@ -34,7 +35,7 @@ def examine_photos(
     The frame may be a batch or a stream, in a classic session or over Spark Connect. `models` are
     as for `--model`. Ripemap must be installed on the workers.
     """
-    from ripemap.models import model_files
-    from ripemap_streaming.transform import with_findings
+    from ripemap_app.models import model_files
+    from ripemap_streaming.transform import with_predictions
 
-    return with_findings(photos, column, model_files(models, None), fruit_mm)
+    return with_predictions(photos, column, model_files(models, None), fruit_mm)

@@ -22,7 +22,7 @@ from ripemap.commands import (
     training,
 )
 from ripemap.output import warn
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 app = typer.Typer(
     help="Which trees are ready to pick, while the drones are still flying.",

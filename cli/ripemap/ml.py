@@ -11,7 +11,7 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from ripemap.models import INCEPTION, model_of_kind
+from ripemap_app.models import INCEPTION, model_of_kind
 from ripemap_streaming.transfer import features_udf
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from ripemap_schemas.tables import as_cell
-from ripemap_schemas.words import counted as counted
+from ripemap_common.sheets.tables import as_cell
+from ripemap_common.words import counted as counted
 
 # No markup, so that a file called "[red].jpg" stays text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

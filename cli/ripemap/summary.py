@@ -7,7 +7,7 @@ from ripemap_atlas.derive.advice import advice
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.overview import overview
-from ripemap_schemas.evidence import Receipt
+from ripemap_schemas.examined import Receipt
 
 REJECTS_LISTED = 20
 

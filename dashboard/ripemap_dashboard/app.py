@@ -12,11 +12,11 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi.templating import Jinja2Templates
 
-from ripemap_atlas.status import LOOKS
+from ripemap_atlas.harvest.status import LOOKS
 from ripemap_atlas.store.address import Address
+from ripemap_common.errors import BadParameterError, NotFoundError, RipemapError
 from ripemap_dashboard import features_api, live_api, orchard_api
 from ripemap_dashboard.guard import Guard
-from ripemap_schemas.errors import BadParameterError, NotFoundError, RipemapError
 
 HERE = Path(__file__).parent
 STATUS_OF_ERROR = {BadParameterError: 400, NotFoundError: 404, RipemapError: 503}

@@ -8,9 +8,8 @@ from fastapi.responses import JSONResponse
 
 from ripemap_atlas.store import layers
 from ripemap_atlas.store.base import Row
-from ripemap_atlas.store.tables import LAYERS
+from ripemap_common.errors import BadParameterError
 from ripemap_dashboard.parameters import LARGEST_ID, Atlas, BoundingBox, Span
-from ripemap_schemas.errors import BadParameterError
 
 router = APIRouter(tags=["OGC API - Features"])
 GEOJSON, JSON = "application/geo+json", "application/json"
@@ -49,7 +48,7 @@ def collections(request: Request, atlas: Atlas) -> dict[str, Any]:
     """The layers."""
     return {
         "links": [_link(request, "self", "collections")],
-        "collections": [collection(request, atlas, name) for name in LAYERS],
+        "collections": [collection(request, atlas, name) for name in layers.NAMES],
     }
 
 
@@ -129,7 +128,7 @@ def item(
 def _features(atlas: Atlas, layer: str, rows: list[Row]) -> list[dict[str, Any]]:
     names = [name for name in layers.columns_of(layer) if name != "fid"]
     shapes = layers.geometry_of(rows) if layers.shape_of(layer) else [None] * len(rows)
-    values_of = itemgetter(*(LAYERS[layer].c.keys().index(name) for name in names))
+    values_of = itemgetter(*(rows[0]._fields.index(name) if rows else 0 for name in names))
     return [
         {
             "type": "Feature",

@@ -11,11 +11,12 @@ from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store import activity, changes, ledger
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import NoAtlasError, Store
+from ripemap_common.errors import RipemapError
 from ripemap_dashboard.parameters import LARGEST_ID, Atlas
-from ripemap_schemas.errors import RipemapError
 
 router = APIRouter(tags=["Live"])
 POLL_S, KEEP_ALIVE_POLLS, TREES_AT_ONCE = 0.15, 60, 2000
@@ -54,7 +55,7 @@ def events(
 
 def _poll(address: Address, number: int | None) -> tuple[str, list[changes.Change]]:
     try:
-        with address.open() as atlas, atlas.reading():
+        with open_atlas(address) as atlas, atlas.reading():
             # An id from the future belongs to another atlas, so this one is sent whole.
             after = number if (number or 0) <= changes.last_change(atlas) else 0
             return activity.version(atlas), [] if after is None else changes.changes_after(
@@ -74,7 +75,7 @@ def _tree_event(change: changes.Change) -> str:
 def health(request: Request) -> dict:
     """200 unless the atlas cannot be read, and whether a stream is writing to it."""
     try:
-        with request.app.state.address.open() as atlas:
+        with open_atlas(request.app.state.address) as atlas:
             return {"status": "ok", **activity.stream_state(atlas)}
     except NoAtlasError:
         return {"status": "ok", "streaming": False}

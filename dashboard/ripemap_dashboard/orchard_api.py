@@ -12,14 +12,16 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from ripemap_atlas.derive.advice import season_notice, survey_report
-from ripemap_atlas.picklist import held_blocks, pick_list, title_of
-from ripemap_atlas.store import activity, details, field_records, layers, ledger, maps, surveys
+from ripemap_atlas.derive.orchards import load_varieties
+from ripemap_atlas.derive.picks import mark_picked
+from ripemap_atlas.harvest.picklist import held_blocks, pick_list, title_of
+from ripemap_atlas.store import activity, details, layers, ledger, maps, surveys
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.photos import photo_count
+from ripemap_common.errors import BadParameterError
 from ripemap_dashboard.parameters import Atlas, BoundingBox, Orchard, Survey
 from ripemap_dashboard.snapshot import Snapshot, row_ends
 from ripemap_schemas.envelope import Name
-from ripemap_schemas.errors import BadParameterError
 
 router = APIRouter(prefix="/api", tags=["Orchard"])
 MOST_SNAPSHOTS, MOST_FOOTPRINTS, MOST_CELLS = 4, 300, 4000
@@ -53,7 +55,7 @@ class Snapshots:
 def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) -> JSONResponse:
     """An orchard's trees by status and block, its surveys, the drones and the receipt."""
     with request.app.state.snapshots.current(atlas, orchard, survey) as snapshot:
-        trees = snapshot and snapshot.summary(maps.load_varieties(atlas, orchard))
+        trees = snapshot and snapshot.summary(load_varieties(atlas, orchard))
     names = surveys.survey_names(atlas, orchard)
     return JSONResponse(
         {
@@ -118,7 +120,7 @@ def view(
 def tree(atlas: Atlas, orchard: Orchard, survey: Survey, tree_id: str) -> dict[str, Any]:
     """A tree's history, and its fruit in the photos that show it best."""
     found = details.tree_details(atlas, orchard, tree_id, survey)
-    return found | {"ripe_at": maps.load_varieties(atlas, orchard).rule(found["variety"]).ripe_at}
+    return found | {"ripe_at": load_varieties(atlas, orchard).rule(found["variety"]).ripe_at}
 
 
 @router.get("/photos")
@@ -168,7 +170,7 @@ def picklist(
         ]
     places = {tree.tree_id: (tree.lon, tree.lat) for tree in trees}
     statuses = ("ready", "nearly") if nearly else ("ready",)
-    runs = pick_list(trees, maps.load_varieties(atlas, orchard), statuses)
+    runs = pick_list(trees, load_varieties(atlas, orchard), statuses)
     runs = [run for run in runs if run.ripe_share >= least_ripe]
     return JSONResponse(
         {
@@ -193,4 +195,4 @@ def put_picked(orchard: Orchard, survey: Survey, atlas: Atlas, mark: Picked) -> 
     """Mark trees as picked, or not. A tree's mark lapses when it is surveyed again."""
     atlas.stop_reading()
     day = date.today() if mark.picked else None
-    field_records.mark_picked(atlas, orchard, survey, mark.trees, day)
+    mark_picked(atlas, orchard, survey, mark.trees, day)

@@ -7,10 +7,11 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store import ledger, surveys
 from ripemap_atlas.store.base import Box, NoAtlasError, Store
+from ripemap_common.errors import BadParameterError, NotFoundError
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
-from ripemap_schemas.errors import BadParameterError, NotFoundError
 
 LARGEST_ID = 2**62
 DAY_S = 24 * 3600
@@ -19,7 +20,7 @@ DAY_S = 24 * 3600
 def _atlas(request: Request) -> Iterator[Store]:
     """Opened for each request, so that an idle dashboard holds nothing that the sink needs."""
     try:
-        atlas = request.app.state.address.open()
+        atlas = open_atlas(request.app.state.address)
     except NoAtlasError:
         raise NotFoundError("the atlas does not exist yet") from None
     with atlas, atlas.reading():

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 import uvicorn
 
 from ripemap_atlas.store.address import Address
+from ripemap_common.errors import RipemapError
 from ripemap_dashboard.app import make_app
 from ripemap_dashboard.guard import LOOPBACK_NAMES
-from ripemap_schemas.errors import RipemapError
 
 
 @contextmanager

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ripemap_atlas.frame import wrap_degrees
-from ripemap_atlas.picklist import natural_order, pick_list, trees_to_pick
+from ripemap_atlas.geometry.frame import wrap_degrees
+from ripemap_atlas.harvest.picklist import natural_order, pick_list, trees_to_pick
+from ripemap_atlas.harvest.status import STATUSES
+from ripemap_atlas.orchard.varieties import Varieties
 from ripemap_atlas.records import Tree
-from ripemap_atlas.status import STATUSES
 from ripemap_atlas.store import changes, surveys
 from ripemap_atlas.store.base import Box, Store
-from ripemap_atlas.varieties import Varieties
 
 MOST_TREES_DRAWN = 5000
 MOST_TREES_IN_PATCHES = 30_000

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
+from ripemap_common.errors import RipemapError, UnreachableError
+from ripemap_common.limits import MAX_MESSAGE_BYTES
 from ripemap_producers.topic import Producer, Topic, error_of, kafka_errors
 from ripemap_schemas.envelope import ENVELOPE_HEADER, Envelope
-from ripemap_schemas.errors import RipemapError, UnreachableError
-from ripemap_schemas.limits import MAX_MESSAGE_BYTES
 
 # The client's own buffer has no bound.
 MAX_UNACKNOWLEDGED_BYTES = 16 * 2**20
@@ -38,7 +38,7 @@ class TooLargeError(RipemapError):
     """The topic's limit is below a message's size, which is no fault of the photo."""
 
 
-class Courier:
+class PhotoProducer:
     def __init__(self, topic: Topic, timeout_s: float = 2 * FIRST_TIMEOUT_S) -> None:
         self._topic, self._timeout_s = topic, timeout_s
         # A drone may not ask for the topic's limit, so it is learnt from what is sent.

@@ -4,8 +4,8 @@ import secrets
 
 from kafka import admin
 
+from ripemap_common.errors import RipemapError
 from ripemap_producers.topic import Topic, kafka_errors
-from ripemap_schemas.errors import RipemapError
 
 MECHANISM = "SCRAM-SHA-512"
 

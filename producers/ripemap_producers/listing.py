@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from ripemap_common.errors import BadPhotoError, RipemapError
+from ripemap_common.files import is_hidden, name_of, walk
 from ripemap_producers.reading import FileStream, UnreadableError, read_errors, read_file
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.files import is_hidden, name_of, walk
-from ripemap_schemas.urls import filesystem_of, is_url, url_errors, url_of, without_login
+from ripemap_producers.urls import filesystem_of, is_url, url_errors, url_of, without_login
 
 MOST_NAMED = 10
 CHANGE_KEYS = ("ETag", "etag", "mtime", "LastModified", "updated", "last_modified", "created")

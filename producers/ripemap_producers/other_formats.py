@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ripemap_common.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
 from ripemap_producers.listing import Entry, some_names
-from ripemap_schemas.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
 
 
 def is_unread(entry: Entry) -> bool:

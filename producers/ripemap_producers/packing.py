@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from ripemap_common.errors import BadPhotoError, RipemapError
+from ripemap_common.files import replacing
 from ripemap_producers.delivery import Message
-from ripemap_producers.shots import Shot
+from ripemap_producers.outgoing import OutgoingPhoto
 from ripemap_producers.shrinking import shrunk
+from ripemap_producers.urls import filesystem_of, is_url, url_errors, url_of, without_login
 from ripemap_schemas.envelope import Link, Original
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.evidence import photo_id_of
-from ripemap_schemas.files import replacing
-from ripemap_schemas.urls import filesystem_of, is_url, url_errors, url_of, without_login
+from ripemap_schemas.examined import photo_id_of
 
 
 class Packer(NamedTuple):
@@ -19,7 +19,7 @@ class Packer(NamedTuple):
     link: bool = False
     upload_to: str | None = None
 
-    def pack(self, shot: Shot, jpeg: bytes | None = None) -> Message:
+    def pack(self, shot: OutgoingPhoto, jpeg: bytes | None = None) -> Message:
         """Raises `UnreadableError` if the shot's file fails. `jpeg` saves reading it again."""
         envelope, url = shot.envelope, shot.url
         if envelope.problem:

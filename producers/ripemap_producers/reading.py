@@ -6,9 +6,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ripemap_schemas.errors import BadPhotoError, RipemapError, UnreachableError
-from ripemap_schemas.files import is_mounted, read_picture_file
-from ripemap_schemas.urls import filesystem_of, is_refusal, read_url, url_errors, without_login
+from ripemap_common.errors import BadPhotoError, RipemapError, UnreachableError
+from ripemap_common.files import is_mounted, read_picture_file
+from ripemap_producers.urls import filesystem_of, is_refusal, read_url, url_errors, without_login
 
 TAG_BYTES = 2**17
 

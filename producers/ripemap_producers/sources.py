@@ -3,36 +3,50 @@
 import warnings
 from collections.abc import Sequence
 
+from ripemap_common.errors import RipemapError
+from ripemap_common.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
 from ripemap_producers.listing import Entry, Listing, list_source
 from ripemap_producers.other_formats import is_unread, skipped_notice, without_jpeg
-from ripemap_producers.shots import Describer, Shot, Timetable, swarm_timetable, timetable_of
+from ripemap_producers.outgoing import (
+    EnvelopeBuilder,
+    OutgoingPhoto,
+    Timetable,
+    swarm_timetable,
+    timetable_of,
+)
+from ripemap_producers.urls import without_login
 from ripemap_producers.video import VIDEO_SUFFIXES, video_shots
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
-from ripemap_schemas.urls import without_login
 
 
-def _list_shots(listing: Listing, describer: Describer, frame_every_m: float | None) -> list[Shot]:
+def _list_shots(
+    listing: Listing, envelope_builder: EnvelopeBuilder, frame_every_m: float | None
+) -> list[OutgoingPhoto]:
     """A folder's videos count only if it has no photos, which are far sharper."""
     entries = [entry for entry in listing.entries if not is_unread(entry)]
     if photos := [e for e in entries if not e.name.lower().endswith((*VIDEO_SUFFIXES, ".srt"))]:
-        shots = describer.shots_of(photos)
+        shots = envelope_builder.shots_of(photos)
     else:
-        shots = [shot for video in entries for shot in _frames(video, describer, frame_every_m)]
-    return shots + [describer.failed(name, cause) for name, cause in listing.unlisted.items()]
+        shots = [
+            shot for video in entries for shot in _frames(video, envelope_builder, frame_every_m)
+        ]
+    return shots + [
+        envelope_builder.failed(name, cause) for name, cause in listing.unlisted.items()
+    ]
 
 
-def _frames(video: Entry, describer: Describer, every_m: float | None) -> list[Shot]:
+def _frames(
+    video: Entry, envelope_builder: EnvelopeBuilder, every_m: float | None
+) -> list[OutgoingPhoto]:
     try:
-        return video_shots(video, describer, every_m)
+        return video_shots(video, envelope_builder, every_m)
     except RipemapError as error:
         # One video that cannot be used must not stop the others.
-        return [describer.failed(video.name, str(error).removeprefix(f"{video.name}: "))]
+        return [envelope_builder.failed(video.name, str(error).removeprefix(f"{video.name}: "))]
 
 
 def list_flights(
-    sources: Sequence[str], describer: Describer, frame_every_m: float | None
-) -> list[list[Shot]]:
+    sources: Sequence[str], envelope_builder: EnvelopeBuilder, frame_every_m: float | None
+) -> list[list[OutgoingPhoto]]:
     """List the shots of each source, and warn of the files that are skipped.
 
     A file or folder that cannot be read is there as a shot with a `failure`.
@@ -43,7 +57,7 @@ def list_flights(
         warnings.warn(notice, stacklevel=1)
     if skipped := without_jpeg([entry for listing in listings for entry in listing.entries]):
         warnings.warn(skipped_notice(skipped), stacklevel=1)
-    flights = [_list_shots(listing, describer, frame_every_m) for listing in listings]
+    flights = [_list_shots(listing, envelope_builder, frame_every_m) for listing in listings]
     shots = [shot for flight in flights for shot in flight]
     if not shots:
         raise RipemapError(f"{', '.join(map(without_login, sources))}: no .jpg or .mp4 files")
@@ -54,9 +68,12 @@ def list_flights(
 
 
 def plan_sending(
-    sources: Sequence[str], describer: Describer, frame_every_m: float | None, swarm: bool
+    sources: Sequence[str],
+    envelope_builder: EnvelopeBuilder,
+    frame_every_m: float | None,
+    swarm: bool,
 ) -> Timetable:
-    flights = list_flights(sources, describer, frame_every_m)
+    flights = list_flights(sources, envelope_builder, frame_every_m)
     if swarm:
         return swarm_timetable(flights)
     return timetable_of(shot for shots in flights for shot in shots)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 LOCK_TIMEOUT_S = 60
 

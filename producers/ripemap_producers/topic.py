@@ -22,10 +22,10 @@ from kafka.errors import (
     UnsupportedVersionError,
 )
 
+from ripemap_common.errors import RipemapError, UnreachableError
+from ripemap_common.limits import MAX_MESSAGE_BYTES
 from ripemap_producers.topic_creation import REFUSED_SETTINGS, create_topic
-from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.kafka_settings import KafkaSettings
-from ripemap_schemas.limits import MAX_MESSAGE_BYTES
 
 OWN_CLUSTER_PREFIX = "ripemap"
 RUN_TOPIC_PREFIX = "ripemap.run."

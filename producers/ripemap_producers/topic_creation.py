@@ -6,7 +6,7 @@ from itertools import combinations
 
 from kafka import KafkaAdminClient, errors
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 MOST_REPLICAS = 3
 SIZE = "max.message.bytes"

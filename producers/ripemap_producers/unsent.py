@@ -4,12 +4,12 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from ripemap_common.errors import RipemapError
 from ripemap_producers.delivery import Message
 from ripemap_producers.listing import some_names
+from ripemap_producers.outgoing import OutgoingPhoto, Timetable
 from ripemap_producers.packing import Packer
 from ripemap_producers.reading import UnreadableError
-from ripemap_producers.shots import Shot, Timetable
-from ripemap_schemas.errors import RipemapError
 
 GO_ON = (
     "Nothing is lost or rejected for this. Put that right, and give the same command again: "
@@ -31,7 +31,7 @@ class Unsent:
     def add(self, name: str | None, cause: str) -> None:
         self._names_by_cause[cause].append(name or "a photo")
 
-    def within_reach(self, timetable: Timetable) -> Iterator[tuple[float, Shot]]:
+    def within_reach(self, timetable: Timetable) -> Iterator[tuple[float, OutgoingPhoto]]:
         """Leave out what is known to be unreadable, so that a replay does not wait for it."""
         for due_s, shot in timetable:
             if cause := shot.failure or self._lost_folders.get(_folder_of(shot)):
@@ -39,7 +39,7 @@ class Unsent:
             else:
                 yield due_s, shot
 
-    def messages_of(self, shots: Iterable[Shot], packer: Packer) -> Iterator[Message]:
+    def messages_of(self, shots: Iterable[OutgoingPhoto], packer: Packer) -> Iterator[Message]:
         """Pack the shots that can be read."""
         for shot in shots:
             try:
@@ -58,5 +58,5 @@ class Unsent:
             raise RipemapError(f"{count:,} not sent. {' '.join(listed)} {GO_ON}")
 
 
-def _folder_of(shot: Shot) -> str:
+def _folder_of(shot: OutgoingPhoto) -> str:
     return os.path.split(shot.envelope.name or "")[0]

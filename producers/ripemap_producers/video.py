@@ -12,14 +12,14 @@ from typing import Any
 
 from PIL import ExifTags, Image
 
+from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_producers.listing import Entry, sibling
 from ripemap_producers.logs.srt import Cue, Subtitles, read_srt
 from ripemap_producers.logs.track import Mount
+from ripemap_producers.outgoing import EnvelopeBuilder, OutgoingPhoto
 from ripemap_producers.reading import FileStream, read_errors
-from ripemap_producers.shots import Describer, Shot
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.lens_tags import known_sensor_shape, px_per_35mm
 from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
+from ripemap_schemas.tags.lens import known_sensor_shape, px_per_35mm
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
 DRONE = "DJI video"
@@ -31,7 +31,9 @@ USUAL_SIZE = (3840, 2160)
 MODEL_KEY = "[169]mdl"
 
 
-def video_shots(entry: Entry, describer: Describer, every_m: float | None) -> list[Shot]:
+def video_shots(
+    entry: Entry, envelope_builder: EnvelopeBuilder, every_m: float | None
+) -> list[OutgoingPhoto]:
     """`entry` is the video or its subtitles. Subtitles alone give poses, but no pictures."""
     video: Entry | None = entry
     if entry.name.lower().endswith(".srt"):
@@ -51,7 +53,7 @@ def video_shots(entry: Entry, describer: Describer, every_m: float | None) -> li
     shots = []
     for time_s, pose in _chosen(subtitles, reel.duration_s, every_m):
         cue = subtitles.cues[max(bisect_right(starts, time_s) - 1, 0)]
-        shots.append(_shot(reel, describer, time_s, pose, cue))
+        shots.append(_shot(reel, envelope_builder, time_s, pose, cue))
     if not shots:
         raise RipemapError(f"{text.name}: has no position within the time of its video")
     reel.last_s = time_s
@@ -77,15 +79,17 @@ def _chosen(
                     yield time_s, pose.model_copy(update={"sigma_m": sigma_m})
 
 
-def _shot(reel: "_Reel", describer: Describer, time_s: float, pose: Pose, cue: Cue) -> Shot:
+def _shot(
+    reel: "_Reel", envelope_builder: EnvelopeBuilder, time_s: float, pose: Pose, cue: Cue
+) -> OutgoingPhoto:
     began = cue.taken_at - timedelta(seconds=cue.start_s) if cue.taken_at else reel.began
     taken_at = began and began + timedelta(seconds=time_s)
-    focal = describer.envelope.focal_35mm or cue.focal_35mm
-    pose = pose.filled_from(describer.envelope.pose)
+    focal = envelope_builder.envelope.focal_35mm or cue.focal_35mm
+    pose = pose.filled_from(envelope_builder.envelope.pose)
     name = f"{reel.entry.name}#t={time_s:g}"
     # A model in the frame's own tags would change its bytes, and so count a stored frame again.
     shape = known_sensor_shape(reel.model, reel.size)
-    envelope = describer.envelope.model_copy(
+    envelope = envelope_builder.envelope.model_copy(
         update={"name": name, "pose": pose, "focal_35mm": focal, "sensor_shape": shape}
     )
     focal_px = (focal or 0) * px_per_35mm(reel.size, shape)
@@ -96,7 +100,9 @@ def _shot(reel: "_Reel", describer: Describer, time_s: float, pose: Pose, cue: C
         pose=pose,
         lens=Lens(focal_x=focal_px, focal_y=focal_px) if focal else None,
     )
-    return Shot(envelope, tags, describer.drone or DRONE, partial(reel.jpeg_at, time_s, taken_at))
+    return OutgoingPhoto(
+        envelope, tags, envelope_builder.drone or DRONE, partial(reel.jpeg_at, time_s, taken_at)
+    )
 
 
 class _Reel:

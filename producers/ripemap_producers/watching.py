@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
-from ripemap_producers.delivery import FIRST_TIMEOUT_S, Courier, TooLargeError
+from ripemap_common.errors import BadPhotoError, RipemapError, UnreachableError
+from ripemap_common.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
+from ripemap_producers.delivery import FIRST_TIMEOUT_S, PhotoProducer, TooLargeError
 from ripemap_producers.journal import Journal
+from ripemap_producers.jpeg_completeness import has_all_its_parts, has_its_end
 from ripemap_producers.listing import Entry, list_source
 from ripemap_producers.other_formats import is_unread, skipped_notice, without_jpeg
+from ripemap_producers.outgoing import EnvelopeBuilder, OutgoingPhoto
 from ripemap_producers.packing import Packer
 from ripemap_producers.reading import UnreadableError
-from ripemap_producers.shots import Describer, Shot
 from ripemap_producers.topic import Topic
-from ripemap_producers.wholeness import has_all_its_parts, has_its_end
+from ripemap_producers.urls import is_url
 from ripemap_schemas.envelope import Envelope
-from ripemap_schemas.errors import BadPhotoError, RipemapError, UnreachableError
-from ripemap_schemas.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
-from ripemap_schemas.urls import is_url
 
 FOLDER_POLL_S, BUCKET_POLL_S, RETRY_S = 0.3, 3.0, 2.0
 # Looking takes no more than this share of the time, however many files there are.
@@ -50,12 +50,12 @@ class Watcher:
     def __init__(
         self,
         sources: Sequence[str],
-        describer: Describer,
+        envelope_builder: EnvelopeBuilder,
         packer: Packer,
         journal: Journal,
         say: Callable[[str], None],
     ) -> None:
-        self._sources, self._describer, self._packer = sources, describer, packer
+        self._sources, self._describer, self._packer = sources, envelope_builder, packer
         self._journal, self._say = journal, say
         self._waiting: dict[str, _Seen] = {}
         # Not in the journal, so that they are tried again at the next start.
@@ -69,9 +69,12 @@ class Watcher:
         timeout_s = FIRST_TIMEOUT_S
         while True:
             try:
-                with closing(connect()) as topic, closing(Courier(topic, timeout_s)) as courier:
+                with (
+                    closing(connect()) as topic,
+                    closing(PhotoProducer(topic, timeout_s)) as producer,
+                ):
                     shrunk = " shrunk" * bool(self._packer.shrink_for_mm)
-                    yield from self._follow(courier, topic.identity + shrunk)
+                    yield from self._follow(producer, topic.identity + shrunk)
             except UnreachableError as error:
                 self._note("link", f"Waiting, for as long as it takes: {error}")
                 # A link so thin that one photo outlasts the timeout must get it through too.
@@ -83,7 +86,7 @@ class Watcher:
             self._say(trouble)
         self._troubles[about] = trouble
 
-    def _follow(self, courier: Courier, destination: str) -> Iterator[Envelope]:
+    def _follow(self, producer: PhotoProducer, destination: str) -> Iterator[Envelope]:
         sent = self._journal.sent_to(destination)
         poll_s = BUCKET_POLL_S if any(map(is_url, self._sources)) else FOLDER_POLL_S
         while True:
@@ -92,7 +95,7 @@ class Watcher:
             pause_s = max(poll_s, (time.monotonic() - started) / LISTING_SHARE)
             for seen in due:
                 try:
-                    envelope = self._send_if_ready(seen, courier)
+                    envelope = self._send_if_ready(seen, producer)
                 except UnreadableError as error:
                     self._put_off(seen, error)
                     if error.with_its_folder:
@@ -111,12 +114,12 @@ class Watcher:
                 yield envelope
             time.sleep(max(0.0, started + pause_s - time.monotonic()))
 
-    def _send_if_ready(self, seen: _Seen, courier: Courier) -> Envelope | None:
+    def _send_if_ready(self, seen: _Seen, producer: PhotoProducer) -> Envelope | None:
         if not (ready := self._if_ready(seen)):
             return None
         try:
             # One at a time, so that a broken link wastes at most one photo's upload.
-            (envelope,) = courier.deliver([self._packer.pack(*ready)])
+            (envelope,) = producer.deliver([self._packer.pack(*ready)])
         except TooLargeError as error:
             self._say(f"{seen.entry.name} waits until the next start: {error}")
             self._refused[seen.entry.url] = seen.entry.version
@@ -164,8 +167,8 @@ class Watcher:
             self._note(notice, notice)
         return listing.entries
 
-    def _if_ready(self, seen: _Seen) -> tuple[Shot, bytes | None] | None:
-        shot, jpeg, problem = self._describer.shot_of(seen.entry), None, None
+    def _if_ready(self, seen: _Seen) -> tuple[OutgoingPhoto, bytes | None] | None:
+        shot, jpeg, problem = self._describer.outgoing_photo(seen.entry), None, None
         try:
             jpeg = shot.read()
             if not has_its_end(jpeg):

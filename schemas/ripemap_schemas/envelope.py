@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from ripemap_schemas.errors import BadPhotoError, ExaminingError, first_problem
-from ripemap_schemas.limits import LONGEST_KEY, MAX_ENVELOPE_BYTES, MAX_PHOTO_BYTES
+from ripemap_common.errors import BadPhotoError, ExaminingError, first_problem
+from ripemap_common.limits import LONGEST_KEY, MAX_ENVELOPE_BYTES, MAX_PHOTO_BYTES
 from ripemap_schemas.photo import FocalLength, PhotoTags, Pose, Record
 
 ENVELOPE_HEADER = "ripemap"

@@ -9,10 +9,10 @@ from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, SecretStr, ValidationError, model_validator
 
+from ripemap_common.errors import RipemapError, first_problem
+from ripemap_common.sheets.tables import read_text
 from ripemap_schemas.envelope import DEFAULT_TOPIC, Key
-from ripemap_schemas.errors import RipemapError, first_problem
 from ripemap_schemas.photo import Record
-from ripemap_schemas.tables import read_text
 
 PASSWORD_VARIABLE = "RIPEMAP_KAFKA_PASSWORD"
 LOGIN_MODULES = {"PLAIN": "plain.PlainLoginModule", "SCRAM": "scram.ScramLoginModule"}

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ripemap_schemas.cores import core_count
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.cores import core_count
+from ripemap_common.errors import RipemapError
 from ripemap_simulator.dji import tagged_jpeg
 from ripemap_simulator.optics import Shot
 from ripemap_simulator.render import Scene, Sightings

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 from ripemap_schemas.fruit_scale import BOX_PER_FRUIT
-from ripemap_schemas.yolo import find_data_sets, labelled_pictures
 from ripemap_simulator.drawn import LEAF_CLUMP_M, Sprite, Wardrobe
 from ripemap_simulator.orchard import FRUIT_RADIUS_M, Floats, Fruit
+from ripemap_vision.training.yolo import find_data_sets, labelled_pictures
 
 MOST_PICTURES = 250
 FRUIT_MARGIN = 1.45

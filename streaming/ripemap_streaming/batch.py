@@ -9,9 +9,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import pandas_udf
 
+from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_schemas.envelope import Envelope
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.evidence import Evidence
+from ripemap_schemas.examined import ExaminedPhoto
 from ripemap_streaming.failures import cause_of, own_failure_in
 from ripemap_streaming.sources import Source, fetch
 from ripemap_streaming.udf import ExamineUdf
@@ -25,7 +25,7 @@ def examine_sources(
     sources: Sequence[Source],
     examine: ExamineUdf,
     timeout_s: float,
-) -> Iterator[Evidence]:
+) -> Iterator[ExaminedPhoto]:
     """Evidence for each source, in order. One that cannot be fetched gets a `reason`.
 
     A fault of the machine ends the job with a `RipemapError` that gives its cause.
@@ -54,4 +54,4 @@ def examine_sources(
             own = own_failure_in(error)
             raise own.error if own else RipemapError(f"Spark stopped: {cause_of(error)}") from error
         for row in rows:
-            yield Evidence(**row["evidence"])
+            yield ExaminedPhoto(**row["examined"])

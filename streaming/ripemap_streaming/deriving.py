@@ -7,10 +7,10 @@ from functools import cache
 
 from pyspark.sql import SparkSession
 
-from ripemap_atlas.deriving import Deriver, orchards_behind, writer_of
+from ripemap_atlas.derive.scheduler import Deriver, orchards_behind, writer_of
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import Store
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 from ripemap_streaming.executor_atlas import connection_to, full_address_of
 
 TASK_S = 3.0

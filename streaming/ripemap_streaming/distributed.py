@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
-from ripemap_schemas.cores import core_count
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.cores import core_count
+from ripemap_common.errors import RipemapError
 from ripemap_streaming.barrier import run_together
 from ripemap_vision.training.checkpoints import history_in
 from ripemap_vision.training.peers import AllGather, Peers

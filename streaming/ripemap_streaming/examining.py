@@ -6,23 +6,23 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ripemap_atlas.resolution import resolution_of
+from ripemap_atlas.geometry.resolution import resolution_of
+from ripemap_common.errors import BadPhotoError, ExaminingError, RipemapError, blamed_on
+from ripemap_common.files import TOO_LARGE
+from ripemap_common.limits import MAX_PHOTO_BYTES
+from ripemap_producers.urls import check_mounted, is_under, read_url, without_login
 from ripemap_schemas.envelope import Envelope, Link, parse_envelope
-from ripemap_schemas.errors import BadPhotoError, ExaminingError, RipemapError, blamed_on
-from ripemap_schemas.evidence import FRUIT_MODEL_NAME, Evidence, Finding, photo_id_of
-from ripemap_schemas.files import TOO_LARGE
+from ripemap_schemas.examined import FRUIT_MODEL_NAME, ExaminedPhoto, Prediction, photo_id_of
 from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
-from ripemap_schemas.kind_tags import kind_by_name
-from ripemap_schemas.limits import MAX_PHOTO_BYTES
 from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
-from ripemap_schemas.tags import read_tags
-from ripemap_schemas.urls import check_mounted, is_under, read_url, without_login
+from ripemap_schemas.tags.kind import kind_by_name
+from ripemap_schemas.tags.reading import read_tags
 from ripemap_vision.classifier import Classifier
+from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector
 from ripemap_vision.false_colour import kind_by_pixels
 from ripemap_vision.features import find_features
 from ripemap_vision.model_file import read_model
-from ripemap_vision.picture import Picture
 from ripemap_vision.preview import preview_of
 from ripemap_vision.quality import flaw_of
 from ripemap_vision.runners import model_faults
@@ -34,7 +34,7 @@ GPU_THREADS = 12
 REPORT_IT = "Install Ripemap again; if that does not help, report this as a bug."
 
 
-class Settings(Record):
+class ExaminerOptions(Record):
     needs_pose: bool = True
     previews: bool = True
     align: bool = True
@@ -46,7 +46,7 @@ class Settings(Record):
 
 class Examiner:
     def __init__(
-        self, models: Sequence[Path], settings: Settings, float_weights: Path | None = None
+        self, models: Sequence[Path], settings: ExaminerOptions, float_weights: Path | None = None
     ) -> None:
         self._settings = settings
         self._detectors: list[Detector] = []
@@ -65,14 +65,14 @@ class Examiner:
 
     def examine_all(
         self, photos: Iterable[bytes | None], headers: Iterable[bytes | None]
-    ) -> list[Evidence]:
+    ) -> list[ExaminedPhoto]:
         if not self._settings.gpu:
             return list(map(self.examine, photos, headers))
         # Some decode while others wait for the GPU, which takes those as one batch.
         with ThreadPoolExecutor(GPU_THREADS) as threads:
             return list(threads.map(self.examine, photos, headers))
 
-    def examine(self, data: bytes | None, header: bytes | None) -> Evidence:
+    def examine(self, data: bytes | None, header: bytes | None) -> ExaminedPhoto:
         """The evidence of one message, which has a `reason` if the photo itself is at fault.
 
         Any other fault is raised as a `RipemapError`, so that the photo stays in Kafka.
@@ -95,7 +95,7 @@ class Examiner:
             found |= envelope.original.model_dump(include={"photo_id", "size_bytes"})
         else:
             found |= {"photo_id": photo_id_of(data or b""), "size_bytes": len(data or b"")}
-        return Evidence(envelope=envelope, **found)
+        return ExaminedPhoto(envelope=envelope, **found)
 
     def _follow(self, link: Link) -> bytes:
         shown = without_login(link.url)[:200]
@@ -125,15 +125,17 @@ class Examiner:
         if tags and (tags.pose.lon is None or tags.pose.lat is None):
             raise BadPhotoError(NO_POSITION)
         picture = (
-            Picture.standing_for(data, tags) if tags and envelope.original else Picture(data, tags)
+            DecodedImage.standing_for(data, tags)
+            if tags and envelope.original
+            else DecodedImage(data, tags)
         )
-        findings: list[Finding] = []
+        predictions: list[Prediction] = []
         features = None
         if tags:
-            tags, findings = self._search_all(picture, tags, envelope.name)
+            tags, predictions = self._search_all(picture, tags, envelope.name)
             if self._settings.align and not tags.kind:
                 features = find_features(picture)
-        findings += [_label(model, picture) for model in self._classifiers]
+        predictions += [_label(model, picture) for model in self._classifiers]
         # Even a photo that no model looked at must prove that it is whole.
         picture.decode(1 / 8)
         preview = None
@@ -143,25 +145,25 @@ class Examiner:
                 if tags
                 else preview_of(picture, THUMBNAIL_PX)
             )
-        return {"tags": tags, "findings": findings, "features": features, "preview": preview}
+        return {"tags": tags, "predictions": predictions, "features": features, "preview": preview}
 
     def _search_all(
-        self, picture: Picture, tags: PhotoTags, name: str | None
-    ) -> tuple[PhotoTags, list[Finding]]:
+        self, picture: DecodedImage, tags: PhotoTags, name: str | None
+    ) -> tuple[PhotoTags, list[Prediction]]:
         """The tags with the picture's `kind` filled in, and each detector's finding."""
         tags = tags.model_copy(update={"kind": tags.kind or kind_by_name(name)})
         # Detectors go before the check of the colours, because the finest decode serves the rest.
-        findings = [self._search(model, picture, tags) for model in self._detectors]
-        needs_colours = not tags.kind and (findings or self._settings.align)
+        predictions = [self._search(model, picture, tags) for model in self._detectors]
+        needs_colours = not tags.kind and (predictions or self._settings.align)
         if needs_colours and (kind := kind_by_pixels(picture)):
             tags = tags.model_copy(update={"kind": kind})
-            findings = [
+            predictions = [
                 found if model.can_search(kind) else self._search(model, picture, tags)
-                for model, found in zip(self._detectors, findings, strict=True)
+                for model, found in zip(self._detectors, predictions, strict=True)
             ]
-        return tags, findings
+        return tags, predictions
 
-    def _search(self, detector: Detector, picture: Picture, tags: PhotoTags) -> Finding:
+    def _search(self, detector: Detector, picture: DecodedImage, tags: PhotoTags) -> Prediction:
         fruit_mm = self._settings.fruit_mm
         known: dict[str, Any] = {
             "model": detector.card.name,
@@ -183,9 +185,9 @@ class Examiner:
             known["flaw"] = flaw_of(picture, scale.fruit_px)
             known["every_pixel"] = every_pixel
             known["fruit"] = None if known["flaw"] else fruit.astype("<f4").tobytes()
-        return Finding(**known)
+        return Prediction(**known)
 
 
-def _label(classifier: Classifier, picture: Picture) -> Finding:
+def _label(classifier: Classifier, picture: DecodedImage) -> Prediction:
     with model_faults(name := classifier.card.name):
-        return Finding(model=name, version=classifier.version, labels=classifier.label(picture))
+        return Prediction(model=name, version=classifier.version, labels=classifier.label(picture))

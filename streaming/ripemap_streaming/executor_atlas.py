@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, cast
 
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.overview import atlas_id
-from ripemap_schemas.errors import UnreachableError
+from ripemap_common.errors import UnreachableError
 
 if TYPE_CHECKING:
     from ripemap_atlas.store.postgis import Postgis
@@ -19,7 +20,7 @@ def full_address_of(atlas: Store) -> Address:
 
 def connection_to(address: Address) -> Store:
     if address.text not in _connections:
-        _connections[address.text] = address.open()
+        _connections[address.text] = open_atlas(address)
     atlas = _connections[address.text]
     try:
         atlas_id(atlas)

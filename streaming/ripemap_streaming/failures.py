@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from py4j.protocol import Py4JNetworkError
 
-from ripemap_schemas.errors import RipemapError, UnreachableError
+from ripemap_common.errors import RipemapError, UnreachableError
 
 PARTITION_NOTE = "In Kafka partition"
 OWN_ERROR = re.compile(

@@ -7,12 +7,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from ripemap_atlas.derive.recording import record
 from ripemap_atlas.store import offsets
 from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.recording import record
-from ripemap_schemas.errors import RipemapError, UnreachableError
-from ripemap_schemas.evidence import Arrival
-from ripemap_schemas.limits import LONGEST_KEY
+from ripemap_common.errors import RipemapError, UnreachableError
+from ripemap_common.limits import LONGEST_KEY
+from ripemap_schemas.examined import ReceivedPhoto
 from ripemap_streaming.executor_atlas import connection_to, full_address_of
 
 OUTCOME = pa.schema(
@@ -23,10 +23,10 @@ OUTCOME = pa.schema(
 def record_batch(atlas: Store, source: str, batch: DataFrame) -> None:
     """Each action on `batch` runs the UDF again, so there is only one."""
     if atlas.address.file:
-        arrivals = [_arrival(row) for row in batch.toArrow().to_pylist()]
+        received_photos = [_received(row) for row in batch.toArrow().to_pylist()]
         with atlas.writing():
-            record(atlas, source, arrivals)
-            offsets.advance(atlas, source, _after((a.partition, a.offset) for a in arrivals))
+            record(atlas, source, received_photos)
+            offsets.advance(atlas, source, _after((a.partition, a.offset) for a in received_photos))
     else:
         offsets.advance(atlas, source, _after(_record_on_executors(atlas, source, batch)))
 
@@ -35,9 +35,9 @@ def _after(places: Iterable[tuple[int, int]]) -> dict[int, int]:
     return {partition: offset + 1 for partition, offset in sorted(places)}
 
 
-def _arrival(row: dict[str, Any]) -> Arrival:
+def _received(row: dict[str, Any]) -> ReceivedPhoto:
     key = bytes(row["key"] or b"")[:LONGEST_KEY].replace(b"\0", b"")
-    return Arrival(**row, drone=key.decode(errors="replace") or None)
+    return ReceivedPhoto(**row, drone=key.decode(errors="replace") or None)
 
 
 def _record_on_executors(atlas: Store, source: str, batch: DataFrame) -> list[tuple[int, int]]:
@@ -48,9 +48,9 @@ def _record_on_executors(atlas: Store, source: str, batch: DataFrame) -> list[tu
         outcomes: list[dict[str, Any]] = []
         try:
             own = connection_to(address)
-            for arrival in (_arrival(row) for piece in pieces for row in piece.to_pylist()):
-                record(own, source, [arrival])
-                outcomes.append({"partition": arrival.partition, "offset": arrival.offset})
+            for received in (_received(row) for piece in pieces for row in piece.to_pylist()):
+                record(own, source, [received])
+                outcomes.append({"partition": received.partition, "offset": received.offset})
         except RipemapError as error:
             outcomes = [{"error": str(error), "passing": isinstance(error, UnreachableError)}]
         yield pa.RecordBatch.from_pylist(outcomes, OUTCOME)

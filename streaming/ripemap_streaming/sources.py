@@ -10,16 +10,16 @@ from urllib.parse import unquote, urlsplit
 
 import httpx
 
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.files import (
+from ripemap_common.errors import BadPhotoError, RipemapError
+from ripemap_common.files import (
     PICTURE_SUFFIXES,
     TOO_LARGE,
     find_pictures,
     name_of,
     read_picture_file,
 )
-from ripemap_schemas.limits import MAX_PHOTO_BYTES
-from ripemap_schemas.tables import NoHeaderError, read_table, read_text, readings
+from ripemap_common.limits import MAX_PHOTO_BYTES
+from ripemap_common.sheets.tables import NoHeaderError, read_table, read_text, readings
 
 INDEX_SUFFIXES = (".txt", ".tsv", ".csv", ".xlsx")
 INDEX_COLUMNS = {

@@ -17,14 +17,14 @@ from pyspark.ml.classification import (
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql.functions import pandas_udf
 
-from ripemap_schemas.errors import BadPhotoError
-from ripemap_schemas.files import read_picture_file
+from ripemap_common.errors import BadPhotoError
+from ripemap_common.files import read_picture_file
 from ripemap_streaming.sources import file_at
 from ripemap_streaming.udf import ship
 from ripemap_vision.classifier import COLOUR_FEATURES, Classifier
+from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.heads import Head
 from ripemap_vision.model_file import read_model
-from ripemap_vision.picture import Picture
 
 HeadName = Literal["logistic", "forest"]
 PENALTY = 0.02
@@ -38,7 +38,7 @@ def features_udf(spark: SparkSession, model: Path, colours: bool) -> Callable[[C
 
     def features(data: bytes | None) -> np.ndarray | None:
         try:
-            return _classifier(name).features(Picture(data or b""))[kept]
+            return _classifier(name).features(DecodedImage(data or b""))[kept]
         except BadPhotoError:
             return None
 

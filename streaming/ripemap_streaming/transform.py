@@ -8,31 +8,31 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, FloatType, StructField, StructType
 
-from ripemap_schemas.evidence import FRUIT_KEYS, unpack_fruit
-from ripemap_streaming.examining import Settings
+from ripemap_schemas.examined import FRUIT_KEYS, unpack_fruit
+from ripemap_streaming.examining import ExaminerOptions
 from ripemap_streaming.udf import ExamineUdf
 
 FRUIT_TYPE = ArrayType(StructType([StructField(key, FloatType()) for key in FRUIT_KEYS]))
 EVIDENCE = "_ripemap_evidence"
 
 
-def with_findings(
+def with_predictions(
     photos: DataFrame, column: str, models: Sequence[Path], fruit_mm: float
 ) -> DataFrame:
     examine = ExamineUdf(
-        photos.sparkSession, models, Settings(fruit_mm=fruit_mm, align=False, previews=False)
+        photos.sparkSession, models, ExaminerOptions(fruit_mm=fruit_mm, align=False, previews=False)
     )
-    evidence = sql.col(EVIDENCE)
-    packed = sql.try_element_at(sql.array_compact(evidence["findings"]["fruit"]), sql.lit(1))
+    examined = sql.col(EVIDENCE)
+    packed = sql.try_element_at(sql.array_compact(examined["predictions"]["fruit"]), sql.lit(1))
     return (
         photos.withColumn(EVIDENCE, examine(sql.col(column), sql.lit(None).cast("binary")))
         .withColumns(
             {
-                "photo_id": evidence["photo_id"],
-                "tags": evidence["tags"],
-                "labels": sql.flatten(evidence["findings"]["labels"]),
+                "photo_id": examined["photo_id"],
+                "tags": examined["tags"],
+                "labels": sql.flatten(examined["predictions"]["labels"]),
                 "fruit": sql.pandas_udf(FRUIT_TYPE)(_unpacked)(packed),  # type: ignore[call-overload]
-                "error": evidence["reason"],
+                "error": examined["reason"],
             }
         )
         .drop(column, EVIDENCE)

@@ -11,9 +11,9 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import StructType
 
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.evidence import Evidence
-from ripemap_streaming.examining import Examiner, Settings
+from ripemap_common.errors import RipemapError
+from ripemap_schemas.examined import ExaminedPhoto
+from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_streaming.failures import PARTITION_NOTE
 from ripemap_streaming.spark_types import struct_of
 
@@ -36,7 +36,7 @@ class ExamineUdf:
         self,
         spark: SparkSession,
         models: Sequence[Path],
-        settings: Settings,
+        settings: ExaminerOptions,
         float_weights: Path | None = None,
     ) -> None:
         self._loading = (
@@ -47,24 +47,24 @@ class ExamineUdf:
 
     def __call__(self, picture: Column, envelope: Column) -> Column:
         def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:
-            evidence = _examined(_examiner(*self._loading), pictures, envelopes)
-            return pd.DataFrame(evidence, dtype=object)
+            examined = _examined(_examiner(*self._loading), pictures, envelopes)
+            return pd.DataFrame(examined, dtype=object)
 
-        return sql.pandas_udf(struct_of(Evidence))(examine)(picture, envelope)  # type: ignore[call-overload]
+        return sql.pandas_udf(struct_of(ExaminedPhoto))(examine)(picture, envelope)  # type: ignore[call-overload]
 
     def over(self, messages: DataFrame) -> DataFrame:
-        """Put `evidence` in place of the columns `picture` and `envelope`.
+        """Put `examined` in place of the columns `picture` and `envelope`.
 
         To join a column's UDF to its rows, Spark would copy each picture five more times.
         """
         kept = messages.drop("picture", "envelope").schema
 
         def examine(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-            rows, evidence = [], []
+            rows, examined = [], []
             for frame in frames:
                 examiner = _examiner(*self._loading)
                 try:
-                    evidence += _examined(examiner, frame.pop("picture"), frame.pop("envelope"))
+                    examined += _examined(examiner, frame.pop("picture"), frame.pop("envelope"))
                 except RipemapError as error:
                     # A task reads one partition, which the driver can then leave unread.
                     if "partition" in frame:
@@ -73,10 +73,10 @@ class ExamineUdf:
                 rows.append(frame)
             # Pictures come one by one, but converting what is small costs less all at once.
             if rows:
-                yield pd.concat(rows, ignore_index=True).assign(evidence=evidence)
+                yield pd.concat(rows, ignore_index=True).assign(examined=examined)
 
         return messages.mapInPandas(
-            examine, StructType([*kept]).add("evidence", struct_of(Evidence))
+            examine, StructType([*kept]).add("examined", struct_of(ExaminedPhoto))
         )
 
     def warm_up(self, spark: SparkSession, tasks: int) -> None:
@@ -94,7 +94,7 @@ def _examined(examiner: Examiner, pictures: pd.Series, envelopes: pd.Series) -> 
 
 @cache
 def _examiner(
-    models: tuple[str, ...], settings: Settings, float_weights: str | None = None
+    models: tuple[str, ...], settings: ExaminerOptions, float_weights: str | None = None
 ) -> Examiner:
     """A worker outlives its tasks, so it loads the models once."""
     if (task := TaskContext.get()) and (gpu := task.resources().get("gpu")):

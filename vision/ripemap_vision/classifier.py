@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.evidence import Label
+from ripemap_schemas.examined import Label
+from ripemap_vision.decoding import DecodedImage, Pixels
 from ripemap_vision.heads import probabilities
 from ripemap_vision.ink import centred_ink
 from ripemap_vision.model_file import ModelFile, Preprocessing
-from ripemap_vision.picture import Picture, Pixels
 from ripemap_vision.runners import Runner, runner_of
 
 TOP_LABELS = 5
@@ -17,7 +17,7 @@ COLOUR_LEVELS = 6
 COLOUR_FEATURES = COLOUR_LEVELS**3
 
 
-def prepared(picture: Picture, preprocessing: Preprocessing, shape: tuple[int, ...]) -> Pixels:
+def prepared(picture: DecodedImage, preprocessing: Preprocessing, shape: tuple[int, ...]) -> Pixels:
     """The picture as a network takes it, in training and after: (height, width, 1 or 3)."""
     height, width, channels = shape
     if preprocessing == "ink":
@@ -35,10 +35,10 @@ class Classifier:
         self.card, self.version, self._head = model.card, model.version, model.arrays
         self._runner = runner or runner_of(model.graph)
 
-    def _prepared(self, picture: Picture) -> Pixels:
+    def _prepared(self, picture: DecodedImage) -> Pixels:
         return prepared(picture, self.card.preprocessing, self._runner.shape)
 
-    def features(self, picture: Picture) -> NDArray[np.float32]:
+    def features(self, picture: DecodedImage) -> NDArray[np.float32]:
         """The graph's, then a colour histogram: growers grade by colour, and ImageNet does not."""
         return self._features(self._prepared(picture))
 
@@ -48,7 +48,7 @@ class Classifier:
             [self._runner.run(pixels)["features"], np.sqrt(counts / counts.sum())]
         )
 
-    def scores(self, picture: Picture) -> NDArray[np.floating]:
+    def scores(self, picture: DecodedImage) -> NDArray[np.floating]:
         return self._scores(self._prepared(picture))
 
     def _scores(self, pixels: Pixels) -> NDArray[np.floating]:
@@ -56,7 +56,7 @@ class Classifier:
             return probabilities(self._head, self._features(pixels))
         return self._runner.run(pixels)["scores"]
 
-    def label(self, picture: Picture) -> list[Label]:
+    def label(self, picture: DecodedImage) -> list[Label]:
         pixels = self._prepared(picture)
         if self.card.preprocessing == "ink" and not pixels.any():
             return []

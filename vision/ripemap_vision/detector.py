@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
+from ripemap_common.limits import MAX_PHOTO_PIXELS
 from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
-from ripemap_schemas.limits import MAX_PHOTO_PIXELS
 from ripemap_schemas.photo import PictureKind
+from ripemap_vision.decoding import DecodedImage, Pixels
 from ripemap_vision.first_pass import busy_lines, only, reopened
 from ripemap_vision.fruit_grid import (
     CELL_PX,
@@ -16,7 +17,6 @@ from ripemap_vision.fruit_grid import (
     find_peaks,
 )
 from ripemap_vision.model_file import FRUIT, ModelFile
-from ripemap_vision.picture import Picture, Pixels
 from ripemap_vision.ripeness import ripeness_of
 from ripemap_vision.runners import Runner, runner_of
 
@@ -42,7 +42,7 @@ class Detector:
         return kind is None or (kind != "spherical" and self.card.counts not in (None, FRUIT))
 
     def find(
-        self, picture: Picture, fruit_px: float | None = None, every_pixel: bool = True
+        self, picture: DecodedImage, fruit_px: float | None = None, every_pixel: bool = True
     ) -> Fruit:
         """Rows of (x, y, radius, score, ripeness) in the original's pixels, best first.
 
@@ -85,7 +85,7 @@ class Detector:
         return fruit
 
 
-def _scale_for(picture: Picture, fruit_px: float) -> float:
+def _scale_for(picture: DecodedImage, fruit_px: float) -> float:
     most = min(MOST_ENLARGEMENT, (MAX_PHOTO_PIXELS / picture.width / picture.height) ** 0.5)
     return min(float(np.clip(fruit_px, *WORKING_FRUIT_PX)) / fruit_px, most)
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ripemap_schemas.photo import PictureKind
+from ripemap_vision.decoding import DecodedImage, Pixels
 from ripemap_vision.features import feature_scale
-from ripemap_vision.picture import Picture, Pixels
 
 Colours = NDArray[np.float32]
 SAMPLES_ACROSS = 32
@@ -28,7 +28,7 @@ INDEX_PALETTES = (
 )
 
 
-def kind_by_pixels(picture: Picture) -> PictureKind | None:
+def kind_by_pixels(picture: DecodedImage) -> PictureKind | None:
     """Find one band, near infrared and colour maps to be "false colour"; otherwise None."""
     pixels = picture.scaled(feature_scale(picture))
     rows, columns = (np.linspace(0, n - 1, SAMPLES_ACROSS).astype(int) for n in pixels.shape[:2])

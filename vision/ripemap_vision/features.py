@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ripemap_schemas.evidence import FEATURE_LAYOUT
-from ripemap_vision.picture import Picture
+from ripemap_schemas.examined import FEATURE_LAYOUT
+from ripemap_vision.decoding import DecodedImage
 
 WORKING_WIDTH_PX = 1000
 FEATURES = 1400
@@ -13,12 +13,12 @@ PATCH_PX = 15
 GRID = 8
 
 
-def feature_scale(picture: Picture) -> float:
+def feature_scale(picture: DecodedImage) -> float:
     """A halving, which is nearly free, that comes closest to the working width."""
     return 0.5 ** max(0, round(np.log2(max(picture.width, picture.height) / WORKING_WIDTH_PX)))
 
 
-def find_features(picture: Picture) -> bytes:
+def find_features(picture: DecodedImage) -> bytes:
     """ORB features, spread over the picture so that plain ground gets its share."""
     grey = cv2.cvtColor(picture.scaled(feature_scale(picture)), cv2.COLOR_RGB2GRAY)
     corners = cv2.goodFeaturesToTrack(grey, 4 * FEATURES, 0.002, 7, blockSize=5)

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ripemap_vision.decoding import DecodedImage, Pixels
 from ripemap_vision.fruit_grid import COARSEST_STRIDE_PX
-from ripemap_vision.picture import Picture, Pixels
 
 SAMPLE_PX = 8
 # The mean of |log(a sample / those around it)|. Near real fruit it is seldom under 0.13.
@@ -22,7 +22,7 @@ _LOG = np.round(LEVELS_PER_LOG * np.log(np.arange(256) / 8 + 1)).astype(np.uint8
 Lines = NDArray[np.intp]
 
 
-def busy_lines(picture: Picture, width: int, height: int) -> tuple[Lines, Lines]:
+def busy_lines(picture: DecodedImage, width: int, height: int) -> tuple[Lines, Lines]:
     """The rows and the columns to search, of the picture at this size."""
     if min(width, height) < LEAST_SIDE_PX:
         return np.arange(height), np.arange(width)

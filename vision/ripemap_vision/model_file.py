@@ -12,9 +12,9 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
-from ripemap_schemas.errors import RipemapError, first_problem
-from ripemap_schemas.evidence import FRUIT_MODEL_NAME
-from ripemap_schemas.files import replacing
+from ripemap_common.errors import RipemapError, first_problem
+from ripemap_common.files import replacing
+from ripemap_schemas.examined import FRUIT_MODEL_NAME
 from ripemap_schemas.photo import Record
 
 FORMAT = 2

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 
 class HubFile(NamedTuple):

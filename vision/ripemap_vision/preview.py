@@ -5,13 +5,13 @@ import math
 import numpy as np
 import simplejpeg
 
-from ripemap_vision.picture import Picture
+from ripemap_vision.decoding import DecodedImage
 
 QUALITIES = (75, 50, 28)
 SMALLEST_PX = 40
 
 
-def preview_of(picture: Picture, most_px: int, most_bytes: float = math.inf) -> bytes | None:
+def preview_of(picture: DecodedImage, most_px: int, most_bytes: float = math.inf) -> bytes | None:
     """The best that fits both limits; None if none does.
 
     Its scale is a halving, which is nearly free.

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ripemap_schemas.evidence import Flaw
-from ripemap_vision.picture import Picture
+from ripemap_schemas.examined import Flaw
+from ripemap_vision.decoding import DecodedImage
 
 TILES_ACROSS = 6
 TILE_PX = 96
@@ -18,7 +18,7 @@ MOST_LOST_SHARE = 0.75
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
-def sharpness(picture: Picture, fruit_px: float) -> float:
+def sharpness(picture: DecodedImage, fruit_px: float) -> float:
     """Fine detail over coarse detail, in the worst direction, in the picture's better parts."""
     scale = min(1.0, 0.5 ** np.floor(np.log2(max(fruit_px * STEP_PER_FRUIT / 2, 1))))
     pixels = picture.scaled(scale)
@@ -45,7 +45,7 @@ def sharpness(picture: Picture, fruit_px: float) -> float:
     return float(np.quantile((fine[:, telling] / coarse[:, telling]).min(axis=0), 0.8))
 
 
-def flaw_of(picture: Picture, fruit_px: float) -> Flaw | None:
+def flaw_of(picture: DecodedImage, fruit_px: float) -> Flaw | None:
     brightness = cv2.cvtColor(picture.scaled(1 / 8), cv2.COLOR_RGB2GRAY)
     if (brightness < DARK).mean() > MOST_LOST_SHARE:
         return "too dark"

@@ -7,7 +7,7 @@ the same amount all over a picture, so it is measured on the foliage and taken o
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_vision.picture import Pixels
+from ripemap_vision.decoding import Pixels
 
 # The detector's radius is that of a loose box; this share of it is safely skin.
 SKIN_RADIUS = 0.55

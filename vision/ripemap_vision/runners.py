@@ -13,7 +13,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
-from ripemap_schemas.errors import blamed_on
+from ripemap_common.errors import blamed_on
 
 
 class Runner(Protocol):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ripemap_atlas.arrays import Floats, Indices, to_the_right
-from ripemap_atlas.orchard import Orchard
+from ripemap_atlas.geometry.arrays import Floats, Indices, to_the_right
+from ripemap_atlas.orchard.trees import Orchard
 
 # The chances, at each fix, of changing alley on the headland, and of doing so through a row.
 TURNING, HOPPING = 0.3, 1e-9

@@ -14,21 +14,22 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
 from ripemap_atlas.alignment.alleys import AlleyTrack, follow_alleys
-from ripemap_atlas.alignment.bundle import TOLERANCES, Anchors, Bundle, Priors
-from ripemap_atlas.alignment.depths import FruitRays, fruit_depths
-from ripemap_atlas.alignment.headings import heading_faults
-from ripemap_atlas.alignment.registering import (
+from ripemap_atlas.alignment.bundle_adjustment import TOLERANCES, Anchors, BundleAdjustment, Priors
+from ripemap_atlas.alignment.registration import (
     Canopy,
     Registration,
     best_stretch,
     register,
     stretched,
 )
-from ripemap_atlas.alignment.ties import likely_pairs
-from ripemap_atlas.arrays import Floats
-from ripemap_atlas.camera import Camera, Correction
-from ripemap_atlas.orchard import Orchard
-from ripemap_schemas.cores import in_parallel
+from ripemap_atlas.alignment.tie_points import likely_pairs
+from ripemap_atlas.alignment.triangulation import FruitRays, triangulate_fruit
+from ripemap_atlas.alignment.yaw_errors import find_yaw_errors
+from ripemap_atlas.geometry.arrays import Floats
+from ripemap_atlas.geometry.camera import Camera
+from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.records import Correction
+from ripemap_common.cores import in_parallel
 from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 
 # How far the tags of one photo stray from those of the rest of its flight.
@@ -87,7 +88,7 @@ class FlightAligner:
             for c, s in zip(tagged, self._alleys.shift, strict=True)
         ]
         ties = self._find_ties(ties_of)
-        faults = heading_faults(self._cameras, ties)
+        faults = find_yaw_errors(self._cameras, ties)
         if faults.any():
             turns = Rotation.from_rotvec(faults[:, None] * (0, 0, 1)).as_matrix()
             self._cameras = [
@@ -95,7 +96,7 @@ class FlightAligner:
                 for c, t in zip(self._cameras, turns, strict=True)
             ]
             ties |= self._find_ties(ties_of)
-        self._bundle = Bundle(self._cameras, ties, _priors(tagged, faults != 0))
+        self._bundle = BundleAdjustment(self._cameras, ties, _priors(tagged, faults != 0))
 
     def _follow_alleys(self) -> AlleyTrack:
         track = np.array([camera.position[:2] for camera in self._tagged])
@@ -172,7 +173,7 @@ class FlightAligner:
                 (self._rays(n), list(map(self._rays, partners)))
                 for n, partners in enumerate(self._partners[start : start + PHOTOS_AT_ONCE], start)
             ]
-            yield from in_parallel(lambda view: fruit_depths(*view, orchard), views)
+            yield from in_parallel(lambda view: triangulate_fruit(*view, orchard), views)
 
     def _register(self, orchard: Orchard) -> tuple[list[Registration], list]:
         """Each photo's shift, and anchors that say the same to the bundle."""
@@ -254,10 +255,13 @@ class FlightAligner:
         tagged, camera = self._tagged[n], self._cameras[n]
         sigma_m = min(tagged.sigma_m, DRIFT_M) if self._pins else tagged.sigma_m
         in_alley = float(self._alleys.confidence[n])
-        tree_sure, row_sure = None, in_alley if self._alleys.across[n].any() else None
+        tree_confidence, row_confidence = None, in_alley if self._alleys.across[n].any() else None
         if found:
-            sigma_m = found.sureness.sigma_m
-            tree_sure, row_sure = found.sureness.tree * in_alley, found.sureness.row * in_alley
+            sigma_m = found.confidence_at.sigma_m
+            tree_confidence, row_confidence = (
+                found.confidence_at.tree * in_alley,
+                found.confidence_at.row * in_alley,
+            )
         return Correction(
             shift_m=(camera.position - tagged.position).round(4).tolist(),
             turn=Rotation.from_matrix(camera.rotation @ tagged.rotation.T)
@@ -266,8 +270,8 @@ class FlightAligner:
             .tolist(),
             sigma_m=round(max(sigma_m, 0.01), 3),
             sigma_deg=TIED_SIGMA_DEG if self._tied_to[n] else tagged.sigma_deg,
-            tree_sure=tree_sure,
-            row_sure=row_sure,
+            tree_confidence=tree_confidence,
+            row_confidence=row_confidence,
             tied_to=int(self._tied_to[n]),
         )
 

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from ripemap_atlas.alignment.shifts import Shifts, as_chances
-from ripemap_atlas.arrays import Floats
-from ripemap_atlas.matching import Matches, match_points
-from ripemap_atlas.orchard import Orchard
+from ripemap_atlas.alignment.shift_scores import Shifts, as_chances
+from ripemap_atlas.geometry.arrays import Floats
+from ripemap_atlas.orchard.map_matching import Matches, match_points
+from ripemap_atlas.orchard.trees import Orchard
 
 REACH_M, SHIFT_SIGMA_M = 10.0, 3.0
 TILE_M, MOST_TILES = 48.0, 12
@@ -32,7 +32,7 @@ def match_shifted(orchard: Orchard, points: Floats) -> tuple[Matches, Floats]:
     fit *= MOST_WORTH / max(MOST_WORTH, sum(worth for _, worth in tiles))
     chances = as_chances(shifts.softened(fit), shifts.bell(SHIFT_SIGMA_M))
     shift = shifts.peak(chances)
-    sure = shifts.sureness(chances, shift, known[0])
+    sure = shifts.confidence_at(chances, shift, known[0])
     distances = orchard.index.query(known[:: 1 + len(known) // SAMPLE_POINTS] + shift)[0]
     sigma_m = float(np.clip(np.median(distances) / MEDIAN_SIGMAS, 0.6 * spread_m, 2 * spread_m))
     found = match_points(orchard, points + shift, sigma_m)

@@ -6,10 +6,13 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from ripemap_atlas.picklist import natural_order
+from ripemap_atlas.derive.orchards import load_varieties
+from ripemap_atlas.derive.seasons import current_season
+from ripemap_atlas.harvest.picklist import natural_order
+from ripemap_atlas.harvest.status import COLOUR_CANNOT_TELL
 from ripemap_atlas.store import field_records, flights, maps, pending, shortfalls, surveys
 from ripemap_atlas.store.base import Row, Store
-from ripemap_schemas.words import counted
+from ripemap_common.words import counted
 
 MOST_LISTED = 6
 MOST_VARIETIES_LISTED = 10
@@ -78,7 +81,7 @@ def survey_report(atlas: Store, orchard: str, survey: str | None = None) -> Surv
 
 def season_notice(atlas: Store, orchard: str, today: date) -> str | None:
     """Say so if the latest season that was flown is over, since its answers are out of date."""
-    season = surveys.current_season(atlas, orchard)
+    season = current_season(atlas, orchard)
     if season is None or today < season.first_day or season.has(today):
         return None
     return f"This is the {season} season, which is over. Nothing has been flown since."
@@ -90,11 +93,11 @@ def _failure_advice(atlas: Store, orchard: str) -> Iterator[str]:
             f"Not yet in these figures: {counted(waiting, 'photo')}. A running stream will add "
             "them, or else `ripemap align`."
         )
-    for flight in flights.flight_rows(atlas, orchard=orchard):
+    for flight in flights.flights_where(atlas, orchard=orchard):
         if flight.alignment_failure:
             yield (
-                f"The flight {flight.flight} could not be aligned, and is placed by its tags alone "
-                f"({flight.alignment_failure}). `ripemap align` tries again."
+                f"The flight {flight.key.flight} could not be aligned, and is placed by its tags "
+                f"alone ({flight.alignment_failure}). `ripemap align` tries again."
             )
     for reason, count, example in shortfalls.placing_failures(atlas, orchard)[:MOST_LISTED]:
         yield (
@@ -153,7 +156,7 @@ def _places(rows: Sequence[Row]) -> str:
 
 
 def _season_advice(atlas: Store, orchard: str, survey: str, day: date | None) -> Iterator[str]:
-    season = surveys.current_season(atlas, orchard)
+    season = current_season(atlas, orchard)
     if season and day and not season.has(day):
         when = "before" if day < season.first_day else "after"
         yield (
@@ -163,12 +166,12 @@ def _season_advice(atlas: Store, orchard: str, survey: str, day: date | None) ->
 
 
 def _tree_advice(atlas: Store, orchard: str) -> Iterator[str]:
-    if green := shortfalls.green_count(atlas, orchard):
+    if green := shortfalls.trees_with_note(atlas, orchard, COLOUR_CANNOT_TELL):
         yield (
             f"Colour cannot tell when green varieties are ready: {green:,} such trees are "
             "counted but unclear."
         )
-    rules = maps.load_varieties(atlas, orchard)
+    rules = load_varieties(atlas, orchard)
     unknown = [name for name in maps.variety_names(atlas, orchard) if not rules.knows(name)]
     for is_doubtful, what in (
         (False, "Judged as bicolour, since Ripemap does not know these varieties"),

@@ -8,18 +8,24 @@ from itertools import compress
 import numpy as np
 
 from ripemap_atlas.alignment.flight import FlightAligner, Pin
-from ripemap_atlas.alignment.headings import FAR_OUT
-from ripemap_atlas.alignment.ties import tie_points
-from ripemap_atlas.arrays import Floats
-from ripemap_atlas.frame import LocalFrame
-from ripemap_atlas.orchard import NEAR_M, Orchard
-from ripemap_atlas.placing import StoredPhoto, depths_of, fruit_in_the_open, fruit_of, setting_of
-from ripemap_atlas.records import FlightKey
+from ripemap_atlas.alignment.tie_points import tie_points
+from ripemap_atlas.alignment.yaw_errors import FAR_OUT
+from ripemap_atlas.counting.georeferencing import (
+    counted_prediction,
+    depths_of,
+    fruit_in_the_open,
+    fruit_of,
+)
+from ripemap_atlas.geometry.arrays import Floats
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.orchard.site import site_of
+from ripemap_atlas.orchard.trees import NEAR_M, Orchard
+from ripemap_atlas.records import FlightKey, StoredPhoto
 from ripemap_atlas.store import alignments, flights
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.photos import load_photo, photos_of_flight, shrunk_count
 from ripemap_atlas.store.surveys import survey_names
-from ripemap_schemas.cores import in_parallel
+from ripemap_common.cores import in_parallel
 
 PAIRS_AT_ONCE = 256
 
@@ -31,7 +37,7 @@ def align_flight(
     with atlas.reading():
         shrunk, pinned = shrunk_count(atlas, key), alignments.all_pins(atlas)
         fids = photos_of_flight(atlas, key, latest)
-        photos = [load_photo(atlas, fid, with_findings=False) for fid in fids]
+        photos = [load_photo(atlas, fid, with_predictions=False) for fid in fids]
     if not photos:
         return
     places = np.concatenate([photo.lon_lat for photo in photos])
@@ -43,22 +49,22 @@ def align_flight(
     if not photos:
         return
     on_map = (p for p in photos if orchard and orchard.is_near(p.lon_lat))
-    setting = setting_of(next(on_map, photos[distances.argmin()]), orchard)
-    aimed = [(photo, camera) for photo in photos if (camera := setting.camera(photo.tags))]
+    site = site_of(next(on_map, photos[distances.argmin()]), orchard)
+    aimed = [(photo, camera) for photo in photos if (camera := site.camera(photo.tags))]
     if not aimed:
         return
     photos, cameras = [photo for photo, _ in aimed], [camera for _, camera in aimed]
     ties = _TieCache(atlas, photos)
     pins = [
-        Pin(n, (pin.x, pin.y), setting.frame.to_metres(np.array([[pin.lon, pin.lat]]))[0])
+        Pin(n, (pin.x, pin.y), site.frame.to_metres(np.array([[pin.lon, pin.lat]]))[0])
         for n, photo in enumerate(photos)
         if (pin := pinned.get(photo.fid))
     ]
 
     def fruit(n: int) -> Floats:
-        return fruit_of(load_photo(atlas, photos[n].fid).counted)
+        return fruit_of(counted_prediction(load_photo(atlas, photos[n].fid)))
 
-    aligned = FlightAligner(cameras, ties.between, fruit, setting.orchard, pins).align()
+    aligned = FlightAligner(cameras, ties.between, fruit, site.orchard, pins).align()
     with atlas.writing():
         atlas.lock(f"orchard {key.orchard}")
         # Ties of features that were replaced meanwhile must not be kept.
@@ -107,15 +113,17 @@ def fruit_by_flight(atlas: Store, orchard: str) -> list[Floats]:
     """Give (lon, lat) rows for each flight of the latest survey, at measured depths if it can."""
     found = []
     for survey in survey_names(atlas, orchard)[-1:]:
-        for flight in flights.flight_rows(atlas, orchard=orchard, survey=survey):
+        for flight in flights.flights_where(atlas, orchard=orchard, survey=survey):
             measured, guessed = [np.empty((0, 2))], [np.empty((0, 2))]
-            for fid in photos_of_flight(atlas, flights.key_of(flight)):
+            for fid in photos_of_flight(atlas, flight.key):
                 photo = load_photo(atlas, fid)
-                setting = setting_of(photo, None)
-                if camera := setting.camera(photo.tags, photo.correction):
-                    points = fruit_in_the_open(photo, photo.counted, camera)
-                    lon_lat = setting.frame.to_degrees(points)
-                    measured.append(lon_lat[np.isfinite(depths_of(photo, photo.counted))])
+                site = site_of(photo, None)
+                if camera := site.camera(photo.tags, photo.correction):
+                    points = fruit_in_the_open(photo, counted_prediction(photo), camera)
+                    lon_lat = site.frame.to_degrees(points)
+                    measured.append(
+                        lon_lat[np.isfinite(depths_of(photo, counted_prediction(photo)))]
+                    )
                     guessed.append(lon_lat[np.isfinite(lon_lat[:, 0])])
             sure, every = np.concatenate(measured), np.concatenate(guessed)
             found.append(sure if len(sure) > 0.1 * len(every) else every)
@@ -125,10 +133,10 @@ def fruit_by_flight(atlas: Store, orchard: str) -> list[Floats]:
 def flight_reports(atlas: Store, orchard: str) -> list[dict]:
     """Say for each flight what alignment did to it."""
     reports = []
-    for flight in flights.flight_rows(atlas, orchard=orchard):
-        rows = alignments.corrections_of(atlas, key := flights.key_of(flight))
+    for flight in flights.flights_where(atlas, orchard=orchard):
+        rows = alignments.corrections_of(atlas, key := flight.key)
         corrections = [json.loads(row.correction) for row in rows]
-        sure = [c["tree_sure"] for c in corrections if c["tree_sure"] is not None]
+        sure = [c["tree_confidence"] for c in corrections if c["tree_confidence"] is not None]
         reports.append(
             {
                 **key._asdict(),

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from ripemap_atlas import count_checks
-from ripemap_atlas.calibration import BlockCrop, block_crops
-from ripemap_atlas.count_checks import LeftOut
+from ripemap_atlas.derive.seasons import current_season
+from ripemap_atlas.harvest import count_checks
+from ripemap_atlas.harvest.calibration import BlockCrop, block_crops
+from ripemap_atlas.harvest.count_checks import LeftOut
+from ripemap_atlas.harvest.seasons import Season, last_seen_on, season_of
 from ripemap_atlas.records import Sample, Tree
-from ripemap_atlas.seasons import Season, last_seen_on, season_of
 from ripemap_atlas.store import field_records, surveys
 from ripemap_atlas.store.base import Store
 
@@ -24,7 +25,7 @@ def estimate_crops(atlas: Store, orchard: str, survey: str | None, bin_kg: float
     with atlas.reading():
         shown = surveys.surveyed_trees(atlas, orchard, survey)
         by_id, flown = {tree.tree_id: tree for tree in shown}, last_seen_on(shown)
-        season = _season_holding(flown, surveys.current_season(atlas, orchard))
+        season = _season_holding(flown, current_season(atlas, orchard))
         samples = [
             sample
             for sample in field_records.load_samples(atlas, orchard)

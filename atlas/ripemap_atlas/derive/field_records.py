@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from ripemap_atlas import count_checks
-from ripemap_atlas.calibration import latest_holds
-from ripemap_atlas.picklist import block_name
+from ripemap_atlas.derive.orchards import load_varieties
+from ripemap_atlas.derive.seasons import current_season, refresh_orchard
+from ripemap_atlas.harvest import count_checks
+from ripemap_atlas.harvest.calibration import latest_holds
+from ripemap_atlas.harvest.picklist import block_name
+from ripemap_atlas.harvest.seasons import last_seen_on
 from ripemap_atlas.records import Hold, Sample, Tree
-from ripemap_atlas.seasons import last_seen_on
-from ripemap_atlas.store import field_records, maps, surveys, trees
+from ripemap_atlas.store import field_records, surveys
 from ripemap_atlas.store.base import Store
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 MEASURES = ("counted", "weight_g", "starch", "firmness_kg")
 # Past this, and past today, a date is mistyped. It would outrank every later reading.
@@ -107,7 +109,7 @@ def _date_notices(
             f"its undated lines are taken to be of {assumed}. If they are not, fill in the column "
             "date, or add --date."
         )
-    season = surveys.current_season(atlas, orchard)
+    season = current_season(atlas, orchard)
     if season and survey is None and any(s.day and s.day < season.first_day for s in new):
         yield f"what is dated before the {season} season is kept, but no longer applies."
 
@@ -142,7 +144,7 @@ def _likeliest_day(
         # Readings that come later are taken to be newer, so that they can lift a hold.
         recorded = [sample.day for sample in field_records.load_samples(atlas, orchard)]
         return max(filter(None, (last_seen, *recorded)), default=None)
-    season = surveys.current_season(atlas, orchard)
+    season = current_season(atlas, orchard)
     if survey is not None or season is None:
         return last_seen
     counts = field_records.tree_counts(atlas, orchard, {sample.tree_id for sample in undated})
@@ -189,6 +191,6 @@ def update_holds(atlas: Store, orchard: str, shown: Sequence[Tree] | None = None
     shown = shown or (surveys.surveyed_trees(atlas, orchard, None) if samples else [])
     by_id = {tree.tree_id: tree for tree in shown}
     on_map = [sample for sample in samples if sample.tree_id in by_id]
-    holds = latest_holds(on_map, by_id, maps.load_varieties(atlas, orchard))
+    holds = latest_holds(on_map, by_id, load_varieties(atlas, orchard))
     field_records.replace_holds(atlas, orchard, holds)
-    trees.refresh_orchard(atlas, orchard)
+    refresh_orchard(atlas, orchard)

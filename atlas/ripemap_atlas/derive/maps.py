@@ -6,13 +6,14 @@ import warnings
 import pandas as pd
 
 from ripemap_atlas.derive.field_records import update_holds
-from ripemap_atlas.map_changes import MapChanges, compare_maps, is_same_place
-from ripemap_atlas.orchard import MAP_COLUMNS
-from ripemap_atlas.store import field_records, maps, photos, surveys, trees
+from ripemap_atlas.derive.seasons import refresh_orchard
+from ripemap_atlas.orchard.map_changes import MapChanges, compare_maps, is_same_place
+from ripemap_atlas.orchard.varieties import Varieties
+from ripemap_atlas.records import MAP_COLUMNS
+from ripemap_atlas.store import field_records, maps, photos, surveys
 from ripemap_atlas.store.base import Store
-from ripemap_atlas.varieties import Varieties
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.words import counted
+from ripemap_common.errors import RipemapError
+from ripemap_common.words import counted
 
 # A drone flies within this distance of the trees that it photographs.
 FLOWN_OVER_M = 30.0
@@ -72,7 +73,7 @@ def _mends_wrong_map(atlas: Store, orchard: str, table: pd.DataFrame) -> bool:
 def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> None:
     with atlas.writing():
         atlas.lock(f"orchard {orchard}")
-        if maps.save_varieties(atlas, orchard, varieties):
+        if maps.save_rules(atlas, orchard, varieties.model_dump_json()):
             update_holds(atlas, orchard)
 
 
@@ -80,4 +81,4 @@ def save_season_month(atlas: Store, orchard: str, month: int) -> None:
     with atlas.writing():
         atlas.lock(f"orchard {orchard}")
         surveys.save_season_month(atlas, orchard, month)
-        trees.refresh_orchard(atlas, orchard)
+        refresh_orchard(atlas, orchard)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ripemap_atlas.camera import missing_for_camera
-from ripemap_atlas.frame import LocalFrame
-from ripemap_atlas.locating import locate
+from ripemap_atlas.geometry.camera import missing_for_camera
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.orchard.ground_points import locate
 from ripemap_atlas.store import alignments, maps, photos
 from ripemap_atlas.store.base import Store
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.evidence import photo_id_of
+from ripemap_common.errors import BadPhotoError, RipemapError
+from ripemap_schemas.examined import photo_id_of
 
 FURTHEST_PIN_M = 20
 
@@ -28,7 +28,7 @@ def add_pin(
 
     A photo has one pin, so a second corrects the first.
     """
-    photo = photos.load_photo(atlas, photo_called(atlas, name, orchard), with_findings=False)
+    photo = photos.load_photo(atlas, photo_called(atlas, name, orchard), with_predictions=False)
     if isinstance(target, str):
         if (place := maps.place_of_tree(atlas, orchard, target)) is None:
             raise RipemapError(f"the map has no tree {target!r}")

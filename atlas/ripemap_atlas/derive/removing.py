@@ -5,14 +5,17 @@ from functools import partial
 from typing import NamedTuple
 
 from ripemap_atlas.derive.figures import update_figures
+from ripemap_atlas.derive.flights import regroup
+from ripemap_atlas.derive.orchards import load_varieties
 from ripemap_atlas.derive.pins import photo_called
+from ripemap_atlas.derive.seasons import refresh_orchard
 from ripemap_atlas.records import FlightKey
-from ripemap_atlas.store import flights, maps, removal, surveys, trees
+from ripemap_atlas.store import flights, removal, surveys
 from ripemap_atlas.store.answers import Touched
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.removal import PhotoKey
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.words import counted
+from ripemap_common.errors import RipemapError
+from ripemap_common.words import counted
 
 MOST_NAMED = 20
 
@@ -93,7 +96,7 @@ def _of_photos(atlas: Store, chosen: Selection, photos: list[PhotoKey]) -> Remov
         raise RipemapError(f"{atlas.address}: {name} is not of that flight or survey")
     if not photos:
         scope = {"orchard": chosen.orchard} if chosen.orchard else {}
-        known = {getattr(row, kind) for row in flights.flight_rows(atlas, **scope)}
+        known = {getattr(each.key, kind) for each in flights.flights_where(atlas, **scope)}
         raise _not_there(atlas, kind, name, sorted(known))
     for field, option in (("orchard", "--orchard-name"), ("survey", "--survey")):
         if len(found := sorted({getattr(photo.flight, field) for photo in photos})) > 1:
@@ -128,16 +131,16 @@ def remove(atlas: Store, chosen: Selection, plan: Removal) -> None:
             raise RipemapError(f"{atlas.address}: has changed meanwhile, so nothing was removed")
         for photo in plan.photos:
             if plan.model:
-                removal.delete_finding(atlas, photo.fid, plan.model)
+                removal.delete_prediction(atlas, photo.fid, plan.model)
             else:
                 removal.delete_photo(atlas, photo.fid, touched)
         if plan.whole_orchard:
             removal.delete_orchard(atlas, *plan.orchards)
             return
         for key in sorted({photo.flight for photo in plan.photos}):
-            for remaining in [key] if plan.model else flights.regroup(atlas, key):
+            for remaining in [key] if plan.model else regroup(atlas, key):
                 flights.unsettle_flight(atlas, remaining)
-        update_figures(atlas, touched, partial(maps.load_varieties, atlas))
+        update_figures(atlas, touched, partial(load_varieties, atlas))
         for orchard in plan.orchards:
             removal.delete_orphaned_picks(atlas, orchard)
-            trees.refresh_orchard(atlas, orchard)
+            refresh_orchard(atlas, orchard)

@@ -3,12 +3,8 @@
 import re
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ripemap_schemas.errors import RipemapError
-
-if TYPE_CHECKING:
-    from ripemap_atlas.store.base import Store
+from ripemap_common.errors import RipemapError
 
 
 class Address:
@@ -29,9 +25,3 @@ class Address:
     def workspace(self) -> Path | None:
         """The folder beside a file, for its writer's lock, the broker's data and the logs."""
         return self.file and self.file.resolve().with_name(f"{self.file.resolve().name}.ripemap")
-
-    def open(self, write: bool = False) -> "Store":
-        """With `write`, a missing atlas is created; without, that raises `NoAtlasError`."""
-        from ripemap_atlas.store.opening import open_atlas
-
-        return open_atlas(self, write)

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
-from ripemap_atlas.camera import Correction
-from ripemap_atlas.records import FlightKey
+from ripemap_atlas.records import Correction, FlightKey
 from ripemap_atlas.store import pending
 from ripemap_atlas.store.base import Row, Store
 from ripemap_atlas.store.photos import in_flight

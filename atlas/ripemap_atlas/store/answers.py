@@ -1,14 +1,13 @@
 """Write what was derived from each photo: its footprint, detections and views."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 import sqlalchemy as sa
 
-from ripemap_atlas.placing import Placement
-from ripemap_atlas.records import CellView
+from ripemap_atlas.records import CellFigures, CellView, GeoreferencedPhoto, Place
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import (
     DETECTIONS_PER_PHOTO,
@@ -16,13 +15,11 @@ from ripemap_atlas.store.tables import (
     cells,
     detection_extents,
     detections,
+    georeferencing_failures,
     photos,
     tree_views,
-    unplaced,
 )
 
-Place = tuple[str, str, str]
-"""Orchard, survey, and the id of a tree or cell."""
 CLEAR_DETECTIONS = detections.delete().where(
     detections.c.fid >= sa.bindparam("first"), detections.c.fid < sa.bindparam("end")
 )
@@ -46,28 +43,28 @@ def clear_placement(atlas: Store, fid: int, touched: Touched) -> None:
     first = fid * DETECTIONS_PER_PHOTO
     atlas.execute(CLEAR_DETECTIONS, first=first, end=first + DETECTIONS_PER_PHOTO)
     atlas.delete(detection_extents, id=fid)
-    atlas.delete(unplaced, photo=fid)
+    atlas.delete(georeferencing_failures, photo=fid)
     touched.trees.update(map(tuple, atlas.rows(CLEAR_TREE_VIEWS, fid=fid)))
     touched.cells.update(map(tuple, atlas.rows(CLEAR_CELL_VIEWS, fid=fid)))
 
 
-def save_placement(atlas: Store, placement: Placement, touched: Touched) -> None:
+def save_placement(atlas: Store, georeferenced: GeoreferencedPhoto, touched: Touched) -> None:
     """Replace what was derived from a photo, and add what it shows or showed to `touched`."""
-    photo = placement.photo
+    photo = georeferenced.photo
     clear_placement(atlas, photo.fid, touched)
     shifted_m, turned_deg = photo.correction.moved() if photo.correction else (None, None)
     atlas.update(
         photos,
         {"fid": photo.fid},
-        geom=atlas.geometry(placement.footprint),
-        sigma_m=placement.sigma_m,
+        geom=atlas.geometry(georeferenced.footprint),
+        sigma_m=georeferenced.sigma_m,
         shifted_m=shifted_m,
         turned_deg=turned_deg,
     )
-    _add_detections(atlas, placement)
+    _add_detections(atlas, georeferenced)
     for table, key, views, places in (
-        (tree_views, "tree_id", placement.tree_views, touched.trees),
-        (cell_views, "cell", placement.cell_views, touched.cells),
+        (tree_views, "tree_id", georeferenced.tree_views, touched.trees),
+        (cell_views, "cell", georeferenced.cell_views, touched.cells),
     ):
         places.update((photo.orchard, photo.survey, name) for name in views.get(key, []))
         atlas.insert(table, views, photo=photo.fid, orchard=photo.orchard, survey=photo.survey)
@@ -77,13 +74,13 @@ def save_failure(atlas: Store, fid: int, reason: str, touched: Touched) -> None:
     """Record why a photo could not be placed, in place of what was derived from it."""
     clear_placement(atlas, fid, touched)
     atlas.update(photos, {"fid": fid}, geom=None, sigma_m=None, shifted_m=None, turned_deg=None)
-    atlas.add(unplaced, photo=fid, reason=reason)
+    atlas.add(georeferencing_failures, photo=fid, reason=reason)
 
 
-def _add_detections(atlas: Store, placement: Placement) -> None:
-    fid = placement.photo.fid * DETECTIONS_PER_PHOTO
+def _add_detections(atlas: Store, georeferenced: GeoreferencedPhoto) -> None:
+    fid = georeferenced.photo.fid * DETECTIONS_PER_PHOTO
     places = []
-    for rows in placement.detections:
+    for rows in georeferenced.detections:
         columns = dict(rows)
         places.append(lon_lat := np.reshape(columns.pop("lon_lat"), (-1, 2)))
         points = atlas.points(lon_lat)
@@ -93,13 +90,13 @@ def _add_detections(atlas: Store, placement: Placement) -> None:
             "geom": points,
             "fid": list(range(fid, fid + len(points))),
         }
-        atlas.insert(detections, columns, photo_id=placement.photo.photo_id)
+        atlas.insert(detections, columns, photo_id=georeferenced.photo.photo_id)
         fid += len(points)
     known = np.concatenate(places)
     if len(known := known[np.isfinite(known[:, 0])]):
         (minx, miny), (maxx, maxy) = known.min(axis=0).tolist(), known.max(axis=0).tolist()
         extent = {"minx": [minx], "maxx": [maxx], "miny": [miny], "maxy": [maxy]}
-        atlas.insert(detection_extents, extent, id=placement.photo.fid)
+        atlas.insert(detection_extents, extent, id=georeferenced.photo.fid)
 
 
 def views_of_cell(atlas: Store, place: Place) -> list[CellView]:
@@ -107,9 +104,9 @@ def views_of_cell(atlas: Store, place: Place) -> list[CellView]:
     return [CellView(row.share, row.label, row.fruit, row.ripe) for row in rows]
 
 
-def save_cell(atlas: Store, place: Place, outline: shapely.Polygon, **figures: Any) -> None:
+def save_cell(atlas: Store, place: Place, outline: shapely.Polygon, figures: CellFigures) -> None:
     key = _cell_key(place)
-    atlas.upsert(cells, list(key), **key, geom=atlas.geometry(outline), **figures)
+    atlas.upsert(cells, list(key), **key, geom=atlas.geometry(outline), **figures._asdict())
 
 
 def delete_cell(atlas: Store, place: Place) -> None:

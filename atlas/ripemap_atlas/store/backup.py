@@ -5,28 +5,19 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from ripemap_atlas.store import activity, tables
-from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.geopackage import GeoPackage, check_name, log_of
 from ripemap_atlas.store.layers import geometry_of
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import replacing
+from ripemap_common.errors import RipemapError
+from ripemap_common.files import replacing
 
 # Few enough for rows that hold a preview or a photo's features.
 ROWS_AT_ONCE = 1000
 
 
-def back_up(address: Address, out: Path) -> None:
-    """Write the atlas as it is at one moment, even while a stream adds to it.
-
-    A file of an earlier format is copied as it is, so that its release still opens both.
-    """
+def back_up(atlas: Store, out: Path) -> None:
+    """Write the atlas as it is at one moment, even while a stream adds to it."""
     check_name(out)
-    with GeoPackage(address.file) if address.file else address.open() as atlas:
-        _write_copy(atlas, out)
-
-
-def _write_copy(atlas: Store, out: Path) -> None:
     if log_of(out).exists():
         # SQLite would play that log into the new file.
         raise RipemapError(f"{out}: is in use, or {log_of(out).name} was left; choose another name")

@@ -12,7 +12,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from ripemap_atlas.store.address import Address
-from ripemap_schemas.errors import NotFoundError, RipemapError
+from ripemap_common.errors import NotFoundError, RipemapError
 
 if TYPE_CHECKING:
     import shapely

@@ -12,13 +12,13 @@ from ripemap_atlas.store.history import tree_history
 from ripemap_atlas.store.tables import (
     DETECTIONS_PER_PHOTO,
     detections,
-    findings,
     photos,
+    predictions,
     previews,
     tree_views,
     trees,
 )
-from ripemap_schemas.errors import NotFoundError
+from ripemap_common.errors import NotFoundError
 
 PHOTOS_OF_A_TREE = 4
 MOST_FOUND = 200
@@ -81,10 +81,10 @@ def photo_details(atlas: Store, photo_id: str) -> dict[str, Any]:
     found = atlas.dicts(query.where(photos.c.photo_id == photo_id))
     if not found:
         raise NotFoundError(f"no photo {photo_id!r}")
-    own = sorted(atlas.find(findings, photo=found[0].pop("fid")), key=lambda each: each.model)
+    own = sorted(atlas.find(predictions, photo=found[0].pop("fid")), key=lambda each: each.model)
     return found[0] | {
-        "labels": [label for finding in own for label in json.loads(finding.labels)],
-        "flaw": next((finding.flaw for finding in own if finding.flaw), None),
+        "labels": [label for prediction in own for label in json.loads(prediction.labels)],
+        "flaw": next((prediction.flaw for prediction in own if prediction.flaw), None),
     }
 
 
@@ -101,9 +101,9 @@ def photos_labelled(atlas: Store, orchard: str, text: str) -> list[dict[str, Any
     best: dict[int, tuple[float, str]] = {}
     wanted = text.casefold()
     for fid, labels in atlas.rows(
-        select(findings.c.photo, findings.c.labels)
-        .join(photos, photos.c.fid == findings.c.photo)
-        .where(photos.c.orchard == orchard, findings.c.labels != "[]")
+        select(predictions.c.photo, predictions.c.labels)
+        .join(photos, photos.c.fid == predictions.c.photo)
+        .where(photos.c.orchard == orchard, predictions.c.labels != "[]")
     ):
         for label in json.loads(labels):
             if wanted in label["label"].casefold():

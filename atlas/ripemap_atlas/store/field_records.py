@@ -1,63 +1,34 @@
 """What people record in the orchard: picks, counts and readings, and the holds that follow."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import date
 
 import sqlalchemy as sa
 from sqlalchemy import select
 
-from ripemap_atlas.records import Hold, Sample, TreeCount
-from ripemap_atlas.seasons import day_of
-from ripemap_atlas.store import trees as tree_layer
+from ripemap_atlas.records import Hold, Pick, Sample, TreeCount, day_of
 from ripemap_atlas.store.base import Store, in_chunks
-from ripemap_atlas.store.tables import holds, picked, samples, tree_surveys, trees
-from ripemap_schemas.errors import NotFoundError
-
-# A mark that is made longer after a flight belongs to a replay, not to that harvest.
-LATEST_UPLOAD_DAYS = 21
+from ripemap_atlas.store.tables import holds, picked, samples, tree_surveys
 
 
-def mark_picked(
-    atlas: Store, orchard: str, survey: str | None, tree_ids: Sequence[str], day: date | None
-) -> None:
-    """Mark trees as picked on a day or, if `day` is None, take their marks away.
-
-    A mark belongs to a survey, by default the one in which the tree was last seen.
-    """
-    with atlas.writing():
-        atlas.lock(f"orchard {orchard}")
-        last_seen = {
-            tree.tree_id: tree.survey
-            for chunk in in_chunks(tree_ids)
-            for tree in atlas.rows(
-                select(trees.c.tree_id, trees.c.survey).where(
-                    trees.c.orchard == orchard, trees.c.tree_id.in_(chunk)
-                )
-            )
-        }
-        if unknown := [tree_id for tree_id in tree_ids if tree_id not in last_seen]:
-            raise NotFoundError(f"trees: the map has no tree {unknown[0]!r}")
-        for tree_id, last_survey in last_seen.items():
-            key = {"orchard": orchard, "tree_id": tree_id, "survey": survey or last_survey}
-            if day is None:
-                # `carry_picks` may have copied it to other surveys, or from one.
-                for mark in atlas.find(picked, **key):
-                    atlas.delete(picked, orchard=orchard, tree_id=tree_id, day=mark.day)
-                atlas.delete(picked, **key)
-            elif key["survey"]:
-                atlas.add(picked, **key, day=day)
-        tree_layer.refresh_trees(atlas, orchard, tree_ids)
+def picks_of(atlas: Store, orchard: str, tree_ids: Iterable[str]) -> list[Pick]:
+    query = select(*picked.c[*Pick._fields]).filter_by(orchard=orchard)
+    return [
+        Pick(*row)
+        for chunk in in_chunks(tree_ids)
+        for row in atlas.rows(query.where(picked.c.tree_id.in_(chunk)))
+    ]
 
 
-def carry_picks(atlas: Store, orchard: str, survey: str, seen_on: Mapping[str, date]) -> None:
-    """Copy to a survey the marks that were made soon after it, on the days `seen_on` by tree.
+def add_picks(atlas: Store, orchard: str, picks: Iterable[Pick]) -> None:
+    """Add marks. One that a tree has already for that survey stays as it is."""
+    for pick in picks:
+        atlas.add(picked, orchard=orchard, **pick._asdict())
 
-    Its photos reached the atlas late, and show fruit that has been picked since.
-    """
-    marks = picked.select().where(picked.c.orchard == orchard, picked.c.tree_id.in_(seen_on))
-    for mark in atlas.rows(marks.where(picked.c.day.is_not(None), picked.c.survey != survey)):
-        if 0 < (mark.day - seen_on[mark.tree_id]).days <= LATEST_UPLOAD_DAYS:
-            atlas.add(picked, **mark._asdict() | {"survey": survey})
+
+def delete_picks(atlas: Store, orchard: str, picks: Iterable[Pick]) -> None:
+    for pick in picks:
+        atlas.delete(picked, orchard=orchard, tree_id=pick.tree_id, survey=pick.survey)
 
 
 def pick_days(atlas: Store, orchard: str) -> list[tuple[str, date]]:
@@ -94,7 +65,7 @@ def tree_counts(atlas: Store, orchard: str, tree_ids: Iterable[str]) -> list[Tre
 
 
 def replace_holds(atlas: Store, orchard: str, latest: Iterable[Hold]) -> None:
-    """Store what each block's latest readings say. `trees.refresh_orchard` puts that in force."""
+    """Store what each block's latest readings say. `put_holds_in_force` must follow."""
     atlas.delete(holds, orchard=orchard, from_samples=1)
     for hold in latest:
         of_block = (holds.c.orchard == orchard) & holds.c.block.is_not_distinct_from(hold.block)
@@ -102,6 +73,13 @@ def replace_holds(atlas: Store, orchard: str, latest: Iterable[Hold]) -> None:
         atlas.execute(holds.delete().where(of_block, is_older))
         if not atlas.count(holds, of_block):
             atlas.add(holds, orchard=orchard, from_samples=1, **hold._asdict())
+
+
+def put_holds_in_force(atlas: Store, orchard: str, first_day: date | None, from_s: float) -> None:
+    """Let the holds from before a day lapse, and the rest apply to trees seen from a time on."""
+    lapsed = holds.c.day < first_day if first_day else sa.false()
+    start = sa.case((lapsed, sa.null()), else_=from_s)
+    atlas.execute(holds.update().where(holds.c.orchard == orchard).values(from_s=start))
 
 
 def holds_in_force(atlas: Store, orchard: str) -> list[Hold]:

@@ -16,7 +16,7 @@ from ripemap_atlas.store import schema, tables
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import Box, NoAtlasError, Store
 from ripemap_atlas.store.geopackage_format import HEADER, register_functions, register_layers
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 BUSY_TIMEOUT_S = 600
 PRAGMAS = (
@@ -97,6 +97,9 @@ class GeoPackage(Store):
             self.connection.exec_driver_sql(
                 f"CREATE VIRTUAL TABLE detection_extents USING rtree(id, {', '.join(BOUNDS)})"
             )
+
+    def forbid_writing(self) -> None:
+        self.connection.exec_driver_sql("PRAGMA query_only = ON")
 
     def copy_to(self, out: Path) -> None:
         """Write the whole atlas, as it is at this moment, to a new file."""

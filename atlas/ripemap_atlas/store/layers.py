@@ -15,8 +15,9 @@ from ripemap_atlas.store.tables import (
     detections,
     photos,
 )
-from ripemap_schemas.errors import NotFoundError
+from ripemap_common.errors import NotFoundError
 
+NAMES = tuple(LAYERS)
 HIDDEN = {"geom", "tags", "reject_key", "clock_s", "seen_s"}
 CLOCKS = {"photos": "clock_s", "trees": "seen_s"}
 

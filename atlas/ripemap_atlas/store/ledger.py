@@ -8,30 +8,30 @@ from sqlalchemy import func, select
 
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import ledger
-from ripemap_schemas.evidence import Arrival, Receipt
+from ripemap_schemas.examined import Receipt, ReceivedPhoto
 
 Outcome = Literal["stored", "duplicates", "rejected"]
 LAST_ENTRY = select(func.max(ledger.c.entry))
 
 
-def has_entry(atlas: Store, source: str, arrival: Arrival) -> bool:
-    place = {"source": source, "partition": arrival.partition, "offset": arrival.offset}
+def has_entry(atlas: Store, source: str, received: ReceivedPhoto) -> bool:
+    place = {"source": source, "partition": received.partition, "offset": received.offset}
     return bool(atlas.find(ledger, **place))
 
 
-def add_entry(atlas: Store, source: str, arrival: Arrival, outcome: Outcome) -> None:
+def add_entry(atlas: Store, source: str, received: ReceivedPhoto, outcome: Outcome) -> None:
     atlas.add(
         ledger,
         outcome=outcome,
         source=source,
-        partition=arrival.partition,
-        offset=arrival.offset,
-        run=arrival.evidence.envelope.run,
-        name=arrival.name,
-        reason=arrival.evidence.reason,
-        sent_at=arrival.sent_at,
+        partition=received.partition,
+        offset=received.offset,
+        run=received.examined.envelope.run,
+        name=received.name,
+        reason=received.examined.reason,
+        sent_at=received.sent_at,
         recorded_at=time.time(),
-        delay_s=arrival.sent_at and round(max(time.time() - arrival.sent_at, 0), 2),
+        delay_s=received.sent_at and round(max(time.time() - received.sent_at, 0), 2),
     )
 
 
@@ -58,3 +58,14 @@ def rejections(atlas: Store, after_entry: int, run: str | None) -> list[tuple[st
 
 def _of_run(after_entry: int, run: str | None) -> sa.ColumnElement:
     return (ledger.c.entry > after_entry) & (sa.true() if run is None else ledger.c.run == run)
+
+
+def sent_at(atlas: Store, source: str, partition: int, offset: int) -> float | None:
+    """Give the timestamp that Kafka had for a message when the atlas read it."""
+    entry = atlas.find_one(ledger, source=source, partition=partition, offset=offset)
+    return entry.sent_at if entry else None
+
+
+def forget_offsets(atlas: Store, source: str, partition: int) -> None:
+    """Keep a partition's entries in the receipt, but let its offsets stand for other messages."""
+    atlas.update(ledger, {"source": source, "partition": partition}, source=None)

@@ -3,11 +3,10 @@
 import pandas as pd
 from sqlalchemy import select
 
-from ripemap_atlas.orchard import MAP_COLUMNS, Orchard
+from ripemap_atlas.records import MAP_COLUMNS
 from ripemap_atlas.store import changes, flights, pending
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import orchards, photos, ripemap, tree_surveys, tree_views, trees
-from ripemap_atlas.varieties import Varieties, read_varieties
 
 
 def replace_map(atlas: Store, orchard: str, table: pd.DataFrame, digest: str) -> None:
@@ -28,19 +27,13 @@ def delete_trees(atlas: Store, orchard: str) -> None:
         atlas.delete(table, orchard=orchard)
 
 
-def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> bool:
+def save_rules(atlas: Store, orchard: str, text: str) -> bool:
     """Store an orchard's rules, and have its photos placed again. Returns whether they differ."""
-    text = varieties.model_dump_json()
     if text == edition(atlas, orchard)[1]:
         return False
     atlas.upsert(orchards, ["orchard"], orchard=orchard, varieties=text)
     pending.mark(atlas, photos.c.orchard == orchard)
     return True
-
-
-def load_varieties(atlas: Store, orchard: str) -> Varieties:
-    stored = edition(atlas, orchard)[1]
-    return Varieties.model_validate_json(stored) if stored else read_varieties()
 
 
 def edition(atlas: Store, orchard: str) -> tuple[str | None, str | None]:
@@ -59,11 +52,6 @@ def map_table(atlas: Store, orchard: str) -> pd.DataFrame:
     """Give an orchard's trees with the `MAP_COLUMNS`. It has no rows if there is no map."""
     query = select(*trees.c[*MAP_COLUMNS]).filter_by(orchard=orchard).order_by(trees.c.fid)
     return pd.DataFrame(map(tuple, atlas.execute(query)), columns=MAP_COLUMNS)
-
-
-def load_map(atlas: Store, orchard: str) -> Orchard | None:
-    table = map_table(atlas, orchard)
-    return Orchard(table) if len(table) else None
 
 
 def place_of_tree(atlas: Store, orchard: str, tree_id: str) -> tuple[float, float] | None:

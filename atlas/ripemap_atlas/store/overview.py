@@ -1,13 +1,13 @@
 """What an atlas holds, in a few figures."""
 
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import func, select
 
-from ripemap_atlas.status import STATUSES
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import cells, detections, pending, photos, rejects, ripemap, trees
+from ripemap_schemas.tree_update import Status
 
 
 def overview(atlas: Store) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def overview(atlas: Store) -> dict[str, Any]:
         return {
             **ledger.receipt(atlas).model_dump(),
             **{table.name: atlas.count(table) for table in (photos, detections, cells, pending)},
-            "trees": {status: counts[status] for status in STATUSES if status in counts},
+            "trees": {status: counts[status] for status in get_args(Status) if status in counts},
             "flights": atlas.dicts(by_flight.group_by(*flight).order_by(*flight)),
             "rejects": atlas.dicts(rejected.order_by(rejects.c.name)),
         }

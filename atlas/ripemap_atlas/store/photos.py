@@ -7,12 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy import func, select
 
-from ripemap_atlas.camera import Correction
-from ripemap_atlas.placing import StoredPhoto
-from ripemap_atlas.records import FlightKey
+from ripemap_atlas.records import Correction, FlightKey, StoredPhoto
 from ripemap_atlas.store.base import Row, Store
-from ripemap_atlas.store.tables import alignments, findings, photos
-from ripemap_schemas.evidence import Finding
+from ripemap_atlas.store.tables import alignments, photos, predictions
+from ripemap_schemas.examined import Prediction
 from ripemap_schemas.photo import PhotoTags
 
 PHOTO = (
@@ -32,23 +30,23 @@ def in_flight(key: FlightKey) -> sa.ColumnElement:
 
 def photo_rows(atlas: Store, fid: int) -> tuple[Row, Sequence[Row]]:
     """Read a photo's row and its findings' rows, for `parse_photo`."""
-    return atlas.rows(PHOTO, fid=fid)[0], atlas.find(findings, photo=fid)
+    return atlas.rows(PHOTO, fid=fid)[0], atlas.find(predictions, photo=fid)
 
 
 def parse_photo(row: Row, found: Sequence[Row] = ()) -> StoredPhoto:
     parsed: dict[str, Any] = {
         "tags": PhotoTags.model_validate_json(row.tags),
         "correction": row.correction and Correction.model_validate_json(row.correction),
-        "findings": [
-            Finding(**each._asdict() | {"labels": json.loads(each.labels)})
+        "predictions": [
+            Prediction(**each._asdict() | {"labels": json.loads(each.labels)})
             for each in sorted(found, key=lambda each: each.model)
         ],
     }
     return StoredPhoto(**row._asdict() | parsed)
 
 
-def load_photo(atlas: Store, fid: int, with_findings: bool = True) -> StoredPhoto:
-    if with_findings:
+def load_photo(atlas: Store, fid: int, with_predictions: bool = True) -> StoredPhoto:
+    if with_predictions:
         return parse_photo(*photo_rows(atlas, fid))
     return parse_photo(atlas.rows(PHOTO, fid=fid)[0])
 

@@ -16,7 +16,7 @@ from ripemap_atlas.store import schema, tables
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.base import Box, NoAtlasError, Store
 from ripemap_atlas.store.column_types import TEXT, WGS84, for_postgresql
-from ripemap_schemas.errors import RipemapError, UnreachableError
+from ripemap_common.errors import RipemapError, UnreachableError
 
 # A lost machine's locks then lapse within a minute.
 SESSION = """SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10;

@@ -10,10 +10,10 @@ from ripemap_atlas.records import FlightKey
 from ripemap_atlas.store import alignments, answers, maps, tables
 from ripemap_atlas.store.answers import Touched
 from ripemap_atlas.store.base import Row, Store, in_chunks
-from ripemap_atlas.store.tables import findings, flights, photos, picked, pins
+from ripemap_atlas.store.tables import flights, photos, picked, pins, predictions
 
 EVIDENCE_OF_A_PHOTO = (
-    findings,
+    predictions,
     tables.previews,
     tables.features,
     tables.photo_notes,
@@ -34,7 +34,7 @@ def photos_where(atlas: Store, **columns: str | int) -> list[PhotoKey]:
 
 
 def photos_examined_by(atlas: Store, model: str, **columns: str | int) -> list[PhotoKey]:
-    examined = photos.c.fid.in_(select(findings.c.photo).filter_by(model=model))
+    examined = photos.c.fid.in_(select(predictions.c.photo).filter_by(model=model))
     return _keys(atlas.rows(_KEYS.filter_by(**columns).where(examined)))
 
 
@@ -46,7 +46,7 @@ def _keys(rows: Sequence[Row]) -> list[PhotoKey]:
 
 
 def model_names(atlas: Store) -> list[str]:
-    return atlas.column(select(findings.c.model).distinct().order_by(findings.c.model))
+    return atlas.column(select(predictions.c.model).distinct().order_by(predictions.c.model))
 
 
 def pin_count(atlas: Store, fids: Sequence[int]) -> int:
@@ -67,8 +67,8 @@ def delete_photo(atlas: Store, fid: int, touched: Touched) -> None:
     atlas.delete(photos, fid=fid)
 
 
-def delete_finding(atlas: Store, fid: int, model: str) -> None:
-    atlas.delete(findings, photo=fid, model=model)
+def delete_prediction(atlas: Store, fid: int, model: str) -> None:
+    atlas.delete(predictions, photo=fid, model=model)
 
 
 def delete_orphaned_picks(atlas: Store, orchard: str) -> None:

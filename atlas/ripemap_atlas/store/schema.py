@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from ripemap_atlas.store import history, tables
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import FORMAT
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 STORED_FORMAT = sa.select(tables.ripemap.c.format)

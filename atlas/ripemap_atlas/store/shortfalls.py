@@ -6,19 +6,18 @@ from datetime import date
 import sqlalchemy as sa
 from sqlalchemy import func, select
 
-from ripemap_atlas.seasons import day_of
-from ripemap_atlas.status import COLOUR_CANNOT_TELL
+from ripemap_atlas.records import day_of
 from ripemap_atlas.store import surveys
 from ripemap_atlas.store.base import Row, Store, unindexed
 from ripemap_atlas.store.tables import (
     cell_views,
-    findings,
     flights,
+    georeferencing_failures,
     photo_notes,
     photos,
+    predictions,
     tree_surveys,
     trees,
-    unplaced,
 )
 
 PHOTO_COUNT = func.count(photos.c.fid.distinct()).label("photos")
@@ -53,14 +52,14 @@ def unaimed_count(atlas: Store, orchard: str, survey: str) -> int:
 
 def too_high(atlas: Store, orchard: str, survey: str) -> Row:
     """Count the photos in which fruit is too small, as `photos`, `fruit_px` and `highest_m`."""
-    found = findings.c
+    found = predictions.c
     return atlas.rows(
         select(
             PHOTO_COUNT,
             func.avg(found.fruit_px).label("fruit_px"),
             func.min(found.highest_m).label("highest_m"),
         )
-        .select_from(_photos_with(findings))
+        .select_from(_photos_with(predictions))
         .where(_of_survey(orchard, survey))
         .where(found.fruit.is_(None), found.flaw.is_(None), found.fruit_px.is_not(None))
     )[0]
@@ -68,7 +67,7 @@ def too_high(atlas: Store, orchard: str, survey: str) -> Row:
 
 def flaws(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
     """Give rows of a flaw, how many photos have it, and the name of one."""
-    return _photos_by(atlas, findings.c.flaw, _of_survey(orchard, survey))
+    return _photos_by(atlas, predictions.c.flaw, _of_survey(orchard, survey))
 
 
 def notes(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
@@ -78,7 +77,9 @@ def notes(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
 
 def placing_failures(atlas: Store, orchard: str) -> Sequence[Row]:
     """Give rows of why photos could not be placed, how many they are, and the name of one."""
-    return _photos_by(atlas, unplaced.c.reason, unindexed(photos.c.orchard) == orchard)
+    return _photos_by(
+        atlas, georeferencing_failures.c.reason, unindexed(photos.c.orchard) == orchard
+    )
 
 
 def _photos_by(atlas: Store, cause: sa.Column, which_photos: sa.ColumnElement) -> Sequence[Row]:
@@ -121,6 +122,5 @@ def coverage_by_row(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
     )
 
 
-def green_count(atlas: Store, orchard: str) -> int:
-    """Count the trees whose variety shows no ripeness by its colour."""
-    return atlas.count(trees, trees.c.orchard == orchard, trees.c.note == COLOUR_CANNOT_TELL)
+def trees_with_note(atlas: Store, orchard: str, note: str) -> int:
+    return atlas.count(trees, trees.c.orchard == orchard, trees.c.note == note)

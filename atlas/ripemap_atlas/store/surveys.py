@@ -1,13 +1,12 @@
 """An atlas's orchards, their seasons and surveys, and the trees of one survey."""
 
-import time
-from datetime import UTC, datetime
+from datetime import date
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import func, select
 
-from ripemap_atlas.records import Tree
-from ripemap_atlas.seasons import FURTHEST_AHEAD_S, LONGEST_GAP_IN_SEASON_S, Season, season_of
+from ripemap_atlas.records import LONGEST_GAP_IN_SEASON_S, Tree
 from ripemap_atlas.store import changes, history
 from ripemap_atlas.store.base import Store, unindexed
 from ripemap_atlas.store.history import tree_history
@@ -21,7 +20,7 @@ from ripemap_atlas.store.tables import (
     tree_views,
     trees,
 )
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 _found = tree_surveys.c
 ORCHARD_NAMES = sa.union(select(orchards.c.orchard), select(flights.c.orchard)).order_by("orchard")
@@ -65,6 +64,14 @@ TREE_COLUMNS = (
 """In the order of the fields of `Tree`."""
 
 
+class MappedFlight(NamedTuple):
+    """What decides a flight's season: its start, its latitude, and the orchard's own month."""
+
+    first_s: float
+    lat: float
+    season_month: int | None
+
+
 def orchard_names(atlas: Store) -> list[str]:
     return atlas.column(ORCHARD_NAMES)
 
@@ -91,25 +98,25 @@ def survey_names(atlas: Store, orchard: str) -> list[str]:
     )
 
 
-def current_season(atlas: Store, orchard: str) -> Season | None:
-    """Give the season that the `trees` layer shows; None until a dated photo shows a tree."""
+def season_start(atlas: Store, orchard: str) -> date | None:
+    """Give the first day of the season that the `trees` layer shows."""
     row = atlas.find_one(orchards, orchard=orchard)
-    return Season(row.season_start) if row and row.season_start else None
+    return row.season_start if row else None
 
 
-def latest_season_flown(atlas: Store, orchard: str) -> Season | None:
-    """Work out what `current_season` should be, from the latest flight that shows a tree."""
+def save_season_start(atlas: Store, orchard: str, first_day: date | None) -> None:
+    atlas.update(orchards, {"orchard": orchard}, season_start=first_day)
+    # The first trees of a season tell PostgreSQL's planner what this table will be like.
+    atlas.analyze(tree_surveys)
+
+
+def latest_flight_on_map(atlas: Store, orchard: str, before_s: float) -> MappedFlight | None:
+    """Find the latest flight that shows a tree of the map, of those before a time."""
     settings = atlas.find_one(orchards, orchard=orchard)
     if settings is None or settings.map_digest is None:
         return None
-    latest = atlas.execute(
-        LATEST_FLIGHT_ON_MAP, orchard=orchard, latest_s=time.time() + FURTHEST_AHEAD_S
-    ).first()
-    if latest is None:
-        return None
-    # In UTC, as are the times of the trees that the season must take in.
-    day = datetime.fromtimestamp(latest.first_s, UTC).date()
-    return season_of(day, latest.lat, settings.season_month)
+    latest = atlas.execute(LATEST_FLIGHT_ON_MAP, orchard=orchard, latest_s=before_s).first()
+    return MappedFlight(latest.first_s, latest.lat, settings.season_month) if latest else None
 
 
 def shows_any_tree(atlas: Store, orchard: str) -> bool:

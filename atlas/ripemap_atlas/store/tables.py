@@ -165,8 +165,8 @@ Index(
     sqlite_where=flights.c.changed_at.is_not(None),
     postgresql_where=flights.c.changed_at.is_not(None),
 )
-findings = Table(
-    "findings",
+predictions = Table(
+    "predictions",
     metadata,
     Column("photo", INTEGER),
     *_columns(TEXT, "model", "version", "labels"),
@@ -236,7 +236,9 @@ pending = Table(
     Index("pending_in_orchard", "orchard", "ticket"),
     sqlite_autoincrement=True,
 )
-unplaced = Table("unplaced", metadata, _photo_key(), Column("reason", TEXT))
+georeferencing_failures = Table(
+    "georeferencing_failures", metadata, _photo_key(), Column("reason", TEXT)
+)
 ties = Table(
     "ties",
     metadata,

@@ -1,19 +1,17 @@
 """Each tree's views and figures by survey, and the `trees` layer, which shows the latest."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import select
 
-from ripemap_atlas.fusing import TreeFigures
-from ripemap_atlas.records import TreeView
-from ripemap_atlas.seasons import Season
-from ripemap_atlas.store import changes, surveys
+from ripemap_atlas.records import TreeFigures, TreeView
+from ripemap_atlas.store import changes
 from ripemap_atlas.store.base import Store, in_chunks
 from ripemap_atlas.store.history import IS_OF_TREE, tree_history
-from ripemap_atlas.store.tables import holds, orchards, photos, tree_surveys, tree_views, trees
+from ripemap_atlas.store.tables import photos, tree_surveys, tree_views, trees
 
 NOT_THIS_SEASON = "not seen this season"
 SHOWN = (
@@ -86,6 +84,13 @@ CHOOSE_SURVEY_OF_SOME = CHOOSE_SURVEY.where(trees.c.tree_id.in_(_IDS))
 SHOW_FIGURES_OF_SOME = SHOW_FIGURES.where(trees.c.tree_id.in_(_IDS))
 
 
+class Span(NamedTuple):
+    """The first and the last time of the photos that count."""
+
+    start_s: float
+    end_s: float
+
+
 def views_of(
     atlas: Store, orchard: str, survey: str, tree_ids: Sequence[str]
 ) -> dict[str, list[TreeView]]:
@@ -114,38 +119,24 @@ def save_figures(
     atlas.upsert_many(tree_surveys, ["orchard", "tree_id", "survey"], rows)
 
 
-def refresh_trees(atlas: Store, orchard: str, tree_ids: Sequence[str]) -> None:
-    """Bring these trees of the layer up to date, or all of them if the season has changed."""
-    season = surveys.latest_season_flown(atlas, orchard)
-    if season != (shown := surveys.current_season(atlas, orchard)):
-        atlas.analyze(tree_surveys)
-        # An orchard's first season changes no other tree, and a large map is slow to go through.
-        if shown or atlas.find(holds, orchard=orchard):
-            refresh_orchard(atlas, orchard)
-            return
-        atlas.update(orchards, {"orchard": orchard}, season_start=season and season.first_day)
-    for chunk in in_chunks(tree_ids):
-        chosen = {"of_orchard": orchard, "tree_ids": chunk}
-        atlas.execute(CHOOSE_SURVEY_OF_SOME, **chosen, **_span(season))
-        atlas.execute(SHOW_FIGURES_OF_SOME, **chosen)
+def show_trees(
+    atlas: Store, orchard: str, span: Span, tree_ids: Sequence[str] | None = None
+) -> None:
+    """Give trees of the layer, by default all, the figures of their latest survey in a span."""
+    if tree_ids is None:
+        atlas.execute(CHOOSE_SURVEY, of_orchard=orchard, **span._asdict())
+        atlas.execute(SHOW_FIGURES, of_orchard=orchard)
+    for chunk in in_chunks(tree_ids or ()):
+        atlas.execute(CHOOSE_SURVEY_OF_SOME, of_orchard=orchard, tree_ids=chunk, **span._asdict())
+        atlas.execute(SHOW_FIGURES_OF_SOME, of_orchard=orchard, tree_ids=chunk)
     changes.note(atlas, orchard, tree_ids)
 
 
-def refresh_orchard(atlas: Store, orchard: str) -> None:
-    """Work out an orchard's season and which holds are in force, and show all its trees anew."""
-    season = surveys.latest_season_flown(atlas, orchard)
-    atlas.update(orchards, {"orchard": orchard}, season_start=season and season.first_day)
-    lapsed = holds.c.day < season.first_day if season else sa.false()
-    from_s = sa.case((lapsed, sa.null()), else_=_span(season)["start_s"])
-    atlas.execute(holds.update().where(holds.c.orchard == orchard).values(from_s=from_s))
-    atlas.execute(CHOOSE_SURVEY, of_orchard=orchard, **_span(season))
-    atlas.execute(SHOW_FIGURES, of_orchard=orchard)
-    changes.note(atlas, orchard)
-
-
-def _span(season: Season | None) -> dict[str, float]:
-    """Give the first and last times of the photos that count. With no season, all do."""
-    if season is None:
-        return {"start_s": 0.0, "end_s": sys.float_info.max}
-    # The season's last flight may run on past its last midnight.
-    return {"start_s": season.start_s, "end_s": season.end_s + 24 * 3600}
+def latest_surveys(atlas: Store, orchard: str, tree_ids: Sequence[str]) -> dict[str, str | None]:
+    """Give the survey that the layer shows of each of these trees, if the map has the tree."""
+    query = select(trees.c.tree_id, trees.c.survey).filter_by(orchard=orchard)
+    return {
+        tree_id: survey
+        for chunk in in_chunks(tree_ids)
+        for tree_id, survey in atlas.rows(query.where(trees.c.tree_id.in_(chunk)))
+    }

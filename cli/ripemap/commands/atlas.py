@@ -12,7 +12,7 @@ from typer import Argument, Option
 from ripemap.commands import options as opt
 from ripemap.output import say, say_json, say_table, warn
 from ripemap_atlas.store.address import Address
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
 
@@ -20,10 +20,11 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it e
 def status(atlas: opt.Atlas, as_json: opt.Json = False) -> None:
     """Show what an atlas holds, and which photos it rejected."""
     from ripemap.summary import contents_lines, receipt_line, reject_lines
+    from ripemap_atlas.derive.opening import open_atlas
     from ripemap_atlas.store.overview import overview
-    from ripemap_schemas.evidence import Receipt
+    from ripemap_schemas.examined import Receipt
 
-    with atlas.open() as store:
+    with open_atlas(atlas) as store:
         held = overview(store)
         if as_json:
             say_json(held)
@@ -47,11 +48,12 @@ def serve(
     as_json: opt.Json = False,
 ) -> None:
     """Serve the dashboard and its API until Ctrl-C."""
+    from ripemap_atlas.derive.opening import open_atlas
     from ripemap_atlas.store.base import NoAtlasError
     from ripemap_dashboard.server import serving
 
     with suppress(NoAtlasError):
-        atlas.open().close()
+        open_atlas(atlas).close()
     # From the environment only, as an option would show in the list of processes.
     token = os.environ.get("RIPEMAP_TOKEN") or None
     with serving(atlas, host, port, token, basemap) as link, suppress(KeyboardInterrupt):
@@ -69,11 +71,12 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the atlas's results for a GIS, a spreadsheet or another program."""
-    from ripemap_atlas import exports
+    from ripemap_atlas.derive.opening import open_atlas
+    from ripemap_atlas.export import layer_files
 
-    with atlas.open() as store:
+    with open_atlas(atlas) as store:
         _check_free(out, atlas, overwrite)
-        exports.export(store, out, layer)
+        layer_files.export(store, out, layer)
     say(f"Wrote {out}.")
 
 
@@ -83,10 +86,12 @@ def backup(
     overwrite: Overwrite = False,
 ) -> None:
     """Copy the whole atlas to one file, which every command opens. A stream may be running."""
+    from ripemap_atlas.derive.opening import open_for_backup
     from ripemap_atlas.store.backup import back_up
 
     _check_free(out, atlas, overwrite)
-    back_up(atlas, out)
+    with open_for_backup(atlas) as store:
+        back_up(store, out)
     say(f"Wrote {out}.")
 
 
@@ -111,10 +116,11 @@ def remove(
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
     """Take photos, a model's results or an orchard out of the atlas, and update every answer."""
-    from ripemap.own_atlas import open_for_writing
     from ripemap.summary import contents_lines
+    from ripemap_app.atlas_setup import open_for_writing
     from ripemap_atlas.derive import removing
-    from ripemap_atlas.deriving import Deriver, writer_of
+    from ripemap_atlas.derive.opening import open_atlas
+    from ripemap_atlas.derive.scheduler import Deriver, writer_of
     from ripemap_atlas.store.alignments import is_aligned
 
     chosen = removing.Selection(model, photo, flight, survey, orchard_name)
@@ -123,7 +129,7 @@ def remove(
             "name what to remove: --flight, --survey, --photo, --model or --orchard-name"
         )
     # Opening it to write would create an atlas that is not there.
-    atlas.open().close()
+    open_atlas(atlas).close()
     with open_for_writing(atlas) as store:
         plan = removing.plan_removal(store, chosen)
         warn(f"This removes {plan.description}. It cannot be undone.")

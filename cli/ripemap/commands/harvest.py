@@ -10,11 +10,11 @@ from typer import Option
 
 from ripemap.commands import options as opt
 from ripemap.output import counted, say, say_csv, say_json, say_table, warn
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 if TYPE_CHECKING:
-    from ripemap_atlas.calibration import BlockCrop
-    from ripemap_atlas.count_checks import LeftOut
+    from ripemap_atlas.harvest.calibration import BlockCrop
+    from ripemap_atlas.harvest.count_checks import LeftOut
     from ripemap_atlas.records import Tree
 
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
@@ -45,13 +45,15 @@ def picklist(
 ) -> None:
     """List the trees that look ready, as a crew would walk them."""
     from ripemap_atlas.derive.advice import season_notice
-    from ripemap_atlas.picklist import block_name, held_blocks, pick_list, title_of
-    from ripemap_atlas.store import maps, pending, surveys
+    from ripemap_atlas.derive.opening import open_atlas
+    from ripemap_atlas.derive.orchards import load_varieties
+    from ripemap_atlas.harvest.picklist import block_name, held_blocks, pick_list, title_of
+    from ripemap_atlas.store import pending, surveys
 
-    with atlas.open() as store, store.reading():
+    with open_atlas(atlas) as store, store.reading():
         orchard = surveys.choose_orchard(store, orchard_name)
         trees = surveys.surveyed_trees(store, orchard, survey)
-        rules, waiting = maps.load_varieties(store, orchard), pending.waiting_count(store, orchard)
+        rules, waiting = load_varieties(store, orchard), pending.waiting_count(store, orchard)
         notice = None if survey else season_notice(store, orchard, date.today())
     trees = [tree for tree in trees if block in (None, tree.block)]
     if not trees:
@@ -97,7 +99,7 @@ def picklist(
 
 def varieties() -> None:
     """Print the built-in variety rules as CSV, to edit and give to --varieties."""
-    from ripemap_atlas.varieties import BUILT_IN_FILE
+    from ripemap_atlas.orchard.varieties import BUILT_IN_FILE
 
     say(*BUILT_IN_FILE.read_text().splitlines())
 
@@ -126,13 +128,14 @@ def calibrate(
     as_json: opt.Json = False,
 ) -> None:
     """Print a sheet of trees to count or, given the counts, each block's crop."""
-    from ripemap_atlas.calibration import suggest_trees
     from ripemap_atlas.derive import field_records
     from ripemap_atlas.derive.crops import estimate_crops
-    from ripemap_atlas.field_counts import read_samples
+    from ripemap_atlas.derive.opening import open_atlas
+    from ripemap_atlas.harvest.calibration import suggest_trees
+    from ripemap_atlas.harvest.sample_sheet import read_samples
     from ripemap_atlas.store import surveys
 
-    with atlas.open() as store:
+    with open_atlas(atlas) as store:
         orchard = surveys.choose_orchard(store, orchard_name)
         trees = surveys.surveyed_trees(store, orchard, survey)
         if forget:

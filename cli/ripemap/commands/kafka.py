@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 from ripemap.commands import options as opt
 from ripemap.output import say, say_json
+from ripemap_common.errors import RipemapError
 from ripemap_schemas.envelope import DEFAULT_TOPIC
-from ripemap_schemas.errors import RipemapError
 
 if TYPE_CHECKING:
     from ripemap_producers.topic import Topic
@@ -33,14 +33,19 @@ def broker(
     as_json: opt.Json = False,
 ) -> None:
     """Run Kafka on this machine until Ctrl-C."""
-    from ripemap.broker import Broker
-    from ripemap.gate import DRONES_FILE, LOCAL_FILE, Gate, write_secret
-    from ripemap.java import find_java
-    from ripemap.workspace import held
+    from ripemap_app.runtime.broker import Broker
+    from ripemap_app.runtime.drone_listener import (
+        DRONES_FILE,
+        LOCAL_FILE,
+        DroneListener,
+        write_secret,
+    )
+    from ripemap_app.runtime.java import find_java
+    from ripemap_app.runtime.workspace import held
     from ripemap_producers.topic import Topic
 
     find_java()
-    gate = Gate(host, drone_port) if host else None
+    gate = DroneListener(host, drone_port) if host else None
     with held(data, data) as folder, Broker(folder, port, gate) as own, suppress(KeyboardInterrupt):
         own.wait_until_ready()
         Topic(own.kafka, topic).close()
@@ -67,7 +72,7 @@ def add_drone(
     """Give a drone a password on the running broker, and write its settings file."""
     from pydantic import SecretStr
 
-    from ripemap.gate import DRONES_FILE, write_secret
+    from ripemap_app.runtime.drone_listener import DRONES_FILE, write_secret
     from ripemap_producers.drone_accounts import add_account
     from ripemap_schemas.kafka_settings import read_kafka_settings
 
@@ -90,7 +95,7 @@ def remove_drone(name: DroneName, data: Data = USUAL_DATA) -> None:
 
 
 def _topic_of(data: Path, drone: str) -> "Topic":
-    from ripemap.gate import DRONES_FILE, LOCAL_FILE
+    from ripemap_app.runtime.drone_listener import DRONES_FILE, LOCAL_FILE
     from ripemap_producers.topic import Topic
     from ripemap_schemas.kafka_settings import read_kafka_settings
 
@@ -105,8 +110,8 @@ def _topic_of(data: Path, drone: str) -> "Topic":
 
 def fetch(weights: opt.Weights = None) -> None:
     """Fetch Kafka and the built-in models now, so that later commands need no internet."""
-    from ripemap.jars import jar_paths
-    from ripemap.models import float_inception, model_files
+    from ripemap_app.models import float_inception, model_files
+    from ripemap_app.runtime.jars import jar_paths
 
     for path in (
         jar_paths("broker")[0].parent,

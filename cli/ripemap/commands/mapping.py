@@ -8,7 +8,7 @@ from typer import Option
 
 from ripemap.commands import options as opt
 from ripemap.output import counted, say, say_json, say_table, warn
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 RequiredMap = Annotated[Path, Option("--orchard", help="The orchard map.")]
 Crs = Annotated[str | None, Option(help="The file's coordinate system, such as EPSG:32632.")]
@@ -38,8 +38,8 @@ def map_(
     """Complete an orchard map, and write it as tree points to check and give to --orchard."""
     import shapely
 
-    from ripemap_atlas.maps.reading import MapOptions, read_orchard_map
-    from ripemap_atlas.maps.writing import write_features
+    from ripemap_atlas.orchard.maps.reading import MapOptions, read_orchard_map
+    from ripemap_atlas.orchard.maps.writing import write_features
 
     options = MapOptions(
         crs=crs,
@@ -65,13 +65,13 @@ def add_orchard(
     replace_map: ReplaceMap = False,
 ) -> None:
     """Give an atlas an orchard's map. In PostGIS, a stream may be running."""
-    from ripemap.own_atlas import own_atlas
+    from ripemap_app.atlas_setup import prepare_atlas
     from ripemap_atlas.derive.maps import save_season_month
-    from ripemap_atlas.deriving import Deriver
+    from ripemap_atlas.derive.scheduler import Deriver
     from ripemap_atlas.store.alignments import is_aligned
 
     opt.envelope_of(None, None, None, None, orchard=name)
-    with own_atlas(
+    with prepare_atlas(
         atlas, name, orchard_map, varieties, streaming=False, any_place=replace_map
     ) as store:
         if season_start:
@@ -87,12 +87,13 @@ def rows(atlas: opt.Atlas, out: Out, orchard_name: opt.OrchardName = None) -> No
     import shapely
 
     from ripemap_atlas.derive.aligning import fruit_by_flight
-    from ripemap_atlas.frame import LocalFrame
-    from ripemap_atlas.maps.from_flight import rows_of_flights
-    from ripemap_atlas.maps.writing import write_features
+    from ripemap_atlas.derive.opening import open_atlas
+    from ripemap_atlas.geometry.frame import LocalFrame
+    from ripemap_atlas.orchard.maps.writing import write_features
+    from ripemap_atlas.orchard.row_detection import rows_of_flights
     from ripemap_atlas.store import surveys
 
-    with atlas.open() as store:
+    with open_atlas(atlas) as store:
         flights = fruit_by_flight(store, surveys.choose_orchard(store, orchard_name))
     if not flights:
         raise RipemapError(f"{atlas}: has no fruit to find rows by; `ripemap status` says why")
@@ -121,10 +122,10 @@ def match(
 ) -> None:
     """Find the shift that lays some points on the map, and give each its tree."""
     from ripemap_atlas.alignment.point_sets import match_shifted
-    from ripemap_atlas.maps.features import read_points
-    from ripemap_atlas.maps.nearness import check_near
-    from ripemap_atlas.maps.reading import read_orchard_map
-    from ripemap_atlas.orchard import Orchard
+    from ripemap_atlas.orchard.maps.features import read_points
+    from ripemap_atlas.orchard.maps.nearness import check_near
+    from ripemap_atlas.orchard.maps.reading import read_orchard_map
+    from ripemap_atlas.orchard.trees import Orchard
 
     orchard, lon_lat = (
         Orchard(read_orchard_map(orchard_map, on_guess=warn)),
@@ -164,20 +165,21 @@ def align(
     as_json: opt.Json = False,
 ) -> None:
     """Correct the stored flights' poses and match them again, with no model run."""
-    from ripemap.own_atlas import own_atlas
     from ripemap.summary import contents_lines
+    from ripemap_app.atlas_setup import prepare_atlas
     from ripemap_atlas.derive.aligning import flight_reports
     from ripemap_atlas.derive.maps import save_season_month
+    from ripemap_atlas.derive.opening import open_atlas
     from ripemap_atlas.derive.pins import add_pin
-    from ripemap_atlas.deriving import Deriver
+    from ripemap_atlas.derive.scheduler import Deriver
     from ripemap_atlas.store import alignments, flights, photos, surveys
 
     if (pin is not None) != ((tree is None) != (point is None)) or (tree and point):
         raise RipemapError("--pin goes with one of --tree and --point")
-    with atlas.open() as store:
+    with open_atlas(atlas) as store:
         orchard = surveys.choose_orchard(store, orchard_name)
         flown = photos.positions(store, orchard)
-    with own_atlas(
+    with prepare_atlas(
         atlas, orchard, orchard_map, varieties, flown, streaming=False, any_place=replace_map
     ) as store:
         with store.writing():

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from ripemap.commands import options as opt
 from ripemap.output import say, say_json
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 
 Counts = Annotated[
     str | None,
@@ -21,8 +21,8 @@ def model(
     as_json: opt.Json = False,
 ) -> None:
     """Show what a model file is or, with --counts, write into it what it counts."""
-    from ripemap.models import what_it_counts
-    from ripemap.training.counts import counts_of
+    from ripemap_app.models import what_it_counts
+    from ripemap_app.training.counts import counts_of
     from ripemap_vision.model_file import read_model, write_model
 
     found = read_model(file)

@@ -7,12 +7,12 @@ from pydantic import ValidationError
 from typer import Argument, Option
 
 from ripemap_atlas.store.address import Address
+from ripemap_common.errors import RipemapError, first_problem
 from ripemap_schemas.envelope import DEFAULT_TOPIC, Envelope
-from ripemap_schemas.errors import RipemapError, first_problem
 from ripemap_schemas.kafka_settings import KafkaSettings, read_kafka_settings
 
 if TYPE_CHECKING:
-    from ripemap.spark import Cluster
+    from ripemap_app.runtime.spark import Cluster
     from ripemap_producers.logs.posing import Log, Poser
 
 IF_MISSING = "for photos whose tags lack it."
@@ -129,7 +129,7 @@ def kafka_of(bootstrap: str | None, file: Path | None) -> KafkaSettings | None:
 
 
 def cluster_of(master: str | None, conf: list[str] | None) -> "Cluster":
-    from ripemap.spark import Cluster
+    from ripemap_app.runtime.spark import Cluster
 
     if odd := [setting for setting in conf or () if "=" not in setting]:
         raise RipemapError(f"--conf {odd[0]}: expected KEY=VALUE")

@@ -9,16 +9,16 @@ import typer
 from ripemap.commands import options as opt
 from ripemap.output import say, say_json, say_table, warn
 from ripemap_atlas.store.address import Address
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.evidence import photo_id_of
-from ripemap_schemas.files import name_of, read_picture_file
+from ripemap_common.errors import BadPhotoError, RipemapError
+from ripemap_common.files import name_of, read_picture_file
+from ripemap_schemas.examined import photo_id_of
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
-from ripemap_schemas.kind_tags import not_searched
 from ripemap_schemas.photo import NO_POSITION, PhotoTags
-from ripemap_schemas.tags import read_file_tags
+from ripemap_schemas.tags.kind import not_searched
+from ripemap_schemas.tags.reading import read_file_tags
 
 if TYPE_CHECKING:
-    from ripemap_atlas.locating import Location
+    from ripemap_atlas.orchard.ground_points import Location
 
 SHOWN = {
     "lon": ".7f",
@@ -46,14 +46,14 @@ def inspect(
     as_json: opt.Json = False,
 ) -> None:
     """Show each photo's pose as Ripemap reads it, and whether its scale resolves fruit."""
-    from ripemap.picture_kinds import KindFinder
-    from ripemap_producers.shots import Describer
+    from ripemap_app.picture_kinds import KindFinder
+    from ripemap_producers.outgoing import EnvelopeBuilder
     from ripemap_producers.sources import list_flights
 
     poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
-    describer = Describer(opt.envelope_of(height, yaw, pitch, focal), None, poser)
+    envelope_builder = EnvelopeBuilder(opt.envelope_of(height, yaw, pitch, focal), None, poser)
     rows, kinds = [], KindFinder()
-    for shot in chain.from_iterable(list_flights(photos, describer, every)):
+    for shot in chain.from_iterable(list_flights(photos, envelope_builder, every)):
         name, problem = shot.envelope.name, shot.envelope.problem or shot.unreadable
         if shot.tags and not problem:
             tags = shot.tags.model_copy(update={"kind": kinds.kind_of(shot.tags, name, shot.read)})
@@ -70,8 +70,8 @@ def inspect(
 
 
 def _describe(tags: PhotoTags, fruit_mm: float) -> dict[str, Any]:
-    from ripemap_atlas.camera import missing_for_camera
-    from ripemap_atlas.resolution import resolution_of
+    from ripemap_atlas.geometry.camera import missing_for_camera
+    from ripemap_atlas.geometry.resolution import resolution_of
 
     missing = missing_for_camera(tags)
     note = f"needs {', '.join(missing)}" if missing else "shows no ground"
@@ -115,11 +115,11 @@ def locate(
     as_json: opt.Json = False,
 ) -> None:
     """Show where a pixel lies on the ground."""
-    from ripemap_atlas import locating
+    from ripemap_atlas.orchard import ground_points
 
     try:
         tags = read_file_tags(photo, opt.envelope_of(height, yaw, pitch, focal))
-        found = _locate_in(atlas, photo, tags, x, y) if atlas else locating.locate(tags, x, y)
+        found = _locate_in(atlas, photo, tags, x, y) if atlas else ground_points.locate(tags, x, y)
     except BadPhotoError as error:
         raise RipemapError(f"{name_of(photo)}: {error}") from error
     if found.lon is None:
@@ -131,15 +131,18 @@ def locate(
 
 
 def _locate_in(atlas: Address, photo: Path, own: PhotoTags, x: float, y: float) -> "Location":
-    from ripemap_atlas import locating
-    from ripemap_atlas.placing import setting_of
-    from ripemap_atlas.store.maps import load_map
+    from ripemap_atlas.derive.opening import open_atlas
+    from ripemap_atlas.derive.orchards import load_map
+    from ripemap_atlas.orchard import ground_points
+    from ripemap_atlas.orchard.site import site_of
     from ripemap_atlas.store.photos import find_photo
 
-    with atlas.open() as store:
+    with open_atlas(atlas) as store:
         stored = find_photo(store, photo_id_of(read_picture_file(photo)))
         if stored is None:
             raise BadPhotoError(f"is not in {atlas}")
-        setting = setting_of(stored, load_map(store, stored.orchard))
+        site = site_of(stored, load_map(store, stored.orchard))
     filled = {"pose": stored.tags.pose.filled_from(own.pose), "lens": stored.tags.lens or own.lens}
-    return locating.locate(stored.tags.model_copy(update=filled), x, y, setting, stored.correction)
+    return ground_points.locate(
+        stored.tags.model_copy(update=filled), x, y, site, stored.correction
+    )

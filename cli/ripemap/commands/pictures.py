@@ -8,9 +8,9 @@ import typer
 
 from ripemap.commands import options as opt
 from ripemap.output import progress_bars, say, say_json
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.evidence import FRUIT_KEYS, FRUIT_MODEL_NAME, Evidence
-from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, name_of
+from ripemap_common.errors import RipemapError
+from ripemap_common.files import PICTURE_SUFFIXES, find_pictures, name_of
+from ripemap_schemas.examined import FRUIT_KEYS, FRUIT_MODEL_NAME, ExaminedPhoto
 
 
 def label(
@@ -29,15 +29,15 @@ def label(
     as_json: opt.Json = False,
 ) -> None:
     """Give each picture its top five labels, as a Spark batch job."""
-    from ripemap.java import find_java
+    from ripemap_app.runtime.java import find_java
 
     find_java()
-    from ripemap.cache import cache_folder
-    from ripemap.models import model_of_kind
-    from ripemap.pages import write_page
-    from ripemap.spark import spark_session
+    from ripemap_app.models import model_of_kind
+    from ripemap_app.pages import write_page
+    from ripemap_app.runtime.cache import cache_folder
+    from ripemap_app.runtime.spark import spark_session
     from ripemap_streaming.batch import examine_sources
-    from ripemap_streaming.examining import Settings
+    from ripemap_streaming.examining import ExaminerOptions
     from ripemap_streaming.sources import list_sources
     from ripemap_streaming.udf import ExamineUdf
 
@@ -51,28 +51,28 @@ def label(
         spark_session(Path(scratch), log) as spark,
         progress_bars() as bars,
     ):
-        examine = ExamineUdf(spark, paths, Settings(needs_pose=False, previews=bool(html)))
+        examine = ExamineUdf(spark, paths, ExaminerOptions(needs_pose=False, previews=bool(html)))
         results = zip(sources, examine_sources(spark, sources, examine, timeout), strict=True)
-        for source, evidence in bars.track(results, len(sources), description="Labelled"):
-            _say_labels(source.name, evidence, as_json)
-            usable |= not evidence.reason
+        for source, examined in bars.track(results, len(sources), description="Labelled"):
+            _say_labels(source.name, examined, as_json)
+            usable |= not examined.reason
             if html:
-                shown.append((source.name, evidence))
+                shown.append((source.name, examined))
     if html:
         write_page(html, "labels.html", pictures=shown)
     if not usable:
         raise RipemapError("no picture was usable")
 
 
-def _say_labels(name: str, evidence: Evidence, as_json: bool) -> None:
-    labels = [label for finding in evidence.findings for label in finding.labels]
+def _say_labels(name: str, examined: ExaminedPhoto, as_json: bool) -> None:
+    labels = [label for prediction in examined.predictions for label in prediction.labels]
     if not as_json:
         say(
             f"{name}: "
-            f"{evidence.reason or ', '.join(f'{x.label} {x.score:.0%}' for x in labels) or 'blank'}"
+            f"{examined.reason or ', '.join(f'{x.label} {x.score:.0%}' for x in labels) or 'blank'}"
         )
-    elif evidence.reason:
-        say_json({"name": name, "error": evidence.reason})
+    elif examined.reason:
+        say_json({"name": name, "error": examined.reason})
     else:
         say_json({"name": name, "labels": [label.model_dump() for label in labels]})
 
@@ -87,8 +87,8 @@ def detect(
     as_json: opt.Json = False,
 ) -> None:
     """Find the fruit in any pictures, each with its ripeness from 0 to 1."""
-    from ripemap.detecting import detect_files
-    from ripemap.models import model_of_kind
+    from ripemap_app.detecting import detect_files
+    from ripemap_app.models import model_of_kind
 
     paths, usable = find_pictures(images, PICTURE_SUFFIXES), False
     for path, found in zip(

@@ -8,7 +8,7 @@ from typer import Option
 from ripemap.commands import options as opt
 from ripemap.commands.mapping import RequiredMap
 from ripemap.output import say, say_json, say_table, warn
-from ripemap_schemas.errors import BadPhotoError, RipemapError
+from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 
 
@@ -27,10 +27,10 @@ def plan(
     as_json: opt.Json = False,
 ) -> None:
     """Give the height, tilt, speed and overlap that resolve fruit, and the time and disk."""
-    from ripemap_atlas.maps.reading import read_orchard_map
-    from ripemap_atlas.maps.writing import write_boundaries
-    from ripemap_atlas.orchard import Orchard
-    from ripemap_atlas.planning import DroneCamera, plan_blocks
+    from ripemap_atlas.missions.planning import DroneCamera, plan_blocks
+    from ripemap_atlas.orchard.maps.reading import read_orchard_map
+    from ripemap_atlas.orchard.maps.writing import write_boundaries
+    from ripemap_atlas.orchard.trees import Orchard
 
     optics = DroneCamera(*_optics(camera, megapixels, focal), interval, 1 / shutter)
     orchard = Orchard(read_orchard_map(orchard_map, on_guess=warn))
@@ -64,8 +64,8 @@ def _optics(
     photo: Path | None, megapixels: float | None, focal_35mm: float | None
 ) -> tuple[int, int, float]:
     from ripemap_schemas.envelope import Envelope
-    from ripemap_schemas.lens_tags import px_per_35mm
-    from ripemap_schemas.tags import read_file_tags
+    from ripemap_schemas.tags.lens import px_per_35mm
+    from ripemap_schemas.tags.reading import read_file_tags
 
     if photo is None:
         if megapixels is None or focal_35mm is None:

@@ -10,8 +10,8 @@ from typer import Option
 
 from ripemap.commands import options as opt
 from ripemap.output import counted, progress_bars, say, say_json, warn
+from ripemap_common.errors import RipemapError, UnreachableError
 from ripemap_schemas.envelope import Envelope
-from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 
 INTERRUPTED = 130
@@ -60,12 +60,12 @@ def send(
     as_json: opt.Json = False,
 ) -> None:
     """Send photos to Kafka, in the order in which they were taken."""
-    from ripemap.cache import state_folder
-    from ripemap_producers.delivery import Courier
+    from ripemap_app.runtime.cache import state_folder
+    from ripemap_producers.delivery import PhotoProducer
     from ripemap_producers.journal import Journal
     from ripemap_producers.logs.live import LiveTrack
+    from ripemap_producers.outgoing import EnvelopeBuilder, replay
     from ripemap_producers.packing import Packer
-    from ripemap_producers.shots import Describer, replay
     from ripemap_producers.sources import plan_sending
     from ripemap_producers.topic import Topic
     from ripemap_producers.unsent import GO_ON, Unsent
@@ -83,17 +83,17 @@ def send(
     def connect() -> Topic:
         return Topic(kafka, topic or kafka.topic)
 
-    def describer(*live: LiveTrack) -> Describer:
+    def envelope_builder(*live: LiveTrack) -> EnvelopeBuilder:
         poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch, *live)
-        return Describer(envelope, drone or kafka.drone, poser)
+        return EnvelopeBuilder(envelope, drone or kafka.drone, poser)
 
     if not watch:
         unsent = Unsent()
         try:
-            timetable = plan_sending(photos, describer(), every, swarm)
+            timetable = plan_sending(photos, envelope_builder(), every, swarm)
             messages = unsent.messages_of(replay(unsent.within_reach(timetable), speed), packer)
-            with closing(connect()) as reached, closing(Courier(reached)) as courier:
-                usable = _report(courier.deliver(messages, unsent.add), len(timetable), as_json)
+            with closing(connect()) as reached, closing(PhotoProducer(reached)) as producer:
+                usable = _report(producer.deliver(messages, unsent.add), len(timetable), as_json)
         except KeyboardInterrupt:
             warn(STOPPED_EARLY)
             raise typer.Exit(INTERRUPTED) from None
@@ -109,7 +109,7 @@ def send(
         live = []
         if mavlink:
             live.append(stack.enter_context(closing(LiveTrack(mavlink, state / "mavlink.db"))))
-        watched = describer(*live)
+        watched = envelope_builder(*live)
         warn("Watching for photos. Ctrl-C stops it.")
         _report(Watcher(photos, watched, packer, journal, warn).deliveries(connect), None, as_json)
 

@@ -14,10 +14,10 @@ from pydantic import ValidationError
 from typer import Option
 
 from ripemap.commands import options as opt
-from ripemap.java import find_java
 from ripemap.output import counted, progress_bars, say, say_json, warn
+from ripemap_app.runtime.java import find_java
 from ripemap_atlas.store.address import Address
-from ripemap_schemas.errors import RipemapError, first_problem
+from ripemap_common.errors import RipemapError, first_problem
 from ripemap_simulator.scenario import ORDINARY_ERRORS, Errors, Scenario
 
 USUAL = Scenario()
@@ -119,28 +119,30 @@ def demo(
     """Fly a simulated swarm through the real pipeline, live on the dashboard."""
     find_java()
     from ripemap.commands.harvest import picklist
-    from ripemap.flying import fly
-    from ripemap.models import model_files
-    from ripemap.own_atlas import own_atlas
-    from ripemap.pipeline import Plan
     from ripemap.summary import report_run
+    from ripemap_app.atlas_setup import prepare_atlas
+    from ripemap_app.importing import fly
+    from ripemap_app.models import model_files
+    from ripemap_app.pipeline.supervisor import PipelineConfig
     from ripemap_dashboard.server import serving
     from ripemap_producers.listing import Entry
-    from ripemap_producers.shots import Describer
+    from ripemap_producers.outgoing import EnvelopeBuilder
     from ripemap_simulator.flight import MAP_FILE, Flight
-    from ripemap_streaming.examining import Settings
+    from ripemap_streaming.examining import ExaminerOptions
 
-    plan = Plan(model_files((), weights), Settings(), verbose=verbose).on(device, weights)
+    plan = PipelineConfig(model_files((), weights), ExaminerOptions(), verbose=verbose).on(
+        device, weights
+    )
     atlas, flown = out / "demo.gpkg", out / "flight"
     _clear_demo(out, atlas, flown)
     flight = Flight(Scenario(seed=seed), flown)
     warn(f"Flying {USUAL.drones} simulated drones over a simulated orchard.")
     with serving(Address(atlas), port=port) if serve else nullcontext() as link:
-        with own_atlas(Address(atlas), None, flown / MAP_FILE, None) as store:
+        with prepare_atlas(Address(atlas), None, flown / MAP_FILE, None) as store:
             if link:
                 warn(f"Watch it at {link}")
                 _open_in_browser(link)
-            shots = (Describer().shot_of(Entry(path)) for path in flight.photos())
+            shots = (EnvelopeBuilder().outgoing_photo(Entry(path)) for path in flight.photos())
             fly(store, plan, shots, len(flight))
             report_run(store, 0, None, as_json)
         if not as_json:
@@ -159,7 +161,7 @@ def _open_in_browser(link: str) -> None:
 
 
 def _clear_demo(folder: Path, atlas: Path, flight: Path) -> None:
-    from ripemap.workspace import held, workspace_beside
+    from ripemap_app.runtime.workspace import held, workspace_beside
 
     if not (folder / DEMO_MARK).exists() and (atlas.exists() or flight.exists()):
         raise RipemapError(

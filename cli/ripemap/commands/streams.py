@@ -9,10 +9,10 @@ import typer
 
 from ripemap.commands import options as opt
 from ripemap.commands.sending import INTERRUPTED, STOPPED_EARLY
-from ripemap.java import find_java
 from ripemap.output import progress_bars, warn
+from ripemap_app.runtime.java import find_java
+from ripemap_common.errors import RipemapError, UnreachableError
 from ripemap_schemas.envelope import DEFAULT_TOPIC
-from ripemap_schemas.errors import RipemapError, UnreachableError
 from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 from ripemap_schemas.tree_update import DEFAULT_TREES_TOPIC
 
@@ -53,33 +53,33 @@ def run(
 ) -> None:
     """Send photos through Kafka and Spark into an atlas, and end when all are stored."""
     find_java()
-    from ripemap.flying import fly
-    from ripemap.models import model_files
-    from ripemap.own_atlas import own_atlas
-    from ripemap.pipeline import Plan
     from ripemap.summary import report_run
+    from ripemap_app.atlas_setup import prepare_atlas
+    from ripemap_app.importing import fly
+    from ripemap_app.models import model_files
+    from ripemap_app.pipeline.supervisor import PipelineConfig
     from ripemap_atlas.store import ledger
-    from ripemap_producers.shots import Describer, replay
+    from ripemap_producers.outgoing import EnvelopeBuilder, replay
     from ripemap_producers.sources import plan_sending
     from ripemap_producers.unsent import GO_ON, Unsent
-    from ripemap_streaming.examining import Settings
+    from ripemap_streaming.examining import ExaminerOptions
 
     run_id = secrets.token_hex(8)
     envelope = opt.envelope_of(
         height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey, run=run_id
     )
     poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
-    timetable = plan_sending(photos, Describer(envelope, drone, poser), every, swarm)
-    settings = Settings(fruit_mm=fruit_mm, align=align, every_pixel=every_pixel)
+    timetable = plan_sending(photos, EnvelopeBuilder(envelope, drone, poser), every, swarm)
+    settings = ExaminerOptions(fruit_mm=fruit_mm, align=align, every_pixel=every_pixel)
     kafka, cluster = opt.kafka_of(bootstrap, kafka_file), opt.cluster_of(master, conf)
-    plan = Plan(
+    plan = PipelineConfig(
         model_files(models or (), weights), settings, topic, kafka, cluster, verbose=verbose
     ).on(device, weights)
     poses = [shot.tags.pose for _, shot in timetable if shot.tags]
     flown = [
         (pose.lon, pose.lat) for pose in poses if pose.lon is not None and pose.lat is not None
     ]
-    with own_atlas(atlas, orchard_name, orchard_map, varieties, flown) as store:
+    with prepare_atlas(atlas, orchard_name, orchard_map, varieties, flown) as store:
         before, unsent = ledger.last_entry(store), Unsent()
         try:
             fly(store, plan, replay(unsent.within_reach(timetable), speed), len(timetable), unsent)
@@ -129,26 +129,26 @@ def stream(
 ) -> None:
     """Store photos from Kafka in an atlas as they arrive, until Ctrl-C."""
     find_java()
-    from ripemap.models import model_files
-    from ripemap.own_atlas import own_atlas
-    from ripemap.pipeline import Plan
-    from ripemap.services import running_pipeline
     from ripemap.summary import report_run
+    from ripemap_app.atlas_setup import prepare_atlas
+    from ripemap_app.models import model_files
+    from ripemap_app.pipeline.lifecycle import running_pipeline
+    from ripemap_app.pipeline.supervisor import PipelineConfig
     from ripemap_atlas.store import ledger
-    from ripemap_streaming.examining import Settings
+    from ripemap_streaming.examining import ExaminerOptions
 
     if odd := [url for url in allow_links or () if not re.match(r"\w+://[^/]+|file:///\w", url)]:
         raise RipemapError(
             f"--allow-links {odd[0]}: name a bucket or folder, as in s3://farm/photos"
         )
-    settings = Settings(
+    settings = ExaminerOptions(
         fruit_mm=fruit_mm,
         align=align,
         every_pixel=every_pixel,
         link_prefixes=tuple(allow_links or ()),
     )
     kafka = opt.kafka_of(bootstrap, kafka_file)
-    plan = Plan(
+    plan = PipelineConfig(
         model_files(models or (), weights),
         settings,
         topic or (kafka.topic if kafka else DEFAULT_TOPIC),
@@ -159,7 +159,7 @@ def stream(
         trees_topic=trees_topic,
         shared=True,
     ).on(device, weights)
-    with own_atlas(atlas, orchard_name, orchard_map, varieties) as store:
+    with prepare_atlas(atlas, orchard_name, orchard_map, varieties) as store:
         before = ledger.last_entry(store)
         with running_pipeline(store, plan) as pipeline, suppress(KeyboardInterrupt):
             warn(

@@ -12,8 +12,8 @@ from typer import Argument, Option
 from ripemap.commands import options as opt
 from ripemap.commands.model import Counts
 from ripemap.output import counted, progress_bars, say, say_json, warn
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.evidence import FRUIT_MODEL_NAME
+from ripemap_common.errors import RipemapError
+from ripemap_schemas.examined import FRUIT_MODEL_NAME
 
 if TYPE_CHECKING:
     from ripemap_streaming.transfer import HeadName
@@ -48,8 +48,8 @@ def sort_by_rating(
     as_json: opt.Json = False,
 ) -> None:
     """Copy pictures into a folder for each star rating."""
-    from ripemap.sorting import UNLABELLED, pictures_to_sort, sort_pictures
-    from ripemap_schemas.files import UNREAD_SUFFIXES
+    from ripemap_app.training.sorting import UNLABELLED, pictures_to_sort, sort_pictures
+    from ripemap_common.files import UNREAD_SUFFIXES
 
     pictures = pictures_to_sort(photos, out)
     with progress_bars() as bars:
@@ -93,9 +93,9 @@ def classifier(
     as_json: opt.Json = False,
 ) -> None:
     """Train a classifier on Inception V3's features. It needs few pictures."""
-    from ripemap.models import INCEPTION, model_of_kind
-    from ripemap.training.job import Job
-    from ripemap.training.transfer import train_classifier
+    from ripemap_app.models import INCEPTION, model_of_kind
+    from ripemap_app.training.job import Job
+    from ripemap_app.training.transfer import train_classifier
     from ripemap_vision.training.class_data import load_classes
 
     if save_pipeline and save_pipeline.exists():
@@ -141,8 +141,8 @@ def network(
     as_json: opt.Json = False,
 ) -> None:
     """Train a classifying network from scratch, across Spark's executors."""
-    from ripemap.quiet import native_output_to
-    from ripemap.training.job import Job
+    from ripemap_app.runtime.native_logs import native_output_to
+    from ripemap_app.training.job import Job
     from ripemap_vision.training.class_data import load_classes
 
     if own_network and (own_network.suffix != ".keras" or not own_network.is_file()):
@@ -150,7 +150,7 @@ def network(
     job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
     classes = load_classes(data, by, _pattern(group), seed, job.skip)
     with native_output_to(None if verbose else "train.log"):
-        from ripemap.training.networks import train_network
+        from ripemap_app.training.networks import train_network
         from ripemap_vision.training.network_recipe import NetworkRecipe
 
         own_network = own_network and own_network.absolute()
@@ -188,10 +188,10 @@ def detector(
     as_json: opt.Json = False,
 ) -> None:
     """Train a detector on pictures with boxed fruit or other things, across Spark's executors."""
-    from ripemap.models import model_of_kind
-    from ripemap.quiet import native_output_to
-    from ripemap.training.counts import choose, counts_of, describe
-    from ripemap.training.job import Job
+    from ripemap_app.models import model_of_kind
+    from ripemap_app.runtime.native_logs import native_output_to
+    from ripemap_app.training.counts import choose, counts_of, describe
+    from ripemap_app.training.job import Job
     from ripemap_vision import pretrained
     from ripemap_vision.model_file import read_model
     from ripemap_vision.training.box_data import load_ground, split_boxes
@@ -211,7 +211,7 @@ def detector(
         arrays = read_model(origin).weights
     steps = steps or (FURTHER_STEPS if arrays else STEPS_FROM_IMAGENET)
     with native_output_to(None if verbose else "train.log"):
-        from ripemap.training.networks import train_detector
+        from ripemap_app.training.networks import train_detector
         from ripemap_vision.training.detector_recipe import DetectorRecipe
 
         recipe = DetectorRecipe(arrays or origin.absolute(), steps, seed)

@@ -9,10 +9,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from ripemap_common.errors import RipemapError
 from ripemap_producers.logs.mavlink import MavlinkReader, mavutil
 from ripemap_producers.logs.track import LONGEST_GAP_S, Sample, Track
 from ripemap_producers.state_files import StateFile
-from ripemap_schemas.errors import RipemapError
 
 SAVED_EVERY_S, ASKED_EVERY_S, KEPT_SAMPLES = 0.5, 2.0, 5_000_000
 SAMPLES_PER_S = 5

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from ripemap_schemas.errors import BadPhotoError, RipemapError
+from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_schemas.photo import Pose
 
 GPS_EPOCH_S, WEEK_S, LEAP_SECONDS = 315_964_800, 7 * 24 * 3600, 18

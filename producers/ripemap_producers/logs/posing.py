@@ -4,16 +4,16 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ripemap_common.errors import BadPhotoError, RipemapError
+from ripemap_common.files import name_of
+from ripemap_common.sheets.tables import read_text
 from ripemap_producers.logs.live import LiveTrack
 from ripemap_producers.logs.mavlink import read_dataflash, read_tlog
 from ripemap_producers.logs.mrk import Exposures
 from ripemap_producers.logs.px4 import read_ulog
 from ripemap_producers.logs.tables import read_gpx, read_table_log
 from ripemap_producers.logs.track import Mount, Track
-from ripemap_schemas.errors import BadPhotoError, RipemapError
-from ripemap_schemas.files import name_of
 from ripemap_schemas.photo import PhotoTags, Pose
-from ripemap_schemas.tables import read_text
 
 READERS: dict[str, Callable] = {
     ".bin": read_dataflash,

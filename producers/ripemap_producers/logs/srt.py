@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from ripemap_common.errors import RipemapError
 from ripemap_producers.logs.attitude import from_angles
 from ripemap_producers.logs.track import Kind, Sample, Track, position
-from ripemap_schemas.errors import RipemapError
 from ripemap_schemas.photo import METRES_PER_DEGREE
 
 LONGEST_CUE = 2000

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+from ripemap_common.errors import BadPhotoError
 from ripemap_producers.logs import attitude
-from ripemap_schemas.errors import BadPhotoError
 from ripemap_schemas.photo import Pose
 
 LONGEST_GAP_S = 5.0

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.splits import SPLIT_WORDS, Split
+from ripemap_common.errors import RipemapError
 from ripemap_vision.training.examples import Example
+from ripemap_vision.training.split_names import SPLIT_WORDS, Split
 
 MAX_ARRAY_BYTES = 4 * 2**30
 IDX_NAME = re.compile(r"(?i)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?$")

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures, name_of, read_picture_file
-from ripemap_schemas.splits import SPLIT_WORDS
-from ripemap_vision.picture import Picture, Pixels
+from ripemap_common.errors import RipemapError
+from ripemap_common.files import PICTURE_SUFFIXES, find_pictures, name_of, read_picture_file
+from ripemap_vision.decoding import DecodedImage, Pixels
 from ripemap_vision.training.box_listing import Boxes, Labelled, Listing, classes_in, list_boxes
 from ripemap_vision.training.examples import Glance, OnSkip, glance_at_files
+from ripemap_vision.training.split_names import SPLIT_WORDS
 from ripemap_vision.training.splitting import (
     copies_among,
     group_keys,
@@ -54,7 +54,7 @@ class BoxedFile(NamedTuple):
 
     def load(self) -> BoxedPicture:
         scale = min(1, LARGEST_KEPT_FRUIT_PX / self.usual_fruit_px)
-        pixels = Picture(read_picture_file(self.path)).scaled(scale)
+        pixels = DecodedImage(read_picture_file(self.path)).scaled(scale)
         return BoxedPicture(pixels, self.boxes * scale, self.usual_fruit_px * scale, self.data_set)
 
 

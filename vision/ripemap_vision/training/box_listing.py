@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.coco import CocoImage, PixelBox, read_coco
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import PICTURE_SUFFIXES, find_pictures
-from ripemap_schemas.splits import Split, split_of
-from ripemap_schemas.yolo import find_data_sets, labelled_pictures, read_class_names
+from ripemap_common.errors import RipemapError
+from ripemap_common.files import PICTURE_SUFFIXES, find_pictures
+from ripemap_vision.training.coco import CocoImage, PixelBox, read_coco
 from ripemap_vision.training.examples import OnSkip
+from ripemap_vision.training.split_names import Split, split_of
+from ripemap_vision.training.yolo import find_data_sets, labelled_pictures, read_class_names
 
 Boxes = NDArray[np.float32]
 """Rows of (centre x, centre y, width, height)."""

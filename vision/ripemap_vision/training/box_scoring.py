@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
+from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector, Fruit
-from ripemap_vision.picture import Picture
 from ripemap_vision.preview import preview_of
 from ripemap_vision.training.box_data import BoxedFile, BoxedPicture
 from ripemap_vision.training.scoring import Outcome, Report, rates
@@ -67,7 +67,7 @@ def _matches(centres: NDArray[np.floating], boxes: NDArray[np.floating]) -> NDAr
 
 
 def _detect(detector: Detector, picture: BoxedPicture) -> Fruit:
-    return detector.find(Picture.of_pixels(picture.pixels), picture.usual_fruit_px)
+    return detector.find(DecodedImage.of_pixels(picture.pixels), picture.usual_fruit_px)
 
 
 def _draw_mistakes(file: BoxedFile, fruit: Fruit) -> bytes | None:
@@ -79,4 +79,4 @@ def _draw_mistakes(file: BoxedFile, fruit: Fruit) -> bytes | None:
         cv2.rectangle(pixels, corners, MISSED_RGB, 2 * line)
     for x, y, radius in np.delete(fruit, matches[matches >= 0], axis=0)[:, :3].round().tolist():
         cv2.circle(pixels, (int(x), int(y)), int(radius), FALSE_RGB, 2 * line)
-    return preview_of(Picture.of_pixels(pixels), SHOWN_PX)
+    return preview_of(DecodedImage.of_pixels(pixels), SHOWN_PX)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.files import replacing
+from ripemap_common.files import replacing
 
 History = list[dict[str, float]]
 

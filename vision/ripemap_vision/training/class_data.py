@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.errors import RipemapError
-from ripemap_schemas.files import name_of
-from ripemap_schemas.splits import Split
+from ripemap_common.errors import RipemapError
+from ripemap_common.files import name_of
 from ripemap_vision.training.array_files import read_array_files
 from ripemap_vision.training.class_folders import ClassesBy, list_classes
 from ripemap_vision.training.examples import Example, OnSkip, glance_at_files
+from ripemap_vision.training.split_names import Split
 from ripemap_vision.training.splitting import (
     copies_among,
     group_keys,

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ripemap_schemas.cores import in_parallel
-from ripemap_schemas.errors import BadPhotoError
-from ripemap_schemas.files import name_of, read_picture_file
-from ripemap_vision.picture import Picture, Pixels
+from ripemap_common.cores import in_parallel
+from ripemap_common.errors import BadPhotoError
+from ripemap_common.files import name_of, read_picture_file
+from ripemap_vision.decoding import DecodedImage, Pixels
 
 THUMBNAIL_PX, DECODED_PX = 8, 256
 OnSkip = Callable[[str, str], None]
@@ -25,11 +25,11 @@ class Example(NamedTuple):
     source: Path | Pixels
     """A file, or grey or RGB pixels."""
 
-    def picture(self) -> Picture:
+    def picture(self) -> DecodedImage:
         if isinstance(self.source, Path):
-            return Picture(read_picture_file(self.source))
+            return DecodedImage(read_picture_file(self.source))
         grey = self.source.ndim == 2
-        return Picture.of_pixels(
+        return DecodedImage.of_pixels(
             cv2.cvtColor(self.source, cv2.COLOR_GRAY2RGB) if grey else self.source
         )
 
@@ -42,7 +42,7 @@ class Glance(NamedTuple):
 
 
 def glance_at(content: bytes) -> Glance:
-    picture = Picture(content)
+    picture = DecodedImage(content)
     # Halvings drop odd rows, which would make a resized copy look different.
     pixels = picture.decode(DECODED_PX / min(picture.width, picture.height))
     thumbnail = cv2.resize(pixels, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)

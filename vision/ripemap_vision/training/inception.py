@@ -13,7 +13,7 @@ from keras import layers
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 from ripemap_vision.model_file import INCEPTION, ModelCard, ModelFile
 from ripemap_vision.training.converting import held_to, round_weights, to_litert
 

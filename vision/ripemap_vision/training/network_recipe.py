@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras import layers
 from numpy.typing import NDArray
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 from ripemap_vision.classifier import prepared
 from ripemap_vision.ink import is_ink
 from ripemap_vision.model_file import Preprocessing

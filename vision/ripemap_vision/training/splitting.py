@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from ripemap_schemas.errors import RipemapError
+from ripemap_common.errors import RipemapError
 from ripemap_vision.training.examples import OnSkip
 
 HELD_OUT_SHARE = 0.1

@@ -29,7 +29,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("photo", "note"),
     )
     op.create_table(
-        "unplaced",
+        "georeferencing_failures",
         sa.Column("photo", INTEGER, primary_key=True, autoincrement=False),
         sa.Column("reason", TEXT),
     )
@@ -50,6 +50,10 @@ def upgrade() -> None:
             f"""UPDATE {table} SET model = 'own-fruit'
             WHERE model = 'fruit' AND {version} != '{BUILT_IN_DETECTOR}'"""
         )
+    op.rename_table("findings", "predictions")
+    op.execute(
+        """UPDATE alignments SET correction = replace(correction, '_sure"', '_confidence"')"""
+    )
     # Holds had no date. That of the latest flight keeps them until the next season.
     op.execute(
         """UPDATE holds SET from_samples = 0, day = (

@@ -1,0 +1,1 @@
+"""Keep the query, the sink and the deriver running."""

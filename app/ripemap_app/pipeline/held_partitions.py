@@ -1,0 +1,69 @@
+"""The Kafka partitions that are left unread, because a photo in each cannot be examined now."""
+
+from time import monotonic
+from typing import NamedTuple
+
+from ripemap_common.errors import RipemapError, UnreachableError
+
+# Each try starts the query again, so tries grow rare and cost the other drones little.
+FIRST_RETRY_S, LAST_RETRY_S = 4.0, 300.0
+# A command that is meant to end tries a link again for this long.
+LINK_PATIENCE_S = 25.0
+
+
+class _Hold(NamedTuple):
+    error: RipemapError
+    offset: int
+    """The first that was not stored when it failed."""
+    since: float
+    failed_at: float
+
+
+class HeldPartitions:
+    """A drone writes to one partition, so most of a fleet goes on past one drone's trouble."""
+
+    def __init__(self) -> None:
+        self._holds: dict[int, _Hold] = {}
+        self.unread: set[int] = set()
+
+    def hold(self, partition: int, offset: int, error: RipemapError) -> bool:
+        """Leave a partition unread. Returns whether it was being stored until now."""
+        now, before = monotonic(), self._holds.get(partition)
+        self._holds[partition] = _Hold(error, offset, before.since if before else now, now)
+        self.unread.add(partition)
+        return before is None
+
+    def forget_passed(self, stored: dict[int, int]) -> bool:
+        """Forget the partitions of which more has been stored. Returns whether there were any."""
+        passed = [
+            partition
+            for partition, hold in self._holds.items()
+            if partition not in self.unread and stored.get(partition, 0) > hold.offset
+        ]
+        for partition in passed:
+            del self._holds[partition]
+        return bool(passed)
+
+    def release_due(self, must_end: bool) -> bool:
+        """Let each partition be read again once its pause is over. Returns whether any was."""
+        due = set()
+        for partition in self.unread:
+            hold = self._holds[partition]
+            pause_s = min(FIRST_RETRY_S + hold.failed_at - hold.since, LAST_RETRY_S)
+            if monotonic() > hold.failed_at + pause_s and not (must_end and _is_lasting(hold)):
+                due.add(partition)
+        self.unread -= due
+        return bool(due)
+
+    def lasting_error(self) -> RipemapError | None:
+        """The first partition's error, once none of the unread ones is worth waiting for."""
+        holds = [self._holds[partition] for partition in sorted(self.unread)]
+        return holds[0].error if holds and all(map(_is_lasting, holds)) else None
+
+    def errors(self) -> set[str]:
+        return {str(hold.error) for hold in self._holds.values()}
+
+
+def _is_lasting(hold: _Hold) -> bool:
+    may_pass = isinstance(hold.error, UnreachableError)
+    return not may_pass or hold.failed_at - hold.since > LINK_PATIENCE_S

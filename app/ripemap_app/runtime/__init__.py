@@ -1,0 +1,1 @@
+"""What the pipeline runs on: Java, its jars, the Kafka broker and Spark."""

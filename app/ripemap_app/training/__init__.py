@@ -1,0 +1,1 @@
+"""Train models, and report on them."""

@@ -1,0 +1,1 @@
+"""From the fruit in each photo to each tree's figures."""

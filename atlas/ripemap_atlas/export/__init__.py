@@ -1,0 +1,1 @@
+"""Write the atlas's layers for other programs."""

@@ -1,0 +1,1 @@
+"""Cameras, coordinate frames and terrain."""

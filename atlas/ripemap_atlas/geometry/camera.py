@@ -1,0 +1,198 @@
+"""Rays from pixels, and pixels from points.
+
+World axes are east, north and up, in metres. Camera axes are right, down and forward. Pixels
+count from the top left corner of the upright picture.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from ripemap_atlas.geometry.arrays import Flags, Floats
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.geometry.terrain import LEVEL, Terrain
+from ripemap_atlas.records import Correction
+from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
+
+# Flatter than this, a degree of pitch moves the ground point by a third of its distance.
+LEAST_DEPRESSION = np.sin(np.radians(3))
+TAKE_OFF_SLACK_M = 3.0
+UNAIMED_SIGMA_M = 50.0
+UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 60, 1e-7)
+LEVEL_FACING_NORTH = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+@dataclass(frozen=True)
+class Camera:
+    position: Floats
+    rotation: Floats
+    """Camera axes to world axes."""
+    lens: Lens
+    size: tuple[int, int]
+    sigma_m: float
+    sigma_deg: float
+    terrain: Terrain = LEVEL
+
+    def corrected(self, correction: Correction) -> "Camera":
+        return replace(
+            self,
+            position=self.position + correction.shift_m,
+            rotation=cv2.Rodrigues(np.array(correction.turn))[0] @ self.rotation,
+            sigma_m=correction.sigma_m,
+            sigma_deg=correction.sigma_deg,
+        )
+
+    @cached_property
+    def ground_m(self) -> float:
+        return float(self.terrain.height(self.position[None, :2])[0])
+
+    @property
+    def height_m(self) -> float:
+        return float(self.position[2]) - self.ground_m
+
+    @property
+    def range_m(self) -> float:
+        """Roughly how far away the middle of the picture is."""
+        return max(self.height_m, 1.0) / max(-float(self.rotation[2, 2]), 0.3)
+
+    def shows(self, points: Floats) -> Flags:
+        pixels = self.project(points)
+        return np.asarray(((pixels >= 0) & (pixels <= self.size)).all(axis=1))
+
+    def rays(self, pixels: Floats) -> Floats:
+        """(N, 2) pixels to (N, 3) world directions, of length 1 along the line of sight."""
+        return self.sight_lines(pixels) @ self.rotation.T
+
+    def sight_lines(self, pixels: Floats) -> Floats:
+        """As `rays`, in camera axes."""
+        lens = self.lens
+        sensor = (pixels - np.divide(self.size, 2)) @ _turn(lens.quarter_turns)
+        plane = (sensor - (lens.offset_x, lens.offset_y)) / (lens.focal_x, lens.focal_y)
+        if any(lens.distortion) and len(plane):
+            plane = cv2.undistortPoints(
+                plane[:, None], np.eye(3), np.array(lens.distortion), criteria=UNDISTORT_UNTIL
+            )[:, 0]
+        return np.column_stack([plane, np.ones(len(plane))])
+
+    def project(self, points: Floats) -> Floats:
+        """(N, 3) world points to (N, 2) pixels; NaN for those that the lens cannot show."""
+        lens = self.lens
+        local = (points - self.position) @ self.rotation
+        x, y = (local[:, :2] / np.where(local[:, 2:] > 1e-6, local[:, 2:], np.nan)).T
+        k1, k2, p1, p2, k3 = lens.distortion
+        # Far outside the picture the polynomial folds back into it.
+        widest = 2 * (np.hypot(*self.size) / 2 / lens.focal_x) ** 2
+        r2 = np.where(x * x + y * y < widest, x * x + y * y, np.nan)
+        radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
+        sensor_x = lens.focal_x * (x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x))
+        sensor_y = lens.focal_y * (y * radial + 2 * p2 * x * y + p1 * (r2 + 2 * y * y))
+        sensor = np.column_stack([sensor_x + lens.offset_x, sensor_y + lens.offset_y])
+        return sensor @ _turn(lens.quarter_turns).T + np.divide(self.size, 2)
+
+    def on_ground(self, pixels: Floats, level_m: float = 0.0) -> Floats:
+        """Where pixels' rays are `level_m` over the ground, as (N, 3); NaN if they never are."""
+        rays = self.rays(pixels)
+        steep = -rays[:, 2] > LEAST_DEPRESSION * np.linalg.norm(rays, axis=1)
+        lengths = np.where(steep, self.terrain.reach(self.position, rays, level_m), np.nan)
+        return self.position + rays * lengths[:, None]
+
+    def sigma_at(self, points: Floats, on_ground: bool = True) -> Floats:
+        """The standard deviation, in metres, of points on level ground or else on a canopy."""
+        offsets = points - self.position
+        slant = np.linalg.norm(offsets, axis=1)
+        # Turning a ray moves its point further, the flatter the ray is.
+        stretch = np.minimum(slant / np.maximum(-offsets[:, 2], 1e-9), 1 / LEAST_DEPRESSION)
+        return np.hypot(
+            self.sigma_m, np.radians(self.sigma_deg) * slant * (stretch if on_ground else 1)
+        )
+
+    def footprint(self, level_m: float = 0.0) -> Floats:
+        """The outline of the ground in view, cut off short of the horizon; empty if none is."""
+        steps = np.linspace(0, 1, 4, endpoint=False)[:, None]
+        corners = np.array([[0, 0], [0, 1], [1, 1], [1, 0], [0, 0]]) * self.size
+        border = (corners[:-1, None] + steps * np.diff(corners, axis=0)[:, None]).reshape(-1, 2)
+        outline = self.on_ground(border, level_m)
+        hits = np.isfinite(outline[:, 0])
+        if hits.all() or not hits.any():
+            return outline[hits]
+        anchor = border[hits].mean(axis=0)
+        shares = np.linspace(0, 1, 100)[:, None, None]
+        paths = self.on_ground((anchor + shares * (border - anchor)).reshape(-1, 2), level_m)
+        paths = paths.reshape(len(shares), len(border), 3)
+        outline = paths[np.isfinite(paths[..., 0]).sum(axis=0) - 1, np.arange(len(border))]
+        return outline[np.isfinite(outline[:, 0])]
+
+
+def camera_of(tags: PhotoTags, frame: LocalFrame, terrain: Terrain = LEVEL) -> Camera | None:
+    """The camera by its tags, or None if they lack a position, heading, pitch, height or lens.
+
+    >>> pose = Pose(lon=5, lat=50, height_m=10, yaw=90, pitch=-45)
+    >>> tags = PhotoTags(width=400, height=300, pose=pose, lens=Lens(focal_x=300, focal_y=300))
+    >>> middle = camera_of(tags, LocalFrame(5, 50)).on_ground(np.array([[200, 150]]))
+    >>> (middle.round(3) + 0).tolist()
+    [[10.0, 0.0, 0.0]]
+    """
+    pose = tags.pose
+    if pose.lon is None or pose.lat is None or pose.yaw is None or pose.pitch is None:
+        return None
+    if tags.lens is None or pose.height_m is None or pose.height_m <= 0:
+        return None
+    heading = _about(2, -frame.grid_yaw(pose.yaw, pose.lon, pose.lat))
+    roll = _about(1, pose.roll or 0.0)
+    if pose.mount == "gimbal":
+        attitude = heading @ _about(0, pose.pitch) @ roll
+    else:
+        attitude = heading @ _about(0, pose.pitch + 90) @ roll @ _about(0, -90)
+    xy = frame.to_metres(np.array([[pose.lon, pose.lat]]))
+    return Camera(
+        position=np.append(xy, pose.height_m + _take_off_m(pose, xy, terrain)),
+        terrain=terrain,
+        rotation=attitude @ LEVEL_FACING_NORTH,
+        lens=tags.lens,
+        size=(tags.width, tags.height),
+        sigma_m=pose.sigma_m or ORDINARY_GPS_SIGMA_M,
+        sigma_deg=_attitude_sigma_deg(pose),
+    )
+
+
+def _take_off_m(pose: Pose, xy: Floats, terrain: Terrain) -> float:
+    """By the altitude tag if that puts it among the map's heights; they may not share a datum."""
+    if terrain.is_level:
+        return 0.0
+    by_tags = (pose.altitude_m or np.nan) - (pose.height_m or 0)
+    if terrain.lowest_m - TAKE_OFF_SLACK_M < by_tags < terrain.highest_m + TAKE_OFF_SLACK_M:
+        return by_tags
+    return terrain.middle_m
+
+
+def missing_for_camera(tags: PhotoTags) -> list[str]:
+    """The options that would supply what `camera_of` lacks."""
+    pose = tags.pose
+    known = {
+        "--height": pose.height_m is not None and pose.height_m > 0,
+        "--yaw": pose.yaw is not None,
+        "--pitch": pose.pitch is not None,
+        "--focal-35mm": tags.lens is not None,
+    }
+    return [option for option, there in known.items() if not there]
+
+
+def unaimed_sigma_m(pose: Pose) -> float:
+    """How far from its own position a photo that cannot be aimed may be looking."""
+    return max(UNAIMED_SIGMA_M, pose.height_m or 0, pose.sigma_m or 0)
+
+
+def _attitude_sigma_deg(pose: Pose) -> float:
+    if pose.mount == "fixed":
+        return 5.0
+    return 0.3 if pose.source == "rtk" else 2.0
+
+
+def _about(axis: int, degrees: float) -> Floats:
+    return cv2.Rodrigues(np.radians(degrees) * np.eye(3)[axis])[0]
+
+
+def _turn(quarter_turns: int) -> Floats:
+    return np.linalg.matrix_power(np.array([[0.0, -1], [1, 0]]), quarter_turns)

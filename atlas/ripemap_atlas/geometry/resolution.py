@@ -1,0 +1,53 @@
+"""Whether a photo is fine enough in scale to show fruit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ripemap_atlas.geometry.camera import Camera, camera_of
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_schemas.fruit_scale import (
+    FRUIT_LEVEL_M,
+    LOW_CAMERA_M,
+    NEAREST_ROW_M,
+    SMALLEST_FRUIT_PX,
+)
+from ripemap_schemas.photo import PhotoTags
+
+LEAST_USEFUL_SHARE = 0.2
+_GRID = np.dstack(np.meshgrid(*[np.linspace(0.1, 0.9, 5)] * 2)).reshape(-1, 2)
+
+
+class Resolution(NamedTuple):
+    fruit_px: float
+    """A fruit's usual width, in the part of the picture where it can be counted if there is one."""
+    resolves_fruit: bool
+    highest_m: float
+    """The greatest height from which this camera, at this tilt, resolves fruit."""
+
+
+def fruit_width_px(camera: Camera, depth_m: np.ndarray, fruit_mm: float) -> np.ndarray:
+    return camera.lens.focal_x * fruit_mm / 1000 / depth_m
+
+
+def resolution_of(tags: PhotoTags, fruit_mm: float) -> Resolution | None:
+    """None if the photo's scale is not known, or it shows only sky."""
+    pose = tags.pose
+    if pose.lon is None or pose.lat is None:
+        return None
+    camera = camera_of(tags, LocalFrame(pose.lon, pose.lat))
+    if camera is None:
+        return None
+    height, sight = camera.position[2], camera.rotation[:, 2]
+    if height < LOW_CAMERA_M:
+        depths = np.array([NEAREST_ROW_M])
+    else:
+        depths = (camera.on_ground(_GRID * camera.size, FRUIT_LEVEL_M) - camera.position) @ sight
+    widths = fruit_width_px(camera, depths[np.isfinite(depths)], fruit_mm)
+    if not len(widths):
+        return None
+    fine = widths[widths >= SMALLEST_FRUIT_PX]
+    resolves = len(fine) >= LEAST_USEFUL_SHARE * len(depths)
+    farthest = float(fruit_width_px(camera, np.array(SMALLEST_FRUIT_PX), fruit_mm))
+    highest = FRUIT_LEVEL_M + farthest * max(-float(sight[2]), 0.2)
+    return Resolution(float(np.median(fine if resolves else widths)), resolves, highest)

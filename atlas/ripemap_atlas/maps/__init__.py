@@ -1,1 +1,0 @@
-"""Orchard maps as growers have them, and maps made from a flight."""

@@ -1,0 +1,1 @@
+"""The orchard's map: its trees, rows, canopies and varieties."""

@@ -1,0 +1,43 @@
+"""Where one pixel of one photo lies on the ground."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ripemap_atlas.geometry.camera import unaimed_sigma_m
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.orchard.site import Site
+from ripemap_atlas.records import Correction
+from ripemap_common.errors import BadPhotoError
+from ripemap_schemas.photo import NO_POSITION, PhotoTags
+
+
+class Location(NamedTuple):
+    """All None for a ray that misses the ground."""
+
+    lon: float | None = None
+    lat: float | None = None
+    sigma_m: float | None = None
+
+
+def locate(
+    tags: PhotoTags,
+    x: float,
+    y: float,
+    site: Site | None = None,
+    correction: Correction | None = None,
+) -> Location:
+    pose = tags.pose
+    if pose.lon is None or pose.lat is None:
+        raise BadPhotoError(NO_POSITION)
+    if not (0 <= x <= tags.width and 0 <= y <= tags.height):
+        raise BadPhotoError(f"({x:g}, {y:g}) is outside its {tags.width} x {tags.height} pixels")
+    site = site or Site(LocalFrame(pose.lon, pose.lat), None)
+    camera = site.camera(tags, correction)
+    if camera is None:
+        return Location(pose.lon, pose.lat, unaimed_sigma_m(pose))
+    point = camera.on_ground(np.array([[x, y]]))
+    if np.isnan(point).any():
+        return Location()
+    lon, lat = site.frame.to_degrees(point)[0].tolist()
+    return Location(lon, lat, round(float(camera.sigma_at(point)[0]), 2))

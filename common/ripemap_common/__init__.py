@@ -1,0 +1,1 @@
+"""Plumbing that every package needs, and that knows nothing of orchards or Kafka."""

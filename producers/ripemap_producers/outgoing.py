@@ -1,0 +1,154 @@
+"""Photos that are to be sent, each with its envelope, in the order in which they were taken."""
+
+import math
+import os
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePath
+from typing import NamedTuple
+
+from ripemap_common.errors import BadPhotoError
+from ripemap_common.limits import LONGEST_KEY
+from ripemap_producers.listing import Entry
+from ripemap_producers.logs.posing import ASSUMED_YAW, Poser, has_assumed_yaw
+from ripemap_producers.reading import UnreadableError
+from ripemap_schemas.envelope import Envelope
+from ripemap_schemas.photo import PhotoTags
+from ripemap_schemas.tags.reading import read_tags
+
+LONGEST_REPLAYED_PAUSE_S = 600
+FETCHED_AT_ONCE = 16
+
+
+class OutgoingPhoto(NamedTuple):
+    envelope: Envelope
+    """It has a `problem` if the photo cannot be placed."""
+    tags: PhotoTags | None
+    """With what the envelope adds."""
+    drone: str
+    read: Callable[[], bytes]
+    url: str | None = None
+    unreadable: str | None = None
+    """Why it has no tags. It is sent all the same, so that the atlas lists it."""
+    failure: str | None = None
+    """Why its file could not be read. That is not the photo's fault, and it is not sent."""
+
+    @property
+    def clock_s(self) -> float:
+        """Infinite for a photo without a time, which then goes last."""
+        return math.inf if self.tags is None or self.tags.clock_s is None else self.tags.clock_s
+
+
+class EnvelopeBuilder(NamedTuple):
+    """What the user said of all the photos."""
+
+    envelope: Envelope = Envelope()
+    drone: str | None = None
+    poser: Poser | None = None
+
+    def outgoing_photo(self, entry: Entry) -> OutgoingPhoto:
+        """Read a photo's tags and find its pose. Raises `UnreadableError` if its file fails."""
+        envelope = self.envelope.model_copy(update={"name": entry.name})
+        tags, unreadable = None, None
+        notes: list[str] = []
+        try:
+            with entry.open() as stream:
+                if self.poser:
+                    envelope, notes = self._posed(self.poser, envelope, read_tags(stream))
+                    stream.seek(0)
+                tags = read_tags(stream, envelope)
+        except BadPhotoError as error:
+            unreadable = str(error)
+        if tags and notes:
+            tags = tags.model_copy(update={"notes": tags.notes + notes})
+        drone = self.drone or (tags.drone if tags else "unknown")
+        return OutgoingPhoto(envelope, tags, drone, entry.read, entry.url, unreadable)
+
+    def failed(self, name: str, cause: str) -> OutgoingPhoto:
+        """Make a shot that stands for a file or folder that could not be read."""
+
+        def read() -> bytes:
+            raise UnreadableError(cause.removeprefix("cannot be read: "))
+
+        envelope = self.envelope.model_copy(update={"name": name})
+        return OutgoingPhoto(
+            envelope, None, self.drone or "unknown", read, unreadable=cause, failure=cause
+        )
+
+    def shots_of(self, entries: Sequence[Entry]) -> list[OutgoingPhoto]:
+        """Give a shot for each entry. Once a card or a store is gone, it is asked no more."""
+        lost_folders: dict[str, str] = {}
+
+        def describe(entry: Entry) -> OutgoingPhoto:
+            if cause := lost_folders.get(folder := os.path.split(entry.name)[0]):
+                return self.failed(entry.name, cause)
+            try:
+                return self.outgoing_photo(entry)
+            except UnreadableError as error:
+                if error.with_its_folder:
+                    lost_folders[folder] = str(error)
+                return self.failed(entry.name, str(error))
+
+        if all(isinstance(entry.place, PurePath) for entry in entries):
+            return list(map(describe, entries))
+        with ThreadPoolExecutor(FETCHED_AT_ONCE) as threads:
+            return list(threads.map(describe, entries))
+
+    @staticmethod
+    def _posed(poser: Poser, envelope: Envelope, tags: PhotoTags) -> tuple[Envelope, list[str]]:
+        """Give the envelope with the logs' pose in it, and any doubts about that pose."""
+        try:
+            logged = poser.pose_of(envelope.name or "", tags)
+        except BadPhotoError as error:
+            if tags.pose.lon is None:
+                return envelope.model_copy(update={"problem": str(error)[:4096]}), []
+            warnings.warn(f"{envelope.name}: {error}; its own position is used", stacklevel=1)
+            return envelope, []
+        if tags.pose.rank > logged.rank:
+            pose = logged.filled_from(envelope.pose)
+        else:
+            pose = logged.filled_from(tags.pose).filled_from(envelope.pose)
+            pose = pose.model_copy(update={"sigma_m": logged.sigma_m})
+        return envelope.model_copy(update={"pose": pose}), [ASSUMED_YAW] * has_assumed_yaw(logged)
+
+
+Timetable = list[tuple[float, OutgoingPhoto]]
+"""Seconds from the start of the replay, in order."""
+
+
+def timetable_of(shots: Iterable[OutgoingPhoto]) -> Timetable:
+    """Pauses between flights are left out."""
+    timetable, due_s, previous_s = [], 0.0, -math.inf
+    for shot in sorted(shots, key=lambda shot: shot.clock_s):
+        if (pause := shot.clock_s - previous_s) <= LONGEST_REPLAYED_PAUSE_S:
+            due_s += pause
+        previous_s = shot.clock_s
+        timetable.append((due_s, shot))
+    return timetable
+
+
+def swarm_timetable(flights: Sequence[Sequence[OutgoingPhoto]]) -> Timetable:
+    """All take off at once. Flights of one camera become drones of their own."""
+    uses = Counter(drone for shots in flights for drone in {shot.drone for shot in shots})
+    timetable = []
+    for number, shots in enumerate(flights, 1):
+        for due_s, shot in timetable_of(shots):
+            renamed = f"{shot.drone[: LONGEST_KEY - 10]} #{number}"
+            timetable.append(
+                (due_s, shot._replace(drone=renamed) if uses[shot.drone] > 1 else shot)
+            )
+    return sorted(timetable, key=lambda entry: entry[0])
+
+
+def replay(
+    timetable: Iterable[tuple[float, OutgoingPhoto]], speed: float | None
+) -> Iterator[OutgoingPhoto]:
+    """At `speed` times real time, or else at once."""
+    started = time.monotonic()
+    for due_s, shot in timetable:
+        if speed:
+            time.sleep(max(0.0, started + due_s / speed - time.monotonic()))
+        yield shot

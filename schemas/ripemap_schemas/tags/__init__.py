@@ -1,0 +1,1 @@
+"""Read a photo's time, pose, lens and kind from its tags."""

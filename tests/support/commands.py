@@ -1,0 +1,82 @@
+"""Run `ripemap` as a user does, and see what it leaves."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import shapely
+from sqlalchemy import text
+
+from ripemap_atlas.derive.opening import open_atlas
+from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.base import NoAtlasError
+from ripemap_atlas.store.layers import geometry_of
+
+MARK = "RIPEMAP_TEST_MARK"
+
+
+def start(*arguments, mark="", **options):
+    return subprocess.Popen(
+        [sys.executable, "-m", "ripemap", *(getattr(a, "text", None) or str(a) for a in arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, MARK: str(mark), **options.pop("env", {})},
+        **options,
+    )
+
+
+def finish(process, status=0):
+    try:
+        out, errors = process.communicate(timeout=400)
+    finally:
+        process.kill()
+    assert process.returncode == status, errors
+    assert "Traceback" not in errors
+    return out, errors
+
+
+def ripemap(*arguments, status=0, **options):
+    return finish(start(*arguments, **options), status)
+
+
+def json_lines(*arguments, **options):
+    return [json.loads(line) for line in ripemap(*arguments, "--json", **options)[0].splitlines()]
+
+
+def marked_processes(mark):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(MARK) == str(mark):
+                found.append(process.name())
+    return found
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+def table(atlas, name, without=("fid",)):
+    """Its rows in a fixed order, alike from either store; none while the atlas is being made."""
+    try:
+        with open_atlas(atlas if isinstance(atlas, Address) else Address(atlas)) as store:
+            found = store.rows(text(f"SELECT * FROM {name}"))
+    except NoAtlasError:
+        return []
+    rows = [row._asdict() for row in found]
+    if rows and "geom" in rows[0]:
+        for row, shape in zip(rows, shapely.to_wkb(geometry_of(found)), strict=True):
+            row["geom"] = shape
+    return sorted(({k: v for k, v in row.items() if k not in without} for row in rows), key=repr)
+
+
+def answers(atlas):
+    return {name: table(atlas, name) for name in ("photos", "detections", "trees", "cells")}

@@ -1,0 +1,58 @@
+"""Small data sets to train on."""
+
+import json
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from tests.support.photos import jpeg, noise
+
+PLUMS = 16
+
+
+def pattern(kind, seed):
+    """Stripes or dots, of any colour."""
+    image, random = noise(seed, (160, 120)), np.random.default_rng(seed)
+    draw, colour = ImageDraw.Draw(image), tuple(random.integers(0, 80, 3).tolist())
+    for x in range(seed % 9, 160, 20):
+        if kind == "stripes":
+            draw.line([(x, 0), (x, 120)], colour, 8)
+        for y in range(0, 120, 20) if kind == "dots" else ():
+            draw.circle((x, y), 7, colour)
+    return image
+
+
+def write_classes(folder, count, kinds=("dots", "stripes"), first_seed=0):
+    for place, kind in enumerate(kinds):
+        (folder / kind).mkdir(parents=True)
+        for n in range(count):
+            (folder / kind / f"{n}.jpg").write_bytes(
+                jpeg(pattern(kind, first_seed + 100 * place + n))
+            )
+    return folder
+
+
+def plum_boxes(folder, picture):
+    """Rows of (x, y, width, height), from the middle."""
+    listed = json.loads((folder / "boxes.json").read_text())["annotations"]
+    boxes = np.array([each["bbox"] for each in listed if each["image_id"] == picture], float)
+    return np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]])
+
+
+def write_plums(folder, count, first_seed=0):
+    """Blue squares, which the shipped detector does not take for fruit, as COCO."""
+    folder.mkdir(parents=True)
+    random, images, annotations = np.random.default_rng(first_seed), [], []
+    for n in range(count):
+        image = Image.blend(
+            noise(first_seed + n, (256, 256)), Image.new("RGB", (256, 256), "darkgreen"), 0.6
+        )
+        for corner in np.indices((4, 4)).reshape(2, -1).T * 64 + random.integers(4, 38, (PLUMS, 2)):
+            left, top = corner.tolist()
+            image.paste((40, 50, 200), (left, top, left + 22, top + 22))
+            annotations.append({"image_id": n, "bbox": [left, top, 22, 22], "category_id": 1})
+        image.save(folder / f"{n}.jpg")
+        images.append({"id": n, "file_name": f"{n}.jpg", "width": 256, "height": 256})
+    coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "plum"}]}
+    (folder / "boxes.json").write_text(json.dumps(coco))
+    return folder

@@ -1,0 +1,70 @@
+"""Small orchards and evidence for the atlas's tests."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from ripemap_atlas.derive.recording import record
+from ripemap_atlas.derive.scheduler import Deriver
+from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.store import ledger
+from ripemap_schemas.envelope import Envelope
+from ripemap_schemas.examined import ExaminedPhoto, Label, Prediction, ReceivedPhoto
+from ripemap_schemas.photo import Lens, PhotoTags, Pose
+from tests.support.photos import LAT, LON
+
+FRAME = LocalFrame(LON, LAT)
+LABELS = Prediction(model="m", version="1", labels=[Label(index=1, label="hay", score=0.5)])
+
+
+def grid_trees(rows, trees):
+    """Rows run north, 3.5 m apart, from the frame's origin; trees are 1 m apart."""
+    row, place = np.indices((rows, trees)).reshape(2, -1)
+    lon, lat = FRAME.to_degrees(np.column_stack([row * 3.5, place * 1.0])).T
+    ids = [f"{r + 1}-{p + 1}" for r, p in zip(row, place, strict=True)]
+    return pd.DataFrame(
+        {
+            "tree_id": ids,
+            "row": (row + 1).astype(str),
+            "block": "A",
+            "lon": lon,
+            "lat": lat,
+            "position": place + 1,
+            "variety": "Gala",
+            "height_m": None,
+            "width_m": None,
+            "ground_m": None,
+        }
+    )
+
+
+def grid_orchard(rows, trees):
+    return Orchard(grid_trees(rows, trees))
+
+
+def posed(east=0.0, north=0.0, time="2026-09-14T10:00:00", **pose):
+    lon, lat = FRAME.to_degrees(np.array([[east, north]], float))[0]
+    pose = {"lon": lon, "lat": lat, "height_m": 12, "yaw": 0, "pitch": -90} | pose
+    lens = Lens(focal_x=3000, focal_y=3000)
+    return PhotoTags(width=4000, height=3000, taken_at=time, pose=Pose(**pose), lens=lens)
+
+
+def store(atlas, *received_photos):
+    """Record and derive. Returns the receipt so far."""
+    record(atlas, "source", received_photos)
+    Deriver(atlas).finish()
+    return tuple(ledger.receipt(atlas).model_dump().values())
+
+
+def received(offset, name, tags, predictions=(LABELS,), drone="d", reason=None, **envelope):
+    examined = ExaminedPhoto(
+        photo_id=hashlib.sha256(name.encode()).hexdigest(),
+        size_bytes=100,
+        envelope=Envelope(name=name, **envelope),
+        tags=tags,
+        predictions=list(predictions),
+        reason=reason,
+    )
+    return ReceivedPhoto(topic="t", partition=0, offset=offset, drone=drone, examined=examined)

@@ -1,0 +1,30 @@
+"""An atlas with two surveys and awkward names, for the dashboard's tests."""
+
+from ripemap_atlas.derive.maps import save_map
+from ripemap_atlas.derive.opening import open_atlas
+from tests.atlas.test_counting import WEST, view_of_tree
+from tests.support.orchards import LABELS, grid_trees, received, store
+from tests.support.photos import jpeg
+
+ODD_NAME = "=<img src=x onerror=alert(1)>'--"
+
+
+def add_view(atlas, offset, name, **view):
+    name, tags, predictions = view_of_tree(name, WEST, **view)
+    sent = received(offset, name, tags, [*predictions, LABELS], drone=ODD_NAME)
+    store(
+        atlas,
+        sent.model_copy(update={"examined": sent.examined.model_copy(update={"preview": jpeg()})}),
+    )
+
+
+def two_surveys(address):
+    """Tree 1-6 was not ready in August, and is in September."""
+    trees = grid_trees(1, 30)
+    trees.loc[6, "tree_id"] = ODD_NAME
+    with open_atlas(address, write=True) as atlas:
+        save_map(atlas, "orchard", trees)
+        add_view(atlas, 0, "august.jpg", day="08-01", ripeness=0.1)
+        add_view(atlas, 1, "september.jpg")
+        store(atlas, received(2, ODD_NAME, None, reason="empty file"))
+    return address
