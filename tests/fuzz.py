@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["ripemap_schemas", "ripemap_producers"]
     from ripemap_producers.jpeg_completeness import has_all_its_parts, has_its_end
     from ripemap_producers.logs.mrk import Exposures
     from ripemap_producers.logs.srt import read_srt
-    from ripemap_producers.logs.track import Mount
+    from ripemap_producers.logs.trajectory import Mount
     from ripemap_schemas.envelope import Envelope, Link, Original, parse_envelope
     from ripemap_schemas.photo import PhotoTags, Pose
     from ripemap_schemas.tags.reading import read_tags

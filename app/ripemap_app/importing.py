@@ -8,8 +8,8 @@ from ripemap_app.pipeline.lifecycle import running_pipeline
 from ripemap_app.pipeline.supervisor import PipelineConfig
 from ripemap_atlas.store import ledger
 from ripemap_atlas.store.base import Store
+from ripemap_producers.message_builder import MessageBuilder
 from ripemap_producers.outgoing import OutgoingPhoto
-from ripemap_producers.packing import Packer
 from ripemap_producers.unsent import Unsent
 from ripemap_streaming.query import PHOTOS_PER_CORE_PER_BATCH
 
@@ -28,7 +28,7 @@ def fly(
     before = ledger.last_entry(atlas)
     with running_pipeline(atlas, plan) as pipeline, progress_bars() as bars:
         sent_bar, stored_bar = (bars.add_task(title, total=total) for title in ("Sent", "Stored"))
-        sender = Sender(left_out.messages_of(shots, Packer()), pipeline.topic, left_out)
+        sender = Sender(left_out.messages_of(shots, MessageBuilder()), pipeline.topic, left_out)
         end = None
         while end is None or not pipeline.has_reached(end):
             done = ledger.last_entry(atlas) - before

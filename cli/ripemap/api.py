@@ -36,6 +36,6 @@ def examine_photos(
     as for `--model`. Ripemap must be installed on the workers.
     """
     from ripemap_app.models import model_files
-    from ripemap_streaming.transform import with_predictions
+    from ripemap_streaming.dataframe_api import with_predictions
 
     return with_predictions(photos, column, model_files(models, None), fruit_mm)

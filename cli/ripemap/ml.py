@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from ripemap_app.models import INCEPTION, model_of_kind
-from ripemap_streaming.transfer import features_udf
+from ripemap_streaming.transfer_learning import features_udf
 
 
 class InceptionFeaturizer(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ripemap_producers.listing import Entry
+from ripemap_producers.source_files import SourceFile
 from ripemap_producers.state_files import StateFile
 
 MIGRATIONS = [
@@ -26,7 +26,7 @@ class Journal:
         with self._file.errors():
             return dict(self._connection.execute(sql, [destination]))
 
-    def add(self, destination: str, entry: Entry) -> None:
+    def add(self, destination: str, entry: SourceFile) -> None:
         sql = "INSERT OR REPLACE INTO sent VALUES (?, ?, ?)"
         with self._file.errors(), self._connection:
             self._connection.execute(sql, (destination, entry.url, entry.version))

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ripemap_common.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
-from ripemap_producers.listing import Entry, some_names
+from ripemap_producers.source_files import SourceFile, some_names
 
 
-def is_unread(entry: Entry) -> bool:
+def is_unread(entry: SourceFile) -> bool:
     return entry.name.lower().endswith(UNREAD_SUFFIXES)
 
 
-def without_jpeg(entries: Sequence[Entry]) -> list[Entry]:
+def without_jpeg(entries: Sequence[SourceFile]) -> list[SourceFile]:
     """Find the HEIC and raw files that have no JPEG of the same name in their folder."""
     if not (unread := list(filter(is_unread, entries))):
         return []
@@ -20,11 +20,11 @@ def without_jpeg(entries: Sequence[Entry]) -> list[Entry]:
     return [entry for entry in unread if stems.isdisjoint((_stem(entry), entry.name.lower()))]
 
 
-def _stem(entry: Entry) -> str:
+def _stem(entry: SourceFile) -> str:
     return entry.name.lower().rpartition(".")[0]
 
 
-def skipped_notice(entries: Iterable[Entry]) -> str:
+def skipped_notice(entries: Iterable[SourceFile]) -> str:
     names = [entry.name for entry in entries]
     kinds = Counter(name.rpartition(".")[2].upper() for name in names)
     counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))

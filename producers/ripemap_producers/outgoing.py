@@ -2,24 +2,20 @@
 
 import math
 import os
-import time
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePath
 from typing import NamedTuple
 
 from ripemap_common.errors import BadPhotoError
-from ripemap_common.limits import LONGEST_KEY
-from ripemap_producers.listing import Entry
-from ripemap_producers.logs.posing import ASSUMED_YAW, Poser, has_assumed_yaw
-from ripemap_producers.reading import UnreadableError
+from ripemap_producers.file_access import UnreadableError
+from ripemap_producers.logs.pose_lookup import ASSUMED_YAW, PoseLookup, has_assumed_yaw
+from ripemap_producers.source_files import SourceFile
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.photo import PhotoTags
 from ripemap_schemas.tags.reading import read_tags
 
-LONGEST_REPLAYED_PAUSE_S = 600
 FETCHED_AT_ONCE = 16
 
 
@@ -47,17 +43,17 @@ class EnvelopeBuilder(NamedTuple):
 
     envelope: Envelope = Envelope()
     drone: str | None = None
-    poser: Poser | None = None
+    pose_lookup: PoseLookup | None = None
 
-    def outgoing_photo(self, entry: Entry) -> OutgoingPhoto:
+    def outgoing_photo(self, entry: SourceFile) -> OutgoingPhoto:
         """Read a photo's tags and find its pose. Raises `UnreadableError` if its file fails."""
         envelope = self.envelope.model_copy(update={"name": entry.name})
         tags, unreadable = None, None
         notes: list[str] = []
         try:
             with entry.open() as stream:
-                if self.poser:
-                    envelope, notes = self._posed(self.poser, envelope, read_tags(stream))
+                if self.pose_lookup:
+                    envelope, notes = self._posed(self.pose_lookup, envelope, read_tags(stream))
                     stream.seek(0)
                 tags = read_tags(stream, envelope)
         except BadPhotoError as error:
@@ -78,11 +74,11 @@ class EnvelopeBuilder(NamedTuple):
             envelope, None, self.drone or "unknown", read, unreadable=cause, failure=cause
         )
 
-    def shots_of(self, entries: Sequence[Entry]) -> list[OutgoingPhoto]:
+    def outgoing_photos(self, entries: Sequence[SourceFile]) -> list[OutgoingPhoto]:
         """Give a shot for each entry. Once a card or a store is gone, it is asked no more."""
         lost_folders: dict[str, str] = {}
 
-        def describe(entry: Entry) -> OutgoingPhoto:
+        def describe(entry: SourceFile) -> OutgoingPhoto:
             if cause := lost_folders.get(folder := os.path.split(entry.name)[0]):
                 return self.failed(entry.name, cause)
             try:
@@ -98,10 +94,12 @@ class EnvelopeBuilder(NamedTuple):
             return list(threads.map(describe, entries))
 
     @staticmethod
-    def _posed(poser: Poser, envelope: Envelope, tags: PhotoTags) -> tuple[Envelope, list[str]]:
+    def _posed(
+        pose_lookup: PoseLookup, envelope: Envelope, tags: PhotoTags
+    ) -> tuple[Envelope, list[str]]:
         """Give the envelope with the logs' pose in it, and any doubts about that pose."""
         try:
-            logged = poser.pose_of(envelope.name or "", tags)
+            logged = pose_lookup.pose_of(envelope.name or "", tags)
         except BadPhotoError as error:
             if tags.pose.lon is None:
                 return envelope.model_copy(update={"problem": str(error)[:4096]}), []
@@ -113,42 +111,3 @@ class EnvelopeBuilder(NamedTuple):
             pose = logged.filled_from(tags.pose).filled_from(envelope.pose)
             pose = pose.model_copy(update={"sigma_m": logged.sigma_m})
         return envelope.model_copy(update={"pose": pose}), [ASSUMED_YAW] * has_assumed_yaw(logged)
-
-
-Timetable = list[tuple[float, OutgoingPhoto]]
-"""Seconds from the start of the replay, in order."""
-
-
-def timetable_of(shots: Iterable[OutgoingPhoto]) -> Timetable:
-    """Pauses between flights are left out."""
-    timetable, due_s, previous_s = [], 0.0, -math.inf
-    for shot in sorted(shots, key=lambda shot: shot.clock_s):
-        if (pause := shot.clock_s - previous_s) <= LONGEST_REPLAYED_PAUSE_S:
-            due_s += pause
-        previous_s = shot.clock_s
-        timetable.append((due_s, shot))
-    return timetable
-
-
-def swarm_timetable(flights: Sequence[Sequence[OutgoingPhoto]]) -> Timetable:
-    """All take off at once. Flights of one camera become drones of their own."""
-    uses = Counter(drone for shots in flights for drone in {shot.drone for shot in shots})
-    timetable = []
-    for number, shots in enumerate(flights, 1):
-        for due_s, shot in timetable_of(shots):
-            renamed = f"{shot.drone[: LONGEST_KEY - 10]} #{number}"
-            timetable.append(
-                (due_s, shot._replace(drone=renamed) if uses[shot.drone] > 1 else shot)
-            )
-    return sorted(timetable, key=lambda entry: entry[0])
-
-
-def replay(
-    timetable: Iterable[tuple[float, OutgoingPhoto]], speed: float | None
-) -> Iterator[OutgoingPhoto]:
-    """At `speed` times real time, or else at once."""
-    started = time.monotonic()
-    for due_s, shot in timetable:
-        if speed:
-            time.sleep(max(0.0, started + due_s / speed - time.monotonic()))
-        yield shot

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from ssl import SSLCertVerificationError
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.admin import OffsetSpec
+from kafka import KafkaAdminClient, KafkaProducer
 from kafka.errors import (
     AuthorizationError,
     InvalidRecordError,
@@ -28,7 +27,6 @@ from ripemap_producers.topic_creation import REFUSED_SETTINGS, create_topic
 from ripemap_schemas.kafka_settings import KafkaSettings
 
 OWN_CLUSTER_PREFIX = "ripemap"
-RUN_TOPIC_PREFIX = "ripemap.run."
 PARTITIONS = 4
 CONNECT_TIMEOUT_MS = 10_000
 WEEK_MS = 7 * 24 * 3600 * 1000
@@ -143,50 +141,6 @@ class Topic:
                 "ask its operator for the topic, and for the right to use it"
             )
         return description
-
-    def first_offsets(self) -> dict[int, int]:
-        return self._offsets(OffsetSpec.EARLIEST)
-
-    def end_offsets(self) -> dict[int, int]:
-        return self._offsets(OffsetSpec.LATEST)
-
-    def _offsets(self, which: OffsetSpec) -> dict[int, int]:
-        with kafka_errors(self.kafka):
-            description = self._describe()
-            if not self.identity.endswith(f"/{description.get('topic_id')}"):
-                raise UnreachableError(
-                    f"Kafka at {self.kafka.bootstrap}: {self.name} was made anew"
-                )
-            numbers = [partition["partition_index"] for partition in description["partitions"]]
-            wanted = {TopicPartition(self.name, number): which for number in numbers}
-            found = self.admin.list_partition_offsets(wanted)
-        return {partition.partition: answer.offset for partition, answer in found.items()}
-
-    def sent_at(self, partition: int, offset: int) -> float | None:
-        """A message's timestamp in seconds; None if it is gone."""
-        if offset < self.first_offsets().get(partition, offset + 1):
-            return None
-        place = TopicPartition(self.name, partition)
-        options = {"max_partition_fetch_bytes": 1, "consumer_timeout_ms": CONNECT_TIMEOUT_MS}
-        with (
-            kafka_errors(self.kafka),
-            KafkaConsumer(**self.kafka.client_options(), **options) as reader,
-        ):
-            reader.assign([place])
-            reader.seek(place, offset)
-            message = next(reader, None)
-        return message.timestamp / 1000 if message and message.offset == offset else None
-
-    def holds_nothing(self) -> bool:
-        """Whether this topic is empty, and any others hold only copies that `run` made."""
-        with kafka_errors(self.kafka):
-            others = set(self.admin.list_topics()) - {self.name}
-        spare = all(name.startswith(("__", RUN_TOPIC_PREFIX)) for name in others)
-        return spare and self.first_offsets() == self.end_offsets()
-
-    def delete_before(self, offsets: Mapping[int, int]) -> None:
-        with kafka_errors(self.kafka):
-            self.admin.delete_records({TopicPartition(self.name, p): o for p, o in offsets.items()})
 
     def close(self) -> None:
         self.admin.close()

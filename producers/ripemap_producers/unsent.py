@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from ripemap_common.errors import RipemapError
 from ripemap_producers.delivery import Message
-from ripemap_producers.listing import some_names
-from ripemap_producers.outgoing import OutgoingPhoto, Timetable
-from ripemap_producers.packing import Packer
-from ripemap_producers.reading import UnreadableError
+from ripemap_producers.file_access import UnreadableError
+from ripemap_producers.message_builder import MessageBuilder
+from ripemap_producers.outgoing import OutgoingPhoto
+from ripemap_producers.source_files import some_names
+from ripemap_producers.timetable import Timetable
 
 GO_ON = (
     "Nothing is lost or rejected for this. Put that right, and give the same command again: "
@@ -39,11 +40,13 @@ class Unsent:
             else:
                 yield due_s, shot
 
-    def messages_of(self, shots: Iterable[OutgoingPhoto], packer: Packer) -> Iterator[Message]:
+    def messages_of(
+        self, shots: Iterable[OutgoingPhoto], message_builder: MessageBuilder
+    ) -> Iterator[Message]:
         """Pack the shots that can be read."""
         for shot in shots:
             try:
-                yield packer.pack(shot)
+                yield message_builder.build(shot)
             except UnreadableError as error:
                 self.add(shot.envelope.name, str(error))
                 if error.with_its_folder:

@@ -13,11 +13,11 @@ from typing import Any
 from PIL import ExifTags, Image
 
 from ripemap_common.errors import BadPhotoError, RipemapError
-from ripemap_producers.listing import Entry, sibling
+from ripemap_producers.file_access import FileStream, read_errors
 from ripemap_producers.logs.srt import Cue, Subtitles, read_srt
-from ripemap_producers.logs.track import Mount
+from ripemap_producers.logs.trajectory import Mount
 from ripemap_producers.outgoing import EnvelopeBuilder, OutgoingPhoto
-from ripemap_producers.reading import FileStream, read_errors
+from ripemap_producers.source_files import SourceFile, sibling
 from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
 from ripemap_schemas.tags.lens import known_sensor_shape, px_per_35mm
 
@@ -31,11 +31,11 @@ USUAL_SIZE = (3840, 2160)
 MODEL_KEY = "[169]mdl"
 
 
-def video_shots(
-    entry: Entry, envelope_builder: EnvelopeBuilder, every_m: float | None
+def video_frames(
+    entry: SourceFile, envelope_builder: EnvelopeBuilder, every_m: float | None
 ) -> list[OutgoingPhoto]:
     """`entry` is the video or its subtitles. Subtitles alone give poses, but no pictures."""
-    video: Entry | None = entry
+    video: SourceFile | None = entry
     if entry.name.lower().endswith(".srt"):
         text, video = entry, next(filter(None, map(partial(sibling, entry), VIDEO_SUFFIXES)), None)
     elif found := sibling(entry, ".srt"):
@@ -108,7 +108,7 @@ def _shot(
 class _Reel:
     """Decodes on from where it is, and seeks only where that is shorter."""
 
-    def __init__(self, entry: Entry, is_video: bool) -> None:
+    def __init__(self, entry: SourceFile, is_video: bool) -> None:
         self.entry, self._is_video = entry, is_video
         self.size, self.duration_s, self.last_s = USUAL_SIZE, math.inf, math.inf
         self.began: datetime | None = None

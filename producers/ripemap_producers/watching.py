@@ -11,13 +11,13 @@ from typing import NamedTuple
 from ripemap_common.errors import BadPhotoError, RipemapError, UnreachableError
 from ripemap_common.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
 from ripemap_producers.delivery import FIRST_TIMEOUT_S, PhotoProducer, TooLargeError
+from ripemap_producers.file_access import UnreadableError
 from ripemap_producers.journal import Journal
 from ripemap_producers.jpeg_completeness import has_all_its_parts, has_its_end
-from ripemap_producers.listing import Entry, list_source
+from ripemap_producers.message_builder import MessageBuilder
 from ripemap_producers.other_formats import is_unread, skipped_notice, without_jpeg
 from ripemap_producers.outgoing import EnvelopeBuilder, OutgoingPhoto
-from ripemap_producers.packing import Packer
-from ripemap_producers.reading import UnreadableError
+from ripemap_producers.source_files import SourceFile, list_source
 from ripemap_producers.topic import Topic
 from ripemap_producers.urls import is_url
 from ripemap_schemas.envelope import Envelope
@@ -41,7 +41,7 @@ def _return_freed_memory() -> None:
 
 
 class _Seen(NamedTuple):
-    entry: Entry
+    entry: SourceFile
     since: float
     still_for_s: float
 
@@ -51,11 +51,15 @@ class Watcher:
         self,
         sources: Sequence[str],
         envelope_builder: EnvelopeBuilder,
-        packer: Packer,
+        message_builder: MessageBuilder,
         journal: Journal,
         say: Callable[[str], None],
     ) -> None:
-        self._sources, self._describer, self._packer = sources, envelope_builder, packer
+        self._sources, self._describer, self._message_builder = (
+            sources,
+            envelope_builder,
+            message_builder,
+        )
         self._journal, self._say = journal, say
         self._waiting: dict[str, _Seen] = {}
         # Not in the journal, so that they are tried again at the next start.
@@ -73,7 +77,7 @@ class Watcher:
                     closing(connect()) as topic,
                     closing(PhotoProducer(topic, timeout_s)) as producer,
                 ):
-                    shrunk = " shrunk" * bool(self._packer.shrink_for_mm)
+                    shrunk = " shrunk" * bool(self._message_builder.shrink_for_mm)
                     yield from self._follow(producer, topic.identity + shrunk)
             except UnreachableError as error:
                 self._note("link", f"Waiting, for as long as it takes: {error}")
@@ -119,7 +123,7 @@ class Watcher:
             return None
         try:
             # One at a time, so that a broken link wastes at most one photo's upload.
-            (envelope,) = producer.deliver([self._packer.pack(*ready)])
+            (envelope,) = producer.deliver([self._message_builder.build(*ready)])
         except TooLargeError as error:
             self._say(f"{seen.entry.name} waits until the next start: {error}")
             self._refused[seen.entry.url] = seen.entry.version
@@ -147,14 +151,14 @@ class Watcher:
                 self._waiting[url] = before[url] if known else _Seen(entry, now, STILL_S)
         return [seen for seen in self._waiting.values() if now - seen.since >= seen.still_for_s]
 
-    def _name_skipped(self, entries: list[Entry], now: float) -> None:
+    def _name_skipped(self, entries: list[SourceFile], now: float) -> None:
         """Name each HEIC or raw file once, when it is clear that no JPEG will follow it."""
         since = {entry.url: self._without_jpeg_since.get(entry.url, now) for entry in entries}
         if due := [entry for entry in entries if now - since[entry.url] >= LATE_JPEG_S]:
             self._say(skipped_notice(due))
         self._without_jpeg_since = since | {entry.url: math.inf for entry in due}
 
-    def _list(self, source: str) -> list[Entry]:
+    def _list(self, source: str) -> list[SourceFile]:
         try:
             listing = list_source(source, JPEG_SUFFIXES + UNREAD_SUFFIXES)
         except RipemapError as error:

@@ -10,7 +10,8 @@ from ripemap_common.errors import RipemapError, UnreachableError
 
 PARTITION_NOTE = "In Kafka partition"
 OWN_ERROR = re.compile(
-    rf"^\s*ripemap_schemas\.errors\.(\w+): (.*)(?:\n\s*{PARTITION_NOTE} (\d+))?", re.MULTILINE
+    rf"^\s*{re.escape(RipemapError.__module__)}\.(\w+): (.*)(?:\n\s*{PARTITION_NOTE} (\d+))?",
+    re.MULTILINE,
 )
 ANY_ERROR = re.compile(r"^\s*(?:Caused by)?:? ?[\w.]*?(\w*(?:Error|Exception): .*)", re.MULTILINE)
 LONGEST_CAUSE = 300

@@ -18,7 +18,7 @@ from ripemap_streaming.failures import PARTITION_NOTE
 from ripemap_streaming.spark_types import struct_of
 
 
-def ship(spark: SparkSession, files: Sequence[Path]) -> tuple[str, ...]:
+def send_to_executors(spark: SparkSession, files: Sequence[Path]) -> tuple[str, ...]:
     """Send files to the executors. Returns the names that `SparkFiles` has them under."""
     # Spark follows a link, and keeps the name at its end.
     files = [path.resolve() for path in files]
@@ -40,9 +40,9 @@ class ExamineUdf:
         float_weights: Path | None = None,
     ) -> None:
         self._loading = (
-            ship(spark, models),
+            send_to_executors(spark, models),
             settings,
-            *ship(spark, [float_weights] if float_weights else []),
+            *send_to_executors(spark, [float_weights] if float_weights else []),
         )
 
     def __call__(self, picture: Column, envelope: Column) -> Column:

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from ripemap_producers.topic import Topic
 from ripemap_schemas.kafka_settings import KafkaSettings
+from ripemap_streaming.topic_offsets import ConsumerTopic
 from tests.support.commands import finish, json_lines, ripemap, start, table, wait_for
 from tests.support.photos import write_flight
 
@@ -39,7 +39,7 @@ def test_a_full_disk_a_lost_checkpoint_and_aged_out_photos(small_disk, bootstrap
             (small_disk / "filler").write_bytes(bytes(40 * 2**20))
     assert "the disk is full" in finish(stream, status=1)[1]
     ripemap("send", *photos[4:7], *kafka)
-    with closing(Topic(KafkaSettings(bootstrap=bootstrap), "resumed")) as topic:
+    with closing(ConsumerTopic(KafkaSettings(bootstrap=bootstrap), "resumed")) as topic:
         topic.delete_before(topic.end_offsets())
     ripemap("send", *photos[7:], *kafka)
     (small_disk / "filler").unlink()

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from ripemap_producers.topic import Topic
 from ripemap_schemas.kafka_settings import KafkaSettings
+from ripemap_streaming.topic_offsets import ConsumerTopic
 from tests.support.commands import (
     answers,
     finish,
@@ -124,7 +124,7 @@ def test_a_card_pulled_out_in_mid_run_rejects_nothing(bootstrap, tmp_path):
     options = "--bootstrap", bootstrap, "--topic", "pulled", "--model", "fruit", "--speed", 1
     process = start("run", card, "--atlas", atlas, "--orchard", trees, *options)
     try:
-        with closing(Topic(KafkaSettings(bootstrap=bootstrap), "pulled")) as topic:
+        with closing(ConsumerTopic(KafkaSettings(bootstrap=bootstrap), "pulled")) as topic:
             wait_for(lambda: sum(topic.end_offsets().values()) >= 2 or process.poll())
     finally:
         card.rename(tmp_path / "out")

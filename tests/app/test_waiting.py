@@ -13,10 +13,10 @@ from kafka import KafkaProducer
 from ripemap_app.pipeline.held_partitions import LINK_PATIENCE_S, HeldPartitions
 from ripemap_app.runtime.broker import Broker
 from ripemap_common.errors import ExaminingError, UnreachableError
-from ripemap_producers.topic import Topic
 from ripemap_schemas.envelope import Envelope, Link
 from ripemap_schemas.examined import photo_id_of
 from ripemap_schemas.kafka_settings import KafkaSettings
+from ripemap_streaming.topic_offsets import ConsumerTopic
 from tests.support.broken_models import failing_classifier
 from tests.support.commands import finish, json_lines, ripemap, start, table, wait_for
 from tests.support.photos import jpeg, noise, write_flight
@@ -27,7 +27,7 @@ LINKED = jpeg(noise(1))
 def drain_with_two_held_back(atlas, bootstrap, name, share):
     """Send a link, a newer envelope and a plain photo, drain them, and return the command."""
     link = Link(url=f"file://{share}/a.jpg", sha256=photo_id_of(LINKED))
-    Topic(KafkaSettings(bootstrap=bootstrap), name).close()
+    ConsumerTopic(KafkaSettings(bootstrap=bootstrap), name).close()
     with KafkaProducer(bootstrap_servers=bootstrap) as sender:
         for partition, photo, header in (
             (0, None, Envelope(name="linked.jpg", link=link).to_header()),
@@ -43,7 +43,7 @@ def drain_with_two_held_back(atlas, bootstrap, name, share):
     assert "sent by a newer Ripemap" in errors
     assert [photo["name"] for photo in table(atlas, "photos")] == ["plain.jpg"]
     assert table(atlas, "rejects") == []
-    with closing(Topic(KafkaSettings(bootstrap=bootstrap), name)) as topic:
+    with closing(ConsumerTopic(KafkaSettings(bootstrap=bootstrap), name)) as topic:
         assert [topic.first_offsets()[partition] for partition in range(3)] == [0, 0, 1]
     return command
 

@@ -11,10 +11,10 @@ import pytest
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import find_pictures
 from ripemap_producers import watching
+from ripemap_producers.flights import plan_sending
 from ripemap_producers.journal import Journal
+from ripemap_producers.message_builder import MessageBuilder
 from ripemap_producers.outgoing import EnvelopeBuilder
-from ripemap_producers.packing import Packer
-from ripemap_producers.sources import plan_sending
 from ripemap_producers.topic import Topic
 from ripemap_producers.unsent import Unsent
 from ripemap_schemas.kafka_settings import KafkaSettings
@@ -48,7 +48,7 @@ def send_all(card, after_listing=lambda: None, after_first=lambda: None):
     timetable, unsent, names = plan_sending([str(card)], EnvelopeBuilder(), 3, False), Unsent(), []
     after_listing()
     shots = (shot for _, shot in unsent.within_reach(timetable))
-    for message in unsent.messages_of(shots, Packer()):
+    for message in unsent.messages_of(shots, MessageBuilder()):
         assert (message.envelope.problem, bool(message.jpeg)) == (None, True)
         names.append(Path(message.envelope.name).name)
         if len(names) == 1:
@@ -88,7 +88,7 @@ def test_a_card_pulled_while_it_is_listed(tmp_path, monkeypatch):
     for name in ("100MEDIA", "101MEDIA"):
         write_flight(tmp_path / "card" / name, 1)
     monkeypatch.setattr(
-        "ripemap_producers.listing._version_of", lambda _: shutil.rmtree(tmp_path / "card")
+        "ripemap_producers.source_files._version_of", lambda _: shutil.rmtree(tmp_path / "card")
     )
     with pytest.raises(RipemapError, match=r"0000\.JPG: .*card was taken out.*1 more"):
         plan_sending([str(tmp_path / "card")], EnvelopeBuilder(), None, False)
@@ -147,7 +147,9 @@ def test_a_watched_photo_waits_while_it_cannot_be_read(bootstrap, tmp_path, fail
     card, said = untidy_card(tmp_path / "card"), []
     failing["DJI_0000.JPG"] = 0
     with closing(Journal(tmp_path / "sent.db")) as journal:
-        watcher = watching.Watcher([str(card)], EnvelopeBuilder(), Packer(), journal, said.append)
+        watcher = watching.Watcher(
+            [str(card)], EnvelopeBuilder(), MessageBuilder(), journal, said.append
+        )
         kafka = KafkaSettings(bootstrap=bootstrap)
         with closing(watcher.deliveries(lambda: Topic(kafka, "unreadable"))) as deliveries:
             sent = [next(deliveries)]

@@ -11,12 +11,12 @@ from kafka.admin import ConfigResource
 from ripemap_common.errors import RipemapError, UnreachableError
 from ripemap_producers.delivery import Message, PhotoProducer
 from ripemap_producers.journal import Journal
+from ripemap_producers.message_builder import MessageBuilder
 from ripemap_producers.outgoing import EnvelopeBuilder
-from ripemap_producers.packing import Packer
-from ripemap_producers.topic import Topic
 from ripemap_producers.watching import Watcher
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.kafka_settings import KafkaSettings
+from ripemap_streaming.topic_offsets import ConsumerTopic
 from tests.producers.test_watch import inbox
 from tests.support.commands import finish, ripemap, start, wait_for
 from tests.support.photos import jpeg, noise, write_flight
@@ -59,7 +59,7 @@ def test_a_topic_gets_what_its_host_allows(
 ):
     impose(monkeypatch, allows, refusal)
     with pytest.warns(match=f"{SIZE} is {size or 'its own default'}"):
-        topic = Topic(KafkaSettings(bootstrap=bootstrap), refusal.__name__)
+        topic = ConsumerTopic(KafkaSettings(bootstrap=bootstrap), refusal.__name__)
     with closing(topic):
         found = topic.admin.describe_configs([ConfigResource("TOPIC", topic.name)])
     own = {
@@ -73,7 +73,7 @@ def test_a_topic_gets_what_its_host_allows(
 def test_a_host_that_allows_no_topic_is_not_waited_for(bootstrap, monkeypatch):
     impose(monkeypatch, lambda _: False, errors.PolicyViolationError)
     with pytest.raises(RipemapError, match=r"POLICY_VIOLATION.*ask its operator") as raised:
-        Topic(KafkaSettings(bootstrap=bootstrap), "forbidden")
+        ConsumerTopic(KafkaSettings(bootstrap=bootstrap), "forbidden")
     assert not isinstance(raised.value, UnreachableError)
 
 
@@ -89,7 +89,7 @@ def mixed_card(tmp_path):
 
 
 def small_topic(bootstrap, name):
-    return Topic(KafkaSettings(bootstrap=bootstrap), name, {SIZE: "100000"})
+    return ConsumerTopic(KafkaSettings(bootstrap=bootstrap), name, {SIZE: "100000"})
 
 
 def test_photos_too_large_for_the_topic_are_named_and_the_others_go(bootstrap, mixed_card):
@@ -105,7 +105,9 @@ def test_photos_too_large_for_the_topic_are_named_and_the_others_go(bootstrap, m
 def test_a_watched_photo_too_large_for_the_topic_is_not_journalled(bootstrap, mixed_card, tmp_path):
     said, topic = [], small_topic(bootstrap, "small-watched")
     with closing(Journal(tmp_path / "sent.db")) as journal:
-        watcher = Watcher([str(mixed_card)], EnvelopeBuilder(), Packer(), journal, said.append)
+        watcher = Watcher(
+            [str(mixed_card)], EnvelopeBuilder(), MessageBuilder(), journal, said.append
+        )
         with closing(watcher.deliveries(lambda: topic)) as deliveries:
             assert [next(deliveries).problem for _ in range(3)] == [None] * 3
         assert [url[-5] for url in journal.sent_to(topic.identity)] == ["0", "2", "4"]
@@ -137,7 +139,7 @@ def test_closing_with_a_photo_on_its_way_hides_no_error(bootstrap, frozen):
 
     with (
         pytest.raises(RipemapError, match="the real error"),
-        closing(Topic(KafkaSettings(bootstrap=bootstrap), "closing")) as topic,
+        closing(ConsumerTopic(KafkaSettings(bootstrap=bootstrap), "closing")) as topic,
         closing(PhotoProducer(topic)) as producer,
     ):
         list(producer.deliver(messages()))

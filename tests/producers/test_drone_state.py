@@ -18,11 +18,11 @@ import pytest
 from ripemap_common.errors import RipemapError
 from ripemap_producers import journal
 from ripemap_producers.journal import Journal
-from ripemap_producers.listing import Entry
 from ripemap_producers.logs import live
-from ripemap_producers.logs.live import LiveTrack
+from ripemap_producers.logs.live import LiveTrajectory
 from ripemap_producers.logs.mavlink import mavutil
-from ripemap_producers.logs.track import Mount
+from ripemap_producers.logs.trajectory import Mount
+from ripemap_producers.source_files import SourceFile
 from ripemap_producers.state_files import StateFile
 from tests.producers.test_logs import TEN, flight_messages
 from tests.support.commands import wait_for
@@ -59,7 +59,7 @@ def query(path, sql):
 def opened(path):
     if path.name == "sent.db":
         return closing(Journal(path))
-    return closing(LiveTrack(f"udpin:127.0.0.1:{free_port()}", path))
+    return closing(LiveTrajectory(f"udpin:127.0.0.1:{free_port()}", path))
 
 
 def assert_is_whole(state):
@@ -67,7 +67,7 @@ def assert_is_whole(state):
     with opened(state / "sent.db") as sent, opened(state / "mavlink.db") as track:
         versions = sent.sent_to(destination)
         pose = track.around(TEN + 3).pose_at(TEN + 3, Mount())
-    assert list(versions) == [Entry(Path(f"/tmp/camera/DJI_000{n}.JPG")).url for n in (0, 1)]
+    assert list(versions) == [SourceFile(Path(f"/tmp/camera/DJI_000{n}.JPG")).url for n in (0, 1)]
     assert all(version.endswith(" 1789380000000000000") for version in versions.values())
     assert (pose.lon, pose.height_m, pose.yaw) == pytest.approx((11.25003, 12, 90), abs=1e-7)
     assert [query(state / name, "PRAGMA user_version") for name in FILES] == [[(1,)], [(1,)]]
@@ -133,7 +133,7 @@ def test_it_asks_for_positions_with_no_heartbeat_and_not_as_the_ground_station(
         autopilot.bind(("127.0.0.1", 0))
         autopilot.settimeout(30)
         address = f"udpout:127.0.0.1:{autopilot.getsockname()[1]}"
-        with closing(LiveTrack(address, tmp_path / "mavlink.db")) as track:
+        with closing(LiveTrajectory(address, tmp_path / "mavlink.db")) as track:
             while not heard or heard[-1].target_system != vehicle:
                 data, sender = autopilot.recvfrom(300)
                 heard += mav.parse_buffer(data)

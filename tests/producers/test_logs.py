@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from ripemap_common.errors import BadPhotoError, RipemapError
-from ripemap_producers.listing import Entry
 from ripemap_producers.logs import attitude
 from ripemap_producers.logs.mavlink import mavutil
 from ripemap_producers.logs.mrk import Exposures
-from ripemap_producers.logs.posing import ASSUMED_YAW, Poser, read_log
-from ripemap_producers.logs.track import Mount, Sample, Track, position
+from ripemap_producers.logs.pose_lookup import ASSUMED_YAW, PoseLookup, read_log
+from ripemap_producers.logs.trajectory import Mount, Sample, Trajectory, position
 from ripemap_producers.outgoing import EnvelopeBuilder
+from ripemap_producers.source_files import SourceFile
 from ripemap_schemas.photo import PhotoTags, Pose
 from tests.support.commands import json_lines
 from tests.support.photos import jpeg
@@ -69,8 +69,8 @@ def test_a_fixed_camera_tilts_with_the_airframe(tmp_path):
 
 def test_a_camera_s_own_attitude_beats_the_airframe_s(tmp_path):
     tags = PhotoTags(width=4, height=3, taken_at="2026-09-14T10:00:01", pose=Pose(yaw=5, pitch=-45))
-    poser = Poser([read_log(write_tlog(tmp_path / "f.tlog"))], 0, Mount())
-    assert poser.pose_of("a", tags).filled_from(tags.pose).yaw == 5
+    pose_lookup = PoseLookup([read_log(write_tlog(tmp_path / "f.tlog"))], 0, Mount())
+    assert pose_lookup.pose_of("a", tags).filled_from(tags.pose).yaw == 5
 
 
 def test_a_heading_is_not_given_as_the_camera_s_measured_yaw(tmp_path):
@@ -78,14 +78,16 @@ def test_a_heading_is_not_given_as_the_camera_s_measured_yaw(tmp_path):
     heading_only = read_log(write_tlog(tmp_path / "f.tlog"))
     with pytest.warns(match="yaw is the aircraft's"):
         tags = (
-            EnvelopeBuilder(poser=Poser([heading_only], 0, Mount()))
-            .outgoing_photo(Entry(photo))
+            EnvelopeBuilder(pose_lookup=PoseLookup([heading_only], 0, Mount()))
+            .outgoing_photo(SourceFile(photo))
             .tags
         )
     assert (tags.pose.yaw, tags.pose.pitch, ASSUMED_YAW in tags.notes) == (90, None, True)
     aimed = Sample(TEN + 1, "camera", attitude.from_angles(10, -45))
-    both = Poser([heading_only, Track("b", [position(TEN + 1, 11, 46), aimed])], 0, Mount())
-    tags = EnvelopeBuilder(poser=both).outgoing_photo(Entry(photo)).tags
+    both = PoseLookup(
+        [heading_only, Trajectory("b", [position(TEN + 1, 11, 46), aimed])], 0, Mount()
+    )
+    tags = EnvelopeBuilder(pose_lookup=both).outgoing_photo(SourceFile(photo)).tags
     assert (tags.pose.yaw, tags.pose.pitch, ASSUMED_YAW in tags.notes) == (10, -45, False)
 
 
@@ -101,10 +103,10 @@ def test_attitudes_combine_as_rotations_do(body, mounted):
 def test_interpolation_takes_the_short_way_round():
     samples = [position(0, 179.9, 1), position(2, -179.7, 1), position(60, 0, 1)]
     samples += [Sample(t, "heading", attitude.from_angles(yaw)) for t, yaw in ((0, 350), (2, 30))]
-    pose = Track("log", samples).pose_at(1, Mount())
+    pose = Trajectory("log", samples).pose_at(1, Mount())
     assert (pose.lon, pose.yaw) == pytest.approx((-179.9, 10))
     with pytest.raises(BadPhotoError, match="no GPS fix"):
-        Track("log", samples).pose_at(30, Mount())
+        Trajectory("log", samples).pose_at(30, Mount())
 
 
 @pytest.mark.parametrize(

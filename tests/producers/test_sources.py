@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from ripemap_common.errors import RipemapError
 from ripemap_common.sheets.tables import Table
-from ripemap_producers.outgoing import EnvelopeBuilder, replay
-from ripemap_producers.sources import plan_sending
-from ripemap_streaming.sources import list_sources
+from ripemap_producers.flights import plan_sending
+from ripemap_producers.outgoing import EnvelopeBuilder
+from ripemap_producers.timetable import replay
+from ripemap_streaming.batch_inputs import list_batch_inputs
 from tests.support.photos import jpeg
 
 
@@ -53,7 +54,7 @@ def test_replay_waits_within_a_flight_but_not_between_flights(tmp_path, monkeypa
 )
 def test_index_files_as_people_save_them(tmp_path, text):
     (tmp_path / "index.txt").write_text(text)
-    found = [source[:2] for source in list_sources([tmp_path / "index.txt"])]
+    found = [source[:2] for source in list_batch_inputs([tmp_path / "index.txt"])]
     assert found == [("007", "http://h/a.jpg"), ("b c", "http://h/b,1.jpg")]
 
 

@@ -11,8 +11,8 @@ from s3fs import S3FileSystem
 
 from ripemap_app.runtime.drone_listener import _make_key
 from ripemap_common.errors import BadPhotoError, UnreachableError
-from ripemap_producers.listing import Entry
-from ripemap_producers.reading import UnreadableError
+from ripemap_producers.file_access import UnreadableError
+from ripemap_producers.source_files import SourceFile
 from ripemap_producers.urls import read_url, url_errors
 
 
@@ -111,11 +111,11 @@ def test_only_a_file_that_a_working_store_lacks_is_rejected_and_never_by_the_sen
         with pytest.raises(BadPhotoError, match="no such file"):
             read_url(url)
         with pytest.raises(UnreadableError, match=r"^cannot be read: no such file"):
-            Entry(url).read()
+            SourceFile(url).read()
 
 
 def test_the_sender_tells_one_refused_file_from_an_outage(web):
     for status, is_outage in ((403, False), (503, True)):
-        with pytest.raises(UnreadableError) as raised, Entry(f"{web}/{status}/a.jpg").open():
+        with pytest.raises(UnreadableError) as raised, SourceFile(f"{web}/{status}/a.jpg").open():
             pass
         assert raised.value.with_its_folder == is_outage

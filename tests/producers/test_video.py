@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ripemap_common.errors import RipemapError
+from ripemap_producers.flights import list_flights
 from ripemap_producers.logs.srt import read_srt
-from ripemap_producers.logs.track import Mount
+from ripemap_producers.logs.trajectory import Mount
 from ripemap_producers.outgoing import EnvelopeBuilder
-from ripemap_producers.sources import list_flights
 from ripemap_schemas.envelope import parse_envelope
 from ripemap_schemas.tags.reading import read_tags
 

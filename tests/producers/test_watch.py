@@ -18,10 +18,10 @@ from moto.server import ThreadedMotoServer
 
 from ripemap_common.errors import UnreachableError
 from ripemap_producers.jpeg_completeness import has_all_its_parts, has_its_end
-from ripemap_producers.listing import Entry
 from ripemap_producers.logs.mavlink import mavutil
+from ripemap_producers.message_builder import MessageBuilder
 from ripemap_producers.outgoing import EnvelopeBuilder
-from ripemap_producers.packing import Packer
+from ripemap_producers.source_files import SourceFile
 from ripemap_schemas.envelope import Envelope, Link, parse_envelope
 from ripemap_schemas.examined import photo_id_of, unpack_fruit
 from ripemap_simulator.flight import Flight
@@ -134,7 +134,7 @@ def test_a_camera_without_gps_gets_its_pose_from_live_mavlink(bootstrap, tmp_pat
 def test_a_shrunk_photo_gives_the_original_s_id_pose_and_fruit(tmp_path):
     scenario = Scenario(rows=2, trees_per_row=8, height_m=6, view="down", drones=1)
     path = next(iter(Flight(scenario, tmp_path / "flight").photos()))
-    sent = Packer(70).pack(EnvelopeBuilder().outgoing_photo(Entry(path)))
+    sent = MessageBuilder(70).build(EnvelopeBuilder().outgoing_photo(SourceFile(path)))
     assert len(sent.jpeg) < path.stat().st_size / 3
     examiner = Examiner([FRUIT_MODEL], ExaminerOptions())
     small, whole = (
@@ -148,8 +148,8 @@ def test_a_shrunk_photo_gives_the_original_s_id_pose_and_fruit(tmp_path):
 
 def test_a_shrunk_photo_is_turned_as_its_original_is(tmp_path):
     (tmp_path / "a.jpg").write_bytes(jpeg(noise(0, (3200, 2400)), main={"Orientation": 6}))
-    shot = EnvelopeBuilder().outgoing_photo(Entry(tmp_path / "a.jpg"))
-    small = DecodedImage.standing_for(Packer(5).pack(shot).jpeg, shot.tags).scaled(1 / 8)
+    shot = EnvelopeBuilder().outgoing_photo(SourceFile(tmp_path / "a.jpg"))
+    small = DecodedImage.standing_for(MessageBuilder(5).build(shot).jpeg, shot.tags).scaled(1 / 8)
     assert np.abs(small.astype(int) - DecodedImage(shot.read()).scaled(1 / 8)).mean() < 3
 
 
@@ -212,7 +212,7 @@ def test_a_link_cannot_leave_its_prefix(tmp_path, way):
 
 
 def test_a_swarm_takes_off_at_once(tmp_path):
-    from ripemap_producers.sources import plan_sending
+    from ripemap_producers.flights import plan_sending
 
     folders = [str(write_flight(tmp_path / name, 2)) for name in "ab"]
     timetable = plan_sending(folders, EnvelopeBuilder(), None, swarm=True)

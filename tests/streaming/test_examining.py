@@ -84,7 +84,7 @@ def test_a_link_waits_only_where_no_links_are_allowed(examiner):
 
 
 def test_envelopes_of_the_first_release_are_read(examiner):
-    """Its `Packer` wrote them, of a plain photo, a shrunk one, a link and a missing file."""
+    """That release wrote them, of a plain photo, a shrunk one, a link and a missing file."""
     headers = (RELEASED / "envelopes.jsonl").read_bytes().splitlines()
     for header in headers:
         assert parse_envelope(header).model_dump(exclude_unset=True) == json.loads(header)

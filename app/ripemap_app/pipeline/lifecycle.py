@@ -18,7 +18,7 @@ from ripemap_atlas.store import activity
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.overview import atlas_id
 from ripemap_common.errors import RipemapError
-from ripemap_producers.topic import RUN_TOPIC_PREFIX, Topic
+from ripemap_streaming.topic_offsets import RUN_TOPIC_PREFIX, ConsumerTopic
 from ripemap_streaming.udf import ExamineUdf
 
 # Stopping with this much left lets every part end in order.
@@ -40,7 +40,7 @@ def running_pipeline(atlas: Store, plan: PipelineConfig) -> Iterator[Pipeline]:
     with scratch_in(workspace) as scratch, ExitStack() as stack, _blamed_on_a_full_disk(workspace):
         check_machine()
         if plan.kafka:
-            topic = Topic(plan.kafka, topic_name)
+            topic = ConsumerTopic(plan.kafka, topic_name)
         else:
             jar_paths("broker")
         log = None if plan.verbose else workspace / "spark.log"
@@ -55,7 +55,7 @@ def running_pipeline(atlas: Store, plan: PipelineConfig) -> Iterator[Pipeline]:
             if not plan.kafka:
                 broker = stack.enter_context(Broker(workspace, plan.port))
                 broker.wait_until_ready()
-                topic = Topic(broker.kafka, topic_name)
+                topic = ConsumerTopic(broker.kafka, topic_name)
             pipeline = Pipeline(atlas, *started.result(), plan, topic, scratch, check_machine)
         stack.callback(_stop, pipeline)
         pipeline.start()

@@ -21,15 +21,15 @@ from ripemap_atlas.derive.scheduler import Deriver
 from ripemap_atlas.store import activity, offsets
 from ripemap_atlas.store.base import Store
 from ripemap_common.errors import RipemapError, UnreachableError
-from ripemap_producers.topic import Topic
-from ripemap_producers.tree_topic import TreeTopic
 from ripemap_schemas.kafka_settings import KafkaSettings
-from ripemap_streaming.deriving import ClusterDeriver
+from ripemap_streaming.cluster_deriver import ClusterDeriver
 from ripemap_streaming.examining import ExaminerOptions
 from ripemap_streaming.failures import cause_of, own_failure_in
 from ripemap_streaming.query import PhotoQuery, read_photos
 from ripemap_streaming.resuming import resume
 from ripemap_streaming.sinks import record_batch
+from ripemap_streaming.topic_offsets import ConsumerTopic
+from ripemap_streaming.tree_topic import TreeTopic
 from ripemap_streaming.udf import ExamineUdf
 
 TICK_S, RETRY_S, KEEP_WARM_S = 0.1, 2.0, 30.0
@@ -78,7 +78,7 @@ class Pipeline:
         spark: SparkSession,
         examine: ExamineUdf,
         plan: PipelineConfig,
-        topic: Topic,
+        topic: ConsumerTopic,
         scratch: Path,
         check_machine: Callable[[], None],
     ) -> None:
@@ -246,7 +246,7 @@ class Pipeline:
             raise UnreachableError(f"{self.atlas.address} is in use by another Ripemap command")
         lost = self.topic
         try:
-            self.topic = Topic(lost.kafka, lost.name)
+            self.topic = ConsumerTopic(lost.kafka, lost.name)
         except UnreachableError as error:
             # Its own message doubts the address, which has worked until now.
             raise UnreachableError(f"Kafka at {lost.kafka.bootstrap} stopped answering") from error

@@ -2,8 +2,8 @@
 
 from ripemap_atlas.store import changes
 from ripemap_atlas.store.base import Store
-from ripemap_producers.tree_topic import TreeTopic
 from ripemap_schemas.tree_update import tree_key
+from ripemap_streaming.tree_topic import TreeTopic
 
 TREES_AT_ONCE = 2000
 

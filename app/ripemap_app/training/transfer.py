@@ -11,7 +11,7 @@ from pyspark.ml.functions import vector_to_array
 from ripemap.ml import InceptionFeaturizer
 from ripemap.output import console, counted
 from ripemap_app.training.job import Job
-from ripemap_streaming.transfer import HeadName, head_arrays, head_estimator, read_files
+from ripemap_streaming.transfer_learning import HeadName, head_arrays, head_estimator, read_files
 from ripemap_vision.heads import probabilities
 from ripemap_vision.model_file import ModelCard, ModelFile, read_model
 from ripemap_vision.training.class_data import ClassData

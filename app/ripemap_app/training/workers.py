@@ -13,7 +13,7 @@ from ripemap.output import warn
 from ripemap_app.runtime.workspace import held
 from ripemap_app.training.job import Job
 from ripemap_streaming import barrier
-from ripemap_streaming.distributed import train_on_workers
+from ripemap_streaming.distributed_training import train_on_workers
 from ripemap_vision.training import checkpoints
 
 if TYPE_CHECKING:

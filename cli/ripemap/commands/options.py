@@ -13,7 +13,7 @@ from ripemap_schemas.kafka_settings import KafkaSettings, read_kafka_settings
 
 if TYPE_CHECKING:
     from ripemap_app.runtime.spark import Cluster
-    from ripemap_producers.logs.posing import Log, Poser
+    from ripemap_producers.logs.pose_lookup import Log, PoseLookup
 
 IF_MISSING = "for photos whose tags lack it."
 
@@ -143,13 +143,15 @@ def poser_of(
     mount_yaw: float,
     pitch: float | None,
     *live: "Log",
-) -> "Poser | None":
-    from ripemap_producers.logs.posing import Poser, read_log
-    from ripemap_producers.logs.track import Mount
+) -> "PoseLookup | None":
+    from ripemap_producers.logs.pose_lookup import PoseLookup, read_log
+    from ripemap_producers.logs.trajectory import Mount
 
     if mount == "fixed" and pitch is None:
         raise RipemapError("--mount fixed needs --pitch, the camera's tilt on a level airframe")
     every = [*live, *map(read_log, logs or ())]
     return (
-        Poser(every, clock_offset_s, Mount(mount == "fixed", pitch, mount_yaw)) if every else None
+        PoseLookup(every, clock_offset_s, Mount(mount == "fixed", pitch, mount_yaw))
+        if every
+        else None
     )

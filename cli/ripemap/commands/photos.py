@@ -47,11 +47,13 @@ def inspect(
 ) -> None:
     """Show each photo's pose as Ripemap reads it, and whether its scale resolves fruit."""
     from ripemap_app.picture_kinds import KindFinder
+    from ripemap_producers.flights import list_flights
     from ripemap_producers.outgoing import EnvelopeBuilder
-    from ripemap_producers.sources import list_flights
 
-    poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
-    envelope_builder = EnvelopeBuilder(opt.envelope_of(height, yaw, pitch, focal), None, poser)
+    pose_lookup = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
+    envelope_builder = EnvelopeBuilder(
+        opt.envelope_of(height, yaw, pitch, focal), None, pose_lookup
+    )
     rows, kinds = [], KindFinder()
     for shot in chain.from_iterable(list_flights(photos, envelope_builder, every)):
         name, problem = shot.envelope.name, shot.envelope.problem or shot.unreadable

@@ -36,14 +36,14 @@ def label(
     from ripemap_app.pages import write_page
     from ripemap_app.runtime.cache import cache_folder
     from ripemap_app.runtime.spark import spark_session
-    from ripemap_streaming.batch import examine_sources
+    from ripemap_streaming.batch_inputs import list_batch_inputs
+    from ripemap_streaming.batch_job import examine_batch
     from ripemap_streaming.examining import ExaminerOptions
-    from ripemap_streaming.sources import list_sources
     from ripemap_streaming.udf import ExamineUdf
 
     if html and not html.parent.is_dir():
         raise RipemapError(f"{html.parent}: no such folder")
-    sources, paths = list_sources(images), [model_of_kind(model, "classifier", weights)]
+    sources, paths = list_batch_inputs(images), [model_of_kind(model, "classifier", weights)]
     log = None if verbose else cache_folder("logs") / "label.log"
     shown, usable = [], False
     with (
@@ -52,7 +52,7 @@ def label(
         progress_bars() as bars,
     ):
         examine = ExamineUdf(spark, paths, ExaminerOptions(needs_pose=False, previews=bool(html)))
-        results = zip(sources, examine_sources(spark, sources, examine, timeout), strict=True)
+        results = zip(sources, examine_batch(spark, sources, examine, timeout), strict=True)
         for source, examined in bars.track(results, len(sources), description="Labelled"):
             _say_labels(source.name, examined, as_json)
             usable |= not examined.reason

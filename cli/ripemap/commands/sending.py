@@ -62,11 +62,12 @@ def send(
     """Send photos to Kafka, in the order in which they were taken."""
     from ripemap_app.runtime.cache import state_folder
     from ripemap_producers.delivery import PhotoProducer
+    from ripemap_producers.flights import plan_sending
     from ripemap_producers.journal import Journal
-    from ripemap_producers.logs.live import LiveTrack
-    from ripemap_producers.outgoing import EnvelopeBuilder, replay
-    from ripemap_producers.packing import Packer
-    from ripemap_producers.sources import plan_sending
+    from ripemap_producers.logs.live import LiveTrajectory
+    from ripemap_producers.message_builder import MessageBuilder
+    from ripemap_producers.outgoing import EnvelopeBuilder
+    from ripemap_producers.timetable import replay
     from ripemap_producers.topic import Topic
     from ripemap_producers.unsent import GO_ON, Unsent
     from ripemap_producers.watching import Watcher
@@ -78,20 +79,22 @@ def send(
     envelope = opt.envelope_of(
         height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey
     )
-    packer = Packer(fruit_mm if shrink else None, link, upload_to)
+    message_builder = MessageBuilder(fruit_mm if shrink else None, link, upload_to)
 
     def connect() -> Topic:
         return Topic(kafka, topic or kafka.topic)
 
-    def envelope_builder(*live: LiveTrack) -> EnvelopeBuilder:
-        poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch, *live)
-        return EnvelopeBuilder(envelope, drone or kafka.drone, poser)
+    def envelope_builder(*live: LiveTrajectory) -> EnvelopeBuilder:
+        pose_lookup = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch, *live)
+        return EnvelopeBuilder(envelope, drone or kafka.drone, pose_lookup)
 
     if not watch:
         unsent = Unsent()
         try:
             timetable = plan_sending(photos, envelope_builder(), every, swarm)
-            messages = unsent.messages_of(replay(unsent.within_reach(timetable), speed), packer)
+            messages = unsent.messages_of(
+                replay(unsent.within_reach(timetable), speed), message_builder
+            )
             with closing(connect()) as reached, closing(PhotoProducer(reached)) as producer:
                 usable = _report(producer.deliver(messages, unsent.add), len(timetable), as_json)
         except KeyboardInterrupt:
@@ -108,10 +111,14 @@ def send(
         journal = stack.enter_context(closing(Journal(state / "sent.db")))
         live = []
         if mavlink:
-            live.append(stack.enter_context(closing(LiveTrack(mavlink, state / "mavlink.db"))))
+            live.append(stack.enter_context(closing(LiveTrajectory(mavlink, state / "mavlink.db"))))
         watched = envelope_builder(*live)
         warn("Watching for photos. Ctrl-C stops it.")
-        _report(Watcher(photos, watched, packer, journal, warn).deliveries(connect), None, as_json)
+        _report(
+            Watcher(photos, watched, message_builder, journal, warn).deliveries(connect),
+            None,
+            as_json,
+        )
 
 
 def _report(acknowledged: Iterator[Envelope], total: int | None, as_json: bool) -> int:

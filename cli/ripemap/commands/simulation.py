@@ -125,8 +125,8 @@ def demo(
     from ripemap_app.models import model_files
     from ripemap_app.pipeline.supervisor import PipelineConfig
     from ripemap_dashboard.server import serving
-    from ripemap_producers.listing import Entry
     from ripemap_producers.outgoing import EnvelopeBuilder
+    from ripemap_producers.source_files import SourceFile
     from ripemap_simulator.flight import MAP_FILE, Flight
     from ripemap_streaming.examining import ExaminerOptions
 
@@ -142,7 +142,7 @@ def demo(
             if link:
                 warn(f"Watch it at {link}")
                 _open_in_browser(link)
-            shots = (EnvelopeBuilder().outgoing_photo(Entry(path)) for path in flight.photos())
+            shots = (EnvelopeBuilder().outgoing_photo(SourceFile(path)) for path in flight.photos())
             fly(store, plan, shots, len(flight))
             report_run(store, 0, None, as_json)
         if not as_json:

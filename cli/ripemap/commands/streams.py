@@ -59,8 +59,9 @@ def run(
     from ripemap_app.models import model_files
     from ripemap_app.pipeline.supervisor import PipelineConfig
     from ripemap_atlas.store import ledger
-    from ripemap_producers.outgoing import EnvelopeBuilder, replay
-    from ripemap_producers.sources import plan_sending
+    from ripemap_producers.flights import plan_sending
+    from ripemap_producers.outgoing import EnvelopeBuilder
+    from ripemap_producers.timetable import replay
     from ripemap_producers.unsent import GO_ON, Unsent
     from ripemap_streaming.examining import ExaminerOptions
 
@@ -68,8 +69,8 @@ def run(
     envelope = opt.envelope_of(
         height, yaw, pitch, focal, orchard=orchard_name, flight=flight, survey=survey, run=run_id
     )
-    poser = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
-    timetable = plan_sending(photos, EnvelopeBuilder(envelope, drone, poser), every, swarm)
+    pose_lookup = opt.poser_of(logs, clock_offset, mount, mount_yaw, pitch)
+    timetable = plan_sending(photos, EnvelopeBuilder(envelope, drone, pose_lookup), every, swarm)
     settings = ExaminerOptions(fruit_mm=fruit_mm, align=align, every_pixel=every_pixel)
     kafka, cluster = opt.kafka_of(bootstrap, kafka_file), opt.cluster_of(master, conf)
     plan = PipelineConfig(

@@ -16,7 +16,7 @@ from ripemap_common.errors import RipemapError
 from ripemap_schemas.examined import FRUIT_MODEL_NAME
 
 if TYPE_CHECKING:
-    from ripemap_streaming.transfer import HeadName
+    from ripemap_streaming.transfer_learning import HeadName
 
 app = typer.Typer(help="Train a model that --model takes.", no_args_is_help=True)
 IMAGENET = "imagenet"

@@ -11,7 +11,7 @@ from typing import Any
 
 from ripemap_common.errors import RipemapError
 from ripemap_producers.logs.mavlink import MavlinkReader, mavutil
-from ripemap_producers.logs.track import LONGEST_GAP_S, Sample, Track
+from ripemap_producers.logs.trajectory import LONGEST_GAP_S, Sample, Trajectory
 from ripemap_producers.state_files import StateFile
 
 SAVED_EVERY_S, ASKED_EVERY_S, KEPT_SAMPLES = 0.5, 2.0, 5_000_000
@@ -43,7 +43,7 @@ def _hung_up() -> None:
     raise ConnectionError("the other end hung up")
 
 
-class LiveTrack:
+class LiveTrajectory:
     """Listens from the moment it is made. `address` is pymavlink's, with ",BAUD" if serial."""
 
     def __init__(self, address: str, file: Path) -> None:
@@ -74,7 +74,7 @@ class LiveTrack:
         link.handle_eof = link.handle_disconnect = _hung_up
         return link
 
-    def around(self, time_s: float) -> Track:
+    def around(self, time_s: float) -> Trajectory:
         """With the first and last positions too, so that a miss can say what is covered."""
         if self._failure:
             raise self._failure
@@ -83,7 +83,9 @@ class LiveTrack:
             SELECT * FROM (SELECT * FROM samples WHERE kind = ?3 ORDER BY time_s DESC LIMIT 1)"""
         with self._file.errors():
             rows = self._samples.execute(sql, (time_s, LONGEST_GAP_S, "position")).fetchall()
-        return Track("the MAVLink feed", (Sample(t, k, tuple(json.loads(v))) for t, k, v in rows))
+        return Trajectory(
+            "the MAVLink feed", (Sample(t, k, tuple(json.loads(v))) for t, k, v in rows)
+        )
 
     def _keep_listening(self, link: Any) -> None:
         try:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ripemap_producers.logs.attitude import from_angles
-from ripemap_producers.logs.track import Sample, position
+from ripemap_producers.logs.trajectory import Sample, position
 
 FIX_3D = 3
 YAW_LOCK, YAW_FROM_NOSE, YAW_FROM_NORTH = 16, 32, 64

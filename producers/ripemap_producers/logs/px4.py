@@ -10,7 +10,7 @@ from typing import Any
 
 from ripemap_producers.logs.attitude import degrees_apart, from_angles, times, to_angles
 from ripemap_producers.logs.mavlink import FIX_3D, gimbal_sample
-from ripemap_producers.logs.track import Sample, Track, position
+from ripemap_producers.logs.trajectory import Sample, Trajectory, position
 
 # The receiver that PX4 chose, by its new and its old name, and failing that the first receiver.
 GPS_TOPICS = ("vehicle_gnss", "vehicle_gps_position", "sensor_gnss", "sensor_gps")
@@ -72,10 +72,10 @@ def read_ulog(path: Path) -> Iterator[Sample]:
             yield gimbal_sample(when(row), row["device_flags"], _quaternion(row))
     else:
         captures = [Sample(when(row), "camera", _quaternion(row)) for row in rows(CAPTURE)]
-        yield from _gimbal_at_captures(captures, Track(path.name, airframe))
+        yield from _gimbal_at_captures(captures, Trajectory(path.name, airframe))
 
 
-def _gimbal_at_captures(captures: Sequence[Sample], airframe: Track) -> Iterator[Sample]:
+def _gimbal_at_captures(captures: Sequence[Sample], airframe: Trajectory) -> Iterator[Sample]:
     """Give the gimbal's attitude around each capture at which PX4 knew it.
 
     A capture has the gimbal's attitude if that reported in the last second, and otherwise the

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ripemap_common.errors import RipemapError
 from ripemap_producers.logs.attitude import from_angles
-from ripemap_producers.logs.track import Kind, Sample, Track, position
+from ripemap_producers.logs.trajectory import Kind, Sample, Trajectory, position
 from ripemap_schemas.photo import METRES_PER_DEGREE
 
 LONGEST_CUE = 2000
@@ -52,7 +52,7 @@ class Cue(NamedTuple):
 
 class Subtitles(NamedTuple):
     cues: list[Cue]
-    track: Track
+    track: Trajectory
     """Its times are those of the video."""
     rounding_m: float
     """The step in which positions are written."""
@@ -76,7 +76,7 @@ def read_srt(name: str, text: str) -> Subtitles:
     if not any(TIMES.search(body) for body in bodies):
         cues = _timed_by_the_clock(name, cues)
     cues = sorted((cue for cue in cues if cue.start_s >= 0), key=lambda cue: cue.start_s)
-    track = Track(name, (sample for cue in cues for sample in _samples(cue)))
+    track = Trajectory(name, (sample for cue in cues for sample in _samples(cue)))
     if not track.has_fix:
         raise RipemapError(f"{name}: has no GPS position in any cue")
     decimals = max(len(cue.written.get("lat", "").partition(".")[2]) for cue in cues)

@@ -5,17 +5,12 @@ from collections.abc import Sequence
 
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import JPEG_SUFFIXES, UNREAD_SUFFIXES
-from ripemap_producers.listing import Entry, Listing, list_source
 from ripemap_producers.other_formats import is_unread, skipped_notice, without_jpeg
-from ripemap_producers.outgoing import (
-    EnvelopeBuilder,
-    OutgoingPhoto,
-    Timetable,
-    swarm_timetable,
-    timetable_of,
-)
+from ripemap_producers.outgoing import EnvelopeBuilder, OutgoingPhoto
+from ripemap_producers.source_files import Listing, SourceFile, list_source
+from ripemap_producers.timetable import Timetable, swarm_timetable, timetable_of
 from ripemap_producers.urls import without_login
-from ripemap_producers.video import VIDEO_SUFFIXES, video_shots
+from ripemap_producers.video import VIDEO_SUFFIXES, video_frames
 
 
 def _list_shots(
@@ -24,7 +19,7 @@ def _list_shots(
     """A folder's videos count only if it has no photos, which are far sharper."""
     entries = [entry for entry in listing.entries if not is_unread(entry)]
     if photos := [e for e in entries if not e.name.lower().endswith((*VIDEO_SUFFIXES, ".srt"))]:
-        shots = envelope_builder.shots_of(photos)
+        shots = envelope_builder.outgoing_photos(photos)
     else:
         shots = [
             shot for video in entries for shot in _frames(video, envelope_builder, frame_every_m)
@@ -35,10 +30,10 @@ def _list_shots(
 
 
 def _frames(
-    video: Entry, envelope_builder: EnvelopeBuilder, every_m: float | None
+    video: SourceFile, envelope_builder: EnvelopeBuilder, every_m: float | None
 ) -> list[OutgoingPhoto]:
     try:
-        return video_shots(video, envelope_builder, every_m)
+        return video_frames(video, envelope_builder, every_m)
     except RipemapError as error:
         # One video that cannot be used must not stop the others.
         return [envelope_builder.failed(video.name, str(error).removeprefix(f"{video.name}: "))]

@@ -13,13 +13,13 @@ from ripemap_schemas.envelope import Link, Original
 from ripemap_schemas.examined import photo_id_of
 
 
-class Packer(NamedTuple):
+class MessageBuilder(NamedTuple):
     shrink_for_mm: float | None = None
     """The diameter of the fruit, if photos are to be shrunk."""
     link: bool = False
     upload_to: str | None = None
 
-    def pack(self, shot: OutgoingPhoto, jpeg: bytes | None = None) -> Message:
+    def build(self, shot: OutgoingPhoto, jpeg: bytes | None = None) -> Message:
         """Raises `UnreadableError` if the shot's file fails. `jpeg` saves reading it again."""
         envelope, url = shot.envelope, shot.url
         if envelope.problem:

@@ -12,17 +12,17 @@ from pyspark.sql.functions import pandas_udf
 from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.examined import ExaminedPhoto
+from ripemap_streaming.batch_inputs import BatchInput, fetch
 from ripemap_streaming.failures import cause_of, own_failure_in
-from ripemap_streaming.sources import Source, fetch
 from ripemap_streaming.udf import ExamineUdf
 
 PICTURES_PER_CORE_PER_JOB = 128
 FETCHED_AT_ONCE = 8
 
 
-def examine_sources(
+def examine_batch(
     spark: SparkSession,
-    sources: Sequence[Source],
+    sources: Sequence[BatchInput],
     examine: ExamineUdf,
     timeout_s: float,
 ) -> Iterator[ExaminedPhoto]:

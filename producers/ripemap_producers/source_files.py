@@ -9,14 +9,14 @@ from typing import BinaryIO, NamedTuple
 
 from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_common.files import is_hidden, name_of, walk
-from ripemap_producers.reading import FileStream, UnreadableError, read_errors, read_file
+from ripemap_producers.file_access import FileStream, UnreadableError, read_errors, read_file
 from ripemap_producers.urls import filesystem_of, is_url, url_errors, url_of, without_login
 
 MOST_NAMED = 10
 CHANGE_KEYS = ("ETag", "etag", "mtime", "LastModified", "updated", "last_modified", "created")
 
 
-class Entry(NamedTuple):
+class SourceFile(NamedTuple):
     place: Path | str
     """A path, or a URL."""
     version: str = ""
@@ -48,7 +48,7 @@ class Entry(NamedTuple):
 
 
 class Listing(NamedTuple):
-    entries: list[Entry]
+    entries: list[SourceFile]
     unlisted: dict[str, str]
     """Why each folder within it could not be listed, by name."""
     broken_links: list[str]
@@ -74,7 +74,7 @@ def list_source(source: str, suffixes: tuple[str, ...]) -> Listing:
             listing.unlisted[name_of(folder)] = str(explained)
 
     files = walk(path, suffixes, listing.broken_links.append, note) if path.is_dir() else [path]
-    listing.entries.extend(Entry(file, _version_of(file)) for file in files)
+    listing.entries.extend(SourceFile(file, _version_of(file)) for file in files)
     return listing
 
 
@@ -90,7 +90,7 @@ def _version_of(file: Path) -> str:
     return ""
 
 
-def _list_url(url: str, suffixes: tuple[str, ...]) -> list[Entry]:
+def _list_url(url: str, suffixes: tuple[str, ...]) -> list[SourceFile]:
     try:
         with url_errors(url):
             filesystem, root = filesystem_of(url)
@@ -105,7 +105,7 @@ def _list_url(url: str, suffixes: tuple[str, ...]) -> list[Entry]:
         ):
             continue
         changed = next((details[key] for key in CHANGE_KEYS if key in details), "")
-        entries.append(Entry(_joined(url, within), f"{details.get('size')} {changed}"))
+        entries.append(SourceFile(_joined(url, within), f"{details.get('size')} {changed}"))
     return entries
 
 
@@ -115,13 +115,13 @@ def _joined(url: str, within: str) -> str:
     return f"{first}{'' if first.endswith('/') or not within else '/'}{within}{separator}{rest}"
 
 
-def sibling(entry: Entry, suffix: str) -> Entry | None:
+def sibling(entry: SourceFile, suffix: str) -> SourceFile | None:
     """The file of the same name with that suffix, in any letter case."""
     folder, name = os.path.split(entry.place)
     wanted = Path(name).stem.lower() + suffix
     if isinstance(entry.place, Path):
         with read_errors(entry.place):
-            beside = [Entry(path) for path in sorted(entry.place.parent.iterdir())]
+            beside = [SourceFile(path) for path in sorted(entry.place.parent.iterdir())]
     else:
         beside = _list_url(folder, (suffix,))
     same = (e for e in beside if os.path.split(e.place)[0] == folder)

@@ -7,12 +7,12 @@ from pathlib import Path
 from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_common.files import name_of
 from ripemap_common.sheets.tables import read_text
-from ripemap_producers.logs.live import LiveTrack
+from ripemap_producers.logs.gpx_and_csv import read_gpx, read_table_log
+from ripemap_producers.logs.live import LiveTrajectory
 from ripemap_producers.logs.mavlink import read_dataflash, read_tlog
 from ripemap_producers.logs.mrk import Exposures
 from ripemap_producers.logs.px4 import read_ulog
-from ripemap_producers.logs.tables import read_gpx, read_table_log
-from ripemap_producers.logs.track import Mount, Track
+from ripemap_producers.logs.trajectory import Mount, Trajectory
 from ripemap_schemas.photo import PhotoTags, Pose
 
 READERS: dict[str, Callable] = {
@@ -22,7 +22,7 @@ READERS: dict[str, Callable] = {
     ".gpx": read_gpx,
     **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), read_table_log),
 }
-Log = Track | Exposures | LiveTrack
+Log = Trajectory | Exposures | LiveTrajectory
 ANGLES = ("yaw", "pitch", "roll")
 ASSUMED_YAW = "The yaw is the aircraft's, as the log does not say where the camera pointed."
 
@@ -32,7 +32,7 @@ def has_assumed_yaw(logged: Pose) -> bool:
     return logged.yaw is not None and logged.pitch is None
 
 
-def read_log(path: Path) -> Track | Exposures:
+def read_log(path: Path) -> Trajectory | Exposures:
     suffix = path.suffix.lower()
     if not path.is_file():
         raise RipemapError(f"{path}: no such file")
@@ -41,7 +41,7 @@ def read_log(path: Path) -> Track | Exposures:
     if suffix not in READERS:
         raise RipemapError(f"{path}: a log's name must end in {', '.join(READERS)} or .MRK")
     try:
-        track = Track(name_of(path), READERS[suffix](path))
+        track = Trajectory(name_of(path), READERS[suffix](path))
     except (RipemapError, ImportError):
         raise
     except Exception as error:
@@ -52,7 +52,7 @@ def read_log(path: Path) -> Track | Exposures:
     return track
 
 
-class Poser:
+class PoseLookup:
     def __init__(self, logs: Sequence[Log], clock_offset_s: float, mount: Mount) -> None:
         """`clock_offset_s` is how far the camera's clock is ahead of the logs'."""
         self._logs, self._clock_offset_s, self._mount = logs, clock_offset_s, mount
@@ -93,5 +93,5 @@ class Poser:
             return log.pose_of(name, time_s, own)
         if time_s is None:
             raise BadPhotoError("has no time in its tags, by which to find it in a log")
-        track = log.around(time_s) if isinstance(log, LiveTrack) else log
+        track = log.around(time_s) if isinstance(log, LiveTrajectory) else log
         return track.pose_at(time_s, self._mount)

@@ -10,7 +10,7 @@ from ripemap_common.errors import RipemapError
 from ripemap_common.sheets.tables import Table, read_table, read_text
 from ripemap_producers.logs.attitude import from_angles
 from ripemap_producers.logs.mavlink import FIX_3D
-from ripemap_producers.logs.track import Kind, Sample, position
+from ripemap_producers.logs.trajectory import Kind, Sample, position
 
 FOOT_M = 0.3048
 NO_VALUE = ("nan", "n/a", "na", "null", "none", "-")

@@ -43,7 +43,7 @@ def moment(time_s: float) -> str:
     return f"{datetime.fromtimestamp(max(time_s, 0), UTC):%Y-%m-%d %H:%M:%S}"
 
 
-class Track:
+class Trajectory:
     def __init__(self, name: str, samples: Iterable[Sample]) -> None:
         self.name = name
         self._series: dict[Kind, list[Sample]] = defaultdict(list)

@@ -19,8 +19,8 @@ from pyspark.sql.functions import pandas_udf
 
 from ripemap_common.errors import BadPhotoError
 from ripemap_common.files import read_picture_file
-from ripemap_streaming.sources import file_at
-from ripemap_streaming.udf import ship
+from ripemap_streaming.batch_inputs import file_at
+from ripemap_streaming.udf import send_to_executors
 from ripemap_vision.classifier import COLOUR_FEATURES, Classifier
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.heads import Head
@@ -34,7 +34,7 @@ TREES, DEPTH = 100, 12
 
 def features_udf(spark: SparkSession, model: Path, colours: bool) -> Callable[[Column], Column]:
     """From a picture's bytes to an array of floats; null for one that cannot be read."""
-    (name,), kept = ship(spark, [model]), slice(None if colours else -COLOUR_FEATURES)
+    (name,), kept = send_to_executors(spark, [model]), slice(None if colours else -COLOUR_FEATURES)
 
     def features(data: bytes | None) -> np.ndarray | None:
         try:

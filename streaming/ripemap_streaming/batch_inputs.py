@@ -29,24 +29,24 @@ INDEX_COLUMNS = {
 URL = re.compile(r"https?://", re.IGNORECASE)
 
 
-class Source(NamedTuple):
+class BatchInput(NamedTuple):
     name: str
     location: str
     """A URL, or a file's absolute path as a file: URI."""
     is_file: bool = False
 
 
-def list_sources(paths: Iterable[Path]) -> list[Source]:
-    sources: list[Source] = []
+def list_sources(paths: Iterable[Path]) -> list[BatchInput]:
+    sources: list[BatchInput] = []
     for path in find_pictures(paths, PICTURE_SUFFIXES):
         if path.suffix.lower() in INDEX_SUFFIXES:
             sources += _read_index(path)
         else:
-            sources.append(Source(name_of(path), path.absolute().as_uri(), is_file=True))
+            sources.append(BatchInput(name_of(path), path.absolute().as_uri(), is_file=True))
     return sources
 
 
-def _read_index(path: Path) -> list[Source]:
+def _read_index(path: Path) -> list[BatchInput]:
     try:
         cells = read_table(path, INDEX_COLUMNS, ["url"]).cells
         pairs = list(zip(cells.get("id", cells["url"]), cells["url"], strict=True))
@@ -54,7 +54,7 @@ def _read_index(path: Path) -> list[Source]:
         pairs = _pairs_without_header(path)
     if not pairs:
         raise RipemapError(f"{path}: lists no pictures; each line needs an id and an http(s) URL")
-    return [Source(name or url, url) for name, url in pairs]
+    return [BatchInput(name or url, url) for name, url in pairs]
 
 
 def _pairs_without_header(path: Path) -> list[tuple[str, str]]:
