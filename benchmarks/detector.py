@@ -11,10 +11,10 @@ from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
-from ripemap_vision.training.box_data import BoxedPicture, load_boxes
-from ripemap_vision.training.box_scoring import count_hits
-from ripemap_vision.training.scoring import rates
-from ripemap_vision.training.yolo import labelled_pictures
+from ripemap_vision.training.data_sets.box_data import BoxedPicture, load_boxes
+from ripemap_vision.training.data_sets.yolo import labelled_pictures
+from ripemap_vision.training.evaluation.box_scoring import count_hits
+from ripemap_vision.training.evaluation.scoring import rates
 
 APPLES = ("apple_developing", "apple_ripening")
 SMALL_PX = 12

@@ -10,7 +10,7 @@ from ripemap_vision import pretrained
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.model_file import read_model
-from ripemap_vision.training.inception import SIDE_PX, build_inception
+from ripemap_vision.training.networks.inception import SIDE_PX, build_inception
 
 
 def main() -> None:

@@ -28,10 +28,11 @@ from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from ripemap_schemas.examined import ExaminedPhoto, ReceivedPhoto
 from ripemap_schemas.tags.reading import read_tags
 from ripemap_simulator.dji import tagged_jpeg
+from ripemap_simulator.flight_path import true_cameras
 from ripemap_simulator.orchard import Orchard
-from ripemap_simulator.render import Scene, Sightings
+from ripemap_simulator.render import FruitInView, Scene
 from ripemap_simulator.scenario import ORDINARY_ERRORS, Errors, Scenario
-from ripemap_simulator.swarm import believe, fly
+from ripemap_simulator.tag_errors import tagged_poses
 from ripemap_simulator.truth import write_map
 from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_vision.model_file import FRUIT_MODEL
@@ -42,7 +43,7 @@ SURE = 0.9
 class Flown(NamedTuple):
     scenario: Scenario
     orchard: Orchard
-    sightings: list[Sightings]
+    sightings: list[FruitInView]
     ordinary: list[ExaminedPhoto]
     rtk: list[ExaminedPhoto]
 
@@ -53,7 +54,7 @@ def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Flown:
         layout = {"rows": 16, "trees_per_row": 64, "gap_share": 0}
     scenario = Scenario(seed=seed, errors=ORDINARY_ERRORS, **layout | changes)
     exact = scenario.model_copy(update={"errors": Errors()})
-    scene, shots = Scene(scenario), fly(scenario)
+    scene, shots = Scene(scenario), true_cameras(scenario)
     if mid_block:
         middle = scene.orchard.trees.foot[:, :2].mean(axis=0)
         aims = [shot.place[:2] + 12 * shot.axes[2, :2] - middle for shot in shots]
@@ -63,7 +64,7 @@ def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Flown:
     examiner, bearing = Examiner([FRUIT_MODEL], ExaminerOptions()), scene.orchard.bearing_deg
     flown = Flown(scenario, scene.orchard, [], [], [])
     for shot, rough, fine in zip(
-        shots, believe(scenario, shots), believe(exact, shots), strict=True
+        shots, tagged_poses(scenario, shots), tagged_poses(exact, shots), strict=True
     ):
         pixels, sightings = scene.photograph(shot)
         examined = examiner.examine(tagged_jpeg(pixels, scenario, bearing, shot, rough), None)

@@ -129,7 +129,7 @@ def _is_whole(model: Path) -> bool:
 
 def _convert(weights: Path, labels: Path, out: Path) -> None:
     from ripemap_vision.model_file import write_model
-    from ripemap_vision.training.inception import convert_inception
+    from ripemap_vision.training.networks.inception import convert_inception
 
     try:
         write_model(out, convert_inception(weights, labels))

@@ -9,7 +9,8 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"
 import keras
 import numpy as np
 
-from ripemap_vision.training.network_recipe import LARGEST_BATCH, lenet5
+from ripemap_vision.training.networks.classifier import lenet5
+from ripemap_vision.training.recipes.classifier import LARGEST_BATCH
 
 mnist = np.load(sys.argv[1])
 digits, labels = mnist["x_train"][:54_000, ..., None] / np.float32(255), mnist["y_train"][:54_000]

@@ -24,7 +24,7 @@ def featurize(jpegs: pd.Series) -> pd.Series:
         from safetensors.numpy import load_file
 
         from ripemap_vision import pretrained
-        from ripemap_vision.training.inception import build_inception
+        from ripemap_vision.training.networks.inception import build_inception
 
         tf.config.threading.set_intra_op_parallelism_threads(1)
         tf.config.threading.set_inter_op_parallelism_threads(1)

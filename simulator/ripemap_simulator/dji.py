@@ -3,34 +3,21 @@
 import io
 from datetime import datetime, timedelta
 
-import numpy as np
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.TiffImagePlugin import IFDRational
 
-from ripemap_simulator.drawn import Sprite
-from ripemap_simulator.optics import Shot
-from ripemap_simulator.orchard import Floats
+from ripemap_simulator.camera import Camera
+from ripemap_simulator.earth import GROUND_ALTITUDE_M, to_lon_lat
 from ripemap_simulator.scenario import Scenario
-from ripemap_simulator.swarm import RTK_SIGMA_M, Belief
+from ripemap_simulator.sprites import Sprite
+from ripemap_simulator.tag_errors import RTK_SIGMA_M, TaggedPose
 
 TAKE_OFF = datetime(2026, 9, 14, 10, 0)
-GROUND_ALTITUDE_M = 240.0
-EQUATOR_M, ECCENTRICITY_2 = 6_378_137.0, 0.00669437999
-
-
-def to_lon_lat(scenario: Scenario, bearing_deg: float, places: Floats) -> Floats:
-    bearing, latitude = np.radians([bearing_deg, scenario.lat])
-    east = places[..., 0] * np.cos(bearing) + places[..., 1] * np.sin(bearing)
-    north = places[..., 1] * np.cos(bearing) - places[..., 0] * np.sin(bearing)
-    flattening = 1 - ECCENTRICITY_2 * np.sin(latitude) ** 2
-    lon = scenario.lon + np.degrees(east * flattening**0.5 / (EQUATOR_M * np.cos(latitude)))
-    lat = scenario.lat + np.degrees(north * flattening**1.5 / (EQUATOR_M * (1 - ECCENTRICITY_2)))
-    return np.stack([(lon + 180) % 360 - 180, lat], axis=-1)
 
 
 def tagged_jpeg(
-    pixels: Sprite, scenario: Scenario, bearing_deg: float, shot: Shot, belief: Belief
+    pixels: Sprite, scenario: Scenario, bearing_deg: float, shot: Camera, belief: TaggedPose
 ) -> bytes:
     lon, lat = to_lon_lat(scenario, bearing_deg, belief.place)
     taken = TAKE_OFF + timedelta(seconds=shot.time_s)

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from ripemap_simulator.drawn import Sprite
-from ripemap_simulator.optics import Shot
+from ripemap_simulator.camera import Camera
 from ripemap_simulator.orchard import Orchard
 from ripemap_simulator.scenario import Scenario
+from ripemap_simulator.sprites import Sprite
 
 MARGIN_M = 22.0
 MAP_M_PER_PX, GRAIN_M_PER_PX = 0.05, 0.007
@@ -48,7 +48,7 @@ class Ground:
         grain = sum(mottle(cell, (GRAIN_PX, GRAIN_PX)) for cell in (1.5, 4))
         self._grain = np.clip(128 + 15 * grain, 0, 255).astype(np.uint8)
 
-    def view(self, shot: Shot) -> Sprite:
+    def view(self, shot: Camera) -> Sprite:
         """Drawn at half size, which also gives the softness of ground beyond the focus."""
         half = shot.size[0] // 2, shot.size[1] // 2
         columns, rows = (side // MESH_STEP_PX for side in half)

@@ -1,23 +1,25 @@
 """Paint what a shot sees, from back to front, and note which fruit shows."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ripemap_simulator.drawn import LEAF_CLUMP_M, Sprite, Wardrobe, drawn_wardrobe
+from ripemap_simulator.camera import Camera
+from ripemap_simulator.cut_out_sprites import LabelledPictures, cut_out_sprites
+from ripemap_simulator.drawn_sprites import draw_sprites
 from ripemap_simulator.ground import Ground
-from ripemap_simulator.optics import Shot
 from ripemap_simulator.orchard import Floats, Indices, plant
 from ripemap_simulator.scenario import Scenario
-from ripemap_simulator.textured import textured_wardrobe
+from ripemap_simulator.sprites import LEAF_CLUMP_M, Sprite, SpriteSet
 
 TRUNK_M, TRUNK_COLOUR = 0.06, (84, 70, 56, 0)
 LEAF, FRUIT, TRUNK = range(3)
 MOST_LEAF_SPRITES = 150
 
 
-class Sightings(NamedTuple):
+class FruitInView(NamedTuple):
     fruit: Indices
     pixels: Floats
     radius_px: Floats
@@ -26,16 +28,16 @@ class Sightings(NamedTuple):
 
 
 class Scene:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, textures: Iterable[LabelledPictures] = ()) -> None:
         random = np.random.default_rng([scenario.seed, 5])
         self.orchard = orchard = plant(scenario)
         self._blur_px = scenario.blur_px
         self._ground = Ground(scenario, orchard)
         fruit, trees = orchard.fruit, orchard.trees
-        self._wardrobe: Wardrobe = (
-            textured_wardrobe(scenario.textures, fruit, random)
+        self._wardrobe: SpriteSet = (
+            cut_out_sprites(scenario.textures, textures, fruit, random)
             if scenario.textures
-            else drawn_wardrobe(fruit, random)
+            else draw_sprites(fruit, random)
         )
         clumps = random.permutation(len(self._wardrobe.leaves))[:MOST_LEAF_SPRITES]
         counts = len(orchard.leaves), len(fruit.tree), len(trees.row)
@@ -50,7 +52,7 @@ class Scene:
             [np.full(counts[0], LEAF_CLUMP_M), fruit_widths, np.full(counts[2], TRUNK_M)]
         )
 
-    def photograph(self, shot: Shot) -> tuple[Sprite, Sightings]:
+    def photograph(self, shot: Camera) -> tuple[Sprite, FruitInView]:
         # The fourth channel says which fruit, if any, owns each pixel.
         canvas = self._ground.view(shot)
         pixels, px_per_m, depth = shot.project(self._place)
@@ -122,7 +124,7 @@ def _paste(canvas: Sprite, sprite: Sprite, mask: Sprite, left: int, top: int) ->
         cv2.copyTo(sprite[part], mask[part], canvas[y0:y1, x0:x1])
 
 
-def _sightings(canvas: Sprite, fruit: Indices, pixels: Floats, radius_px: Floats) -> Sightings:
+def _sightings(canvas: Sprite, fruit: Indices, pixels: Floats, radius_px: Floats) -> FruitInView:
     grid = np.dstack(np.meshgrid(*[np.linspace(-0.9, 0.9, 8)] * 2)).reshape(-1, 2)
     samples = pixels[:, None] + radius_px[:, None, None] * grid[(grid**2).sum(axis=1) < 0.9]
     size = np.array(canvas.shape[1::-1])
@@ -130,4 +132,4 @@ def _sightings(canvas: Sprite, fruit: Indices, pixels: Floats, radius_px: Floats
     x, y = np.moveaxis(np.clip(samples, 0, size - 1).astype(int), 2, 0)
     shown = (inside & (canvas[y, x, 3] == np.asarray(_mark(fruit))[:, None])).mean(axis=1)
     some = shown > 0
-    return Sightings(fruit[some], pixels[some], radius_px[some], shown[some])
+    return FruitInView(fruit[some], pixels[some], radius_px[some], shown[some])

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ripemap_simulator.dji import GROUND_ALTITUDE_M, to_lon_lat
+from ripemap_simulator.earth import GROUND_ALTITUDE_M, to_lon_lat
 from ripemap_simulator.orchard import BLOCKS, Orchard
-from ripemap_simulator.render import Sightings
+from ripemap_simulator.render import FruitInView
 from ripemap_simulator.scenario import Scenario
 
 # A fruit is visible if some photo shows at least this share of it.
@@ -53,7 +53,7 @@ def write_map(path: Path, scenario: Scenario, orchard: Orchard) -> None:
 
 
 def write_truth(
-    folder: Path, scenario: Scenario, orchard: Orchard, photos: Mapping[str, Sightings]
+    folder: Path, scenario: Scenario, orchard: Orchard, photos: Mapping[str, FruitInView]
 ) -> None:
     trees, fruit = tree_table(scenario, orchard), orchard.fruit
     sightings = pd.concat(

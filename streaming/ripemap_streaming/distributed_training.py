@@ -14,11 +14,11 @@ from pyspark.sql import SparkSession
 from ripemap_common.cores import core_count
 from ripemap_common.errors import RipemapError
 from ripemap_streaming.barrier import run_together
-from ripemap_vision.training.checkpoints import history_in
-from ripemap_vision.training.peers import AllGather, Peers
+from ripemap_vision.training.loop.checkpoints import history_in
+from ripemap_vision.training.loop.peers import AllGather, Peers
 
 if TYPE_CHECKING:
-    from ripemap_vision.training.fitting import Recipe
+    from ripemap_vision.training.loop.fitting import Recipe
 
 TRIES_PER_EPOCH = 3
 
@@ -41,8 +41,8 @@ def train_on_workers(
         share: tuple[list, list], rank: int, hosts: list[str], gather: AllGather
     ) -> str | None:
         with closing(Peers(rank, hosts, secret, gather)) as peers:
-            from ripemap_vision.training.fitting import fit
-            from ripemap_vision.training.team import Team
+            from ripemap_vision.training.loop.averaging import Team
+            from ripemap_vision.training.loop.fitting import fit
 
             team = Team(peers, max(1, core_count() // hosts.count(hosts[rank])))
             own = pickle.loads(packed)

@@ -125,7 +125,7 @@ class Examiner:
         if tags and (tags.pose.lon is None or tags.pose.lat is None):
             raise BadPhotoError(NO_POSITION)
         picture = (
-            DecodedImage.standing_for(data, tags)
+            DecodedImage.of_shrunk_copy(data, tags)
             if tags and envelope.original
             else DecodedImage(data, tags)
         )

@@ -11,7 +11,7 @@ from ripemap_schemas.examined import unpack_fruit
 from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.runners import LiteRtRunner, runner_of
-from ripemap_vision.training.box_scoring import count_hits
+from ripemap_vision.training.evaluation.box_scoring import count_hits
 from tests.faults import photo_of
 from tests.support.commands import ripemap, table
 

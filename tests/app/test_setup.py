@@ -61,7 +61,7 @@ def test_a_weights_folder_without_weights_is_named(tmp_path):
 def test_int8_inception_knows_apples_and_follows_the_float_model(data):
     from safetensors.numpy import load_file
 
-    from ripemap_vision.training.inception import build_inception
+    from ripemap_vision.training.networks.inception import build_inception
 
     int8 = Classifier(read_model(model_files(["inception-v3"], None)[0]))
     tiles = sorted((data / "fruit/apple_ripening/images/val").iterdir())[::20]

@@ -15,10 +15,10 @@ from pyspark.ml import PipelineModel
 
 from benchmarks.digits import as_people_make_it
 from ripemap_app.runtime.spark import spark_session
-from ripemap_vision.classifier import Classifier, prepared
+from ripemap_vision.classifier import Classifier, preprocess
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
-from ripemap_vision.training.checkpoints import history_in
+from ripemap_vision.training.loop.checkpoints import history_in
 from tests.support.commands import finish, json_lines, ripemap, start, table, wait_for
 from tests.support.data_sets import pattern, write_classes
 from tests.support.listening import bound_addresses, tracer
@@ -138,7 +138,7 @@ def test_a_thin_pen_on_unevenly_lit_paper_looks_like_a_bold_stroke():
     def ring(size, line, paper, colour):
         page = Image.fromarray(paper.astype(np.uint8)).convert("RGB")
         ImageDraw.Draw(page).circle((0.3 * len(paper),) * 2, size, None, colour, line)
-        return prepared(DecodedImage.of_pixels(np.array(page)), "ink", (28, 28, 1)).ravel()
+        return preprocess(DecodedImage.of_pixels(np.array(page)), "ink", (28, 28, 1)).ravel()
 
     pen = ring(100, 3, np.tile(np.linspace(120, 240, 900), (700, 1)), "navy")
     assert np.corrcoef(pen, ring(10, 2, np.zeros((50, 50)), "white"))[0, 1] > 0.8
@@ -160,7 +160,7 @@ def test_a_mark_is_found_on_any_ground(ground, sheet, rim, ink):
             ImageDraw.Draw(page).rectangle((30, 20, 170, 180), sheet, rim, 3)
         ImageDraw.Draw(page).line([70, 60, 130, 60, 90, 140], ink, 10)
         page.save(file := io.BytesIO(), "PNG")
-        return prepared(DecodedImage(file.getvalue()), "ink", (28, 28, 1)).ravel()
+        return preprocess(DecodedImage(file.getvalue()), "ink", (28, 28, 1)).ravel()
 
     assert (
         np.corrcoef(seven(ground, sheet, rim, ink), seven("white", None, None, "black"))[0, 1]

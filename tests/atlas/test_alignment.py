@@ -15,9 +15,9 @@ from ripemap_atlas.orchard.maps.reading import read_orchard_map
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_schemas.envelope import Envelope
+from ripemap_simulator.flight_path import true_cameras
 from ripemap_simulator.render import Scene
 from ripemap_simulator.scenario import Scenario
-from ripemap_simulator.swarm import fly
 from ripemap_simulator.truth import tree_table, write_map
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.quality import flaw_of
@@ -193,5 +193,5 @@ def test_brighton_beach_has_six_photos_turned_half_round(data):
 )
 def test_spoilt_photos_are_noticed(spoil, flaw):
     scenario = Scenario(rows=2, trees_per_row=8, width_px=2000, height_m=6)
-    pixels, _ = Scene(scenario).photograph(fly(scenario)[1])
+    pixels, _ = Scene(scenario).photograph(true_cameras(scenario)[1])
     assert flaw_of(DecodedImage.of_pixels(spoil(pixels)), 20) == flaw

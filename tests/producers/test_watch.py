@@ -29,7 +29,7 @@ from ripemap_simulator.scenario import Scenario
 from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.model_file import FRUIT_MODEL
-from ripemap_vision.training.box_scoring import count_hits
+from ripemap_vision.training.evaluation.box_scoring import count_hits
 from tests.producers.test_logs import flight_messages
 from tests.support import link
 from tests.support.commands import finish, ripemap, start, table, wait_for
@@ -149,7 +149,7 @@ def test_a_shrunk_photo_gives_the_original_s_id_pose_and_fruit(tmp_path):
 def test_a_shrunk_photo_is_turned_as_its_original_is(tmp_path):
     (tmp_path / "a.jpg").write_bytes(jpeg(noise(0, (3200, 2400)), main={"Orientation": 6}))
     shot = EnvelopeBuilder().outgoing_photo(SourceFile(tmp_path / "a.jpg"))
-    small = DecodedImage.standing_for(MessageBuilder(5).build(shot).jpeg, shot.tags).scaled(1 / 8)
+    small = DecodedImage.of_shrunk_copy(MessageBuilder(5).build(shot).jpeg, shot.tags).scaled(1 / 8)
     assert np.abs(small.astype(int) - DecodedImage(shot.read()).scaled(1 / 8)).mean() < 3
 
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ripemap_common.errors import RipemapError
-from ripemap_vision.training.box_data import load_boxes, split_boxes
-from ripemap_vision.training.box_listing import classes_in, list_boxes
-from ripemap_vision.training.class_data import load_classes
-from ripemap_vision.training.splitting import hold_out
+from ripemap_vision.training.data_sets.box_data import load_boxes, split_boxes
+from ripemap_vision.training.data_sets.box_listing import classes_in, list_boxes
+from ripemap_vision.training.data_sets.class_data import load_classes
+from ripemap_vision.training.data_sets.splitting import hold_out
 from tests.support.commands import json_lines
 from tests.support.data_sets import write_classes, write_plums
 from tests.support.photos import jpeg, noise, xmp_packet

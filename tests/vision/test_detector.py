@@ -3,15 +3,15 @@ import pytest
 
 from benchmarks.detector import score_detector, validation_of
 from ripemap_common.errors import RipemapError
+from ripemap_simulator.flight_path import true_cameras
 from ripemap_simulator.render import Scene
 from ripemap_simulator.scenario import Scenario
-from ripemap_simulator.swarm import fly
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.ripeness import ripeness_of
-from ripemap_vision.training.box_scoring import count_hits
-from ripemap_vision.training.yolo import read_boxes
+from ripemap_vision.training.data_sets.yolo import read_boxes
+from ripemap_vision.training.evaluation.box_scoring import count_hits
 from tests.support.commands import json_lines
 from tests.support.data_sets import PLUMS, plum_boxes, write_plums
 
@@ -27,7 +27,7 @@ def detector():
 def canopy():
     """Part of a simulated photo, and the boxes of the fruit that shows well in it."""
     scenario = Scenario(seed=5, rows=2, trees_per_row=12)
-    pixels, seen = Scene(scenario).photograph(fly(scenario)[1])
+    pixels, seen = Scene(scenario).photograph(true_cameras(scenario)[1])
     corner = np.array([1300, 500])
     boxes = np.column_stack([seen.pixels - corner, 2 * seen.radius_px, 2 * seen.radius_px])
     inside = ((boxes[:, :2] > 0) & (boxes[:, :2] < 1200)).all(axis=1)

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ripemap_simulator.flight_path import true_cameras
 from ripemap_simulator.render import Scene
 from ripemap_simulator.scenario import Scenario
-from ripemap_simulator.swarm import fly
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector
-from ripemap_vision.first_pass import busy_lines, only
+from ripemap_vision.first_pass import busy_lines, crop_to_lines
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
-from ripemap_vision.training.box_scoring import count_hits
+from ripemap_vision.training.evaluation.box_scoring import count_hits
 
 NATIVE_PX = 22
 LIGHTS = {"as it is": (1, 0), "haze": (0.5, 110), "dusk": (0.35, 0)}
@@ -37,7 +37,7 @@ def check_same_fruit(picture):
 @pytest.mark.parametrize("light", LIGHTS)
 def test_a_row_end_gives_the_same_fruit_from_fewer_pixels(light):
     scenario = Scenario(seed=5, rows=2, trees_per_row=12)
-    picture = lit(Scene(scenario).photograph(fly(scenario)[0])[0], light)
+    picture = lit(Scene(scenario).photograph(true_cameras(scenario)[0])[0], light)
     check_same_fruit(picture)
     assert searched_share(picture) < 0.9
 
@@ -65,5 +65,5 @@ def test_a_busy_patch_is_kept_wherever_it_lies(width, height, across, down):
     top, left = int(down * (height - 160)), int(across * (width - 160))
     patch = np.random.default_rng(0).integers(0, 100, (16, 16, 3)).repeat(10, 0).repeat(10, 1)
     pixels[top : top + 160, left : left + 160] = patch
-    kept = only(pixels, *busy_lines(DecodedImage.of_pixels(pixels), width, height))
+    kept = crop_to_lines(pixels, *busy_lines(DecodedImage.of_pixels(pixels), width, height))
     assert (kept != 120).sum() == patch.size > kept.size / 4

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from ripemap_vision.training.peers import Peers
+from ripemap_vision.training.loop.peers import Peers
 
 
 def listening():

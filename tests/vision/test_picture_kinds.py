@@ -10,9 +10,9 @@ from PIL import Image
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.tags.kind import kind_by_name
 from ripemap_schemas.tags.reading import read_file_tags, read_tags
+from ripemap_simulator.flight_path import true_cameras
 from ripemap_simulator.render import Scene
 from ripemap_simulator.scenario import Scenario
-from ripemap_simulator.swarm import fly
 from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.false_colour import kind_by_pixels
@@ -27,7 +27,7 @@ PANORAMA = {"GPano:ProjectionType": "equirectangular"}
 @pytest.fixture(scope="module")
 def orchard():
     scenario = Scenario(seed=5, rows=2, trees_per_row=4)
-    return DecodedImage.of_pixels(Scene(scenario).photograph(fly(scenario)[0])[0]).resized(
+    return DecodedImage.of_pixels(Scene(scenario).photograph(true_cameras(scenario)[0])[0]).resized(
         1000, 750
     )
 

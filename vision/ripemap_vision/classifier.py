@@ -17,7 +17,9 @@ COLOUR_LEVELS = 6
 COLOUR_FEATURES = COLOUR_LEVELS**3
 
 
-def prepared(picture: DecodedImage, preprocessing: Preprocessing, shape: tuple[int, ...]) -> Pixels:
+def preprocess(
+    picture: DecodedImage, preprocessing: Preprocessing, shape: tuple[int, ...]
+) -> Pixels:
     """The picture as a network takes it, in training and after: (height, width, 1 or 3)."""
     height, width, channels = shape
     if preprocessing == "ink":
@@ -36,7 +38,7 @@ class Classifier:
         self._runner = runner or runner_of(model.graph)
 
     def _prepared(self, picture: DecodedImage) -> Pixels:
-        return prepared(picture, self.card.preprocessing, self._runner.shape)
+        return preprocess(picture, self.card.preprocessing, self._runner.shape)
 
     def features(self, picture: DecodedImage) -> NDArray[np.float32]:
         """The graph's, then a colour histogram: growers grade by colour, and ImageNet does not."""

@@ -47,7 +47,7 @@ class DecodedImage:
         self._coded = self.width, self.height
 
     @classmethod
-    def standing_for(cls, shrunk: bytes, original: PhotoTags) -> "DecodedImage":
+    def of_shrunk_copy(cls, shrunk: bytes, original: PhotoTags) -> "DecodedImage":
         """A shrunk copy, which is measured in its original's pixels."""
         check_pixel_count(original.width, original.height)
         picture = cls(shrunk, read_tags(io.BytesIO(shrunk)))

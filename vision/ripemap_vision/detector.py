@@ -8,7 +8,7 @@ from ripemap_common.limits import MAX_PHOTO_PIXELS
 from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_schemas.photo import PictureKind
 from ripemap_vision.decoding import DecodedImage, Pixels
-from ripemap_vision.first_pass import busy_lines, only, reopened
+from ripemap_vision.first_pass import busy_lines, crop_to_lines, uncropped_positions
 from ripemap_vision.fruit_grid import (
     CELL_PX,
     COARSEST_STRIDE_PX,
@@ -54,8 +54,11 @@ class Detector:
             fruit = self._find_in(pixels)
         else:
             rows, columns = busy_lines(picture, width, height)
-            fruit = self._find_in(only(pixels, rows, columns))
-            fruit[:, 0], fruit[:, 1] = reopened(fruit[:, 0], columns), reopened(fruit[:, 1], rows)
+            fruit = self._find_in(crop_to_lines(pixels, rows, columns))
+            fruit[:, 0], fruit[:, 1] = (
+                uncropped_positions(fruit[:, 0], columns),
+                uncropped_positions(fruit[:, 1], rows),
+            )
         fruit[:, :2] = np.clip(fruit[:, :2], 0, (width, height))
         fruit = _without_repeats(fruit[np.argsort(-fruit[:, 3], kind="stable")[:MOST_FRUIT]])
         to_original = (picture.width / width, picture.height / height, picture.width / width, 1)

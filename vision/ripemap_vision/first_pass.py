@@ -30,7 +30,7 @@ def busy_lines(picture: DecodedImage, width: int, height: int) -> tuple[Lines, L
     return _lines(busy.any(axis=1), height), _lines(busy.any(axis=0), width)
 
 
-def only(pixels: Pixels, rows: Lines, columns: Lines) -> Pixels:
+def crop_to_lines(pixels: Pixels, rows: Lines, columns: Lines) -> Pixels:
     """Those lines, closed up."""
     if pixels.shape[:2] == (len(rows), len(columns)):
         return pixels
@@ -39,7 +39,7 @@ def only(pixels: Pixels, rows: Lines, columns: Lines) -> Pixels:
     return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
-def reopened(places: NDArray[np.float64], lines: Lines) -> NDArray[np.float64]:
+def uncropped_positions(places: NDArray[np.float64], lines: Lines) -> NDArray[np.float64]:
     """Where places along one axis of the closed-up picture lie in the whole one."""
     line = np.clip(places.astype(np.intp), 0, len(lines) - 1)
     return places + (lines[line] - line)

@@ -15,8 +15,8 @@ from safetensors.numpy import load_file
 from ripemap_vision.fruit_grid import PIXEL_SCALE
 from ripemap_vision.model_file import ModelFile
 from ripemap_vision.runners import Runner, runner_of
-from ripemap_vision.training.detector_network import build_detector
-from ripemap_vision.training.inception import build_inception
+from ripemap_vision.training.networks.detector import build_detector
+from ripemap_vision.training.networks.inception import build_inception
 
 BATCH_VALUES = 160_000_000
 Outputs = dict[str, NDArray[np.float32]]

@@ -17,7 +17,7 @@ from ripemap_app.training.reporting import say_report, write_report_page
 from ripemap_common.cores import core_count
 from ripemap_common.errors import RipemapError
 from ripemap_vision.model_file import INCEPTION, ModelFile, read_card, read_model, write_model
-from ripemap_vision.training.scoring import Report
+from ripemap_vision.training.evaluation.scoring import Report
 
 SKIPS_SAID = 20
 

@@ -13,12 +13,12 @@ from ripemap_vision.classifier import Classifier
 from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import FRUIT, ModelCard, ModelFile
 from ripemap_vision.runners import runner_of
-from ripemap_vision.training.box_data import BoxData, BoxedFile
-from ripemap_vision.training.box_scoring import score_detector
-from ripemap_vision.training.class_data import ClassData
-from ripemap_vision.training.detector_recipe import DetectorRecipe, package_detector
-from ripemap_vision.training.network_recipe import NetworkRecipe
-from ripemap_vision.training.scoring import score_classes
+from ripemap_vision.training.data_sets.box_data import BoxData, BoxedFile
+from ripemap_vision.training.data_sets.class_data import ClassData
+from ripemap_vision.training.evaluation.box_scoring import score_detector
+from ripemap_vision.training.evaluation.scoring import score_classes
+from ripemap_vision.training.recipes.classifier import NetworkRecipe
+from ripemap_vision.training.recipes.detector import DetectorRecipe, package_detector
 
 
 def train_network(job: Job, data: ClassData, recipe: NetworkRecipe, workers: int) -> None:

@@ -9,7 +9,7 @@ from ripemap_app.models import what_it_counts
 from ripemap_app.pages import write_page
 from ripemap_schemas.examined import FRUIT_MODEL_NAME
 from ripemap_vision.model_file import ModelFile
-from ripemap_vision.training.scoring import Outcome, Report
+from ripemap_vision.training.evaluation.scoring import Outcome, Report
 
 MISTAKES_DRAWN, FILES_SAID, WIDEST_MATRIX_SAID = 120, 30, 30
 Skipped = Sequence[tuple[str, str]]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import PICTURE_SUFFIXES, UNREAD_SUFFIXES, find_pictures, replacing
-from ripemap_vision.training.ratings import class_of_rating, stars_of
+from ripemap_vision.training.data_sets.ratings import class_of_rating, stars_of
 
 UNLABELLED = "unlabelled.txt"
 FOLDERS = [class_of_rating(stars) for stars in range(1, 6)]

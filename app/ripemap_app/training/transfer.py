@@ -14,8 +14,8 @@ from ripemap_app.training.job import Job
 from ripemap_streaming.transfer_learning import HeadName, head_arrays, head_estimator, read_files
 from ripemap_vision.heads import probabilities
 from ripemap_vision.model_file import ModelCard, ModelFile, read_model
-from ripemap_vision.training.class_data import ClassData
-from ripemap_vision.training.scoring import score_classes
+from ripemap_vision.training.data_sets.class_data import ClassData
+from ripemap_vision.training.evaluation.scoring import score_classes
 
 SETTINGS = {
     # Here the JVM does arithmetic, so it needs its optimising compiler.

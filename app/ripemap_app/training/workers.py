@@ -14,10 +14,10 @@ from ripemap_app.runtime.workspace import held
 from ripemap_app.training.job import Job
 from ripemap_streaming import barrier
 from ripemap_streaming.distributed_training import train_on_workers
-from ripemap_vision.training import checkpoints
+from ripemap_vision.training.loop import checkpoints
 
 if TYPE_CHECKING:
-    from ripemap_vision.training.fitting import Recipe
+    from ripemap_vision.training.loop.fitting import Recipe
 
 
 @contextmanager

@@ -58,6 +58,7 @@ def simulate(
 ) -> None:
     """Write a simulated flight: its JPEGs, orchard.geojson and the truth."""
     from ripemap_simulator.flight import MAP_FILE, Flight
+    from ripemap_vision.training.data_sets.yolo import read_textures
 
     given = {
         "gps_offset_m": gps_offset,
@@ -90,7 +91,7 @@ def simulate(
         )
     except ValidationError as error:
         raise RipemapError(first_problem(error)) from error
-    flight = Flight(scenario, out)
+    flight = Flight(scenario, out, read_textures(textures) if textures else ())
     with progress_bars() as bars:
         written = len(list(bars.track(flight.photos(), len(flight), description="Drawn")))
     if as_json:

@@ -96,7 +96,7 @@ def classifier(
     from ripemap_app.models import INCEPTION, model_of_kind
     from ripemap_app.training.job import Job
     from ripemap_app.training.transfer import train_classifier
-    from ripemap_vision.training.class_data import load_classes
+    from ripemap_vision.training.data_sets.class_data import load_classes
 
     if save_pipeline and save_pipeline.exists():
         raise RipemapError(f"{save_pipeline}: exists already; --save-pipeline names a new folder")
@@ -143,7 +143,7 @@ def network(
     """Train a classifying network from scratch, across Spark's executors."""
     from ripemap_app.runtime.native_logs import native_output_to
     from ripemap_app.training.job import Job
-    from ripemap_vision.training.class_data import load_classes
+    from ripemap_vision.training.data_sets.class_data import load_classes
 
     if own_network and (own_network.suffix != ".keras" or not own_network.is_file()):
         raise RipemapError(f"{own_network}: not a .keras file; make one with model.save()")
@@ -151,7 +151,7 @@ def network(
     classes = load_classes(data, by, _pattern(group), seed, job.skip)
     with native_output_to(None if verbose else "train.log"):
         from ripemap_app.training.networks import train_network
-        from ripemap_vision.training.network_recipe import NetworkRecipe
+        from ripemap_vision.training.recipes.classifier import NetworkRecipe
 
         own_network = own_network and own_network.absolute()
         recipe = NetworkRecipe.of(classes, preprocessing, own_network, epochs, learning_rate, seed)
@@ -194,8 +194,8 @@ def detector(
     from ripemap_app.training.job import Job
     from ripemap_vision import pretrained
     from ripemap_vision.model_file import read_model
-    from ripemap_vision.training.box_data import load_ground, split_boxes
-    from ripemap_vision.training.box_listing import classes_in, list_boxes
+    from ripemap_vision.training.data_sets.box_data import load_ground, split_boxes
+    from ripemap_vision.training.data_sets.box_listing import classes_in, list_boxes
 
     job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
     listing = list_boxes(data, job.skip)
@@ -212,7 +212,7 @@ def detector(
     steps = steps or (FURTHER_STEPS if arrays else STEPS_FROM_IMAGENET)
     with native_output_to(None if verbose else "train.log"):
         from ripemap_app.training.networks import train_detector
-        from ripemap_vision.training.detector_recipe import DetectorRecipe
+        from ripemap_vision.training.recipes.detector import DetectorRecipe
 
         recipe = DetectorRecipe(arrays or origin.absolute(), steps, seed)
         train_detector(job, boxes, ground, origin, recipe, choice.counts, workers)

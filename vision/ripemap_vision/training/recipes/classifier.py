@@ -12,35 +12,18 @@ import tensorflow as tf
 from keras import layers
 from numpy.typing import NDArray
 
-from ripemap_common.errors import RipemapError
-from ripemap_vision.classifier import prepared
+from ripemap_vision.classifier import preprocess
 from ripemap_vision.ink import is_ink
 from ripemap_vision.model_file import Preprocessing
-from ripemap_vision.training.class_data import ClassData
-from ripemap_vision.training.converting import to_litert
-from ripemap_vision.training.examples import Example
-from ripemap_vision.training.fitting import Batch
+from ripemap_vision.training.data_sets.class_data import ClassData
+from ripemap_vision.training.data_sets.examples import Example
+from ripemap_vision.training.loop.fitting import Batch
+from ripemap_vision.training.networks.classifier import lenet5, load_own_network
+from ripemap_vision.training.networks.quantization import to_litert
 
 LENET_SHAPES = {"ink": (28, 28, 1), "photo": (32, 32, 3)}
 LARGEST_BATCH, LEAST_STEPS_PER_EPOCH = 256, 20
 MOST_TURN, MOST_ZOOM, MOST_SLANT, MOST_SHIFT = 0.18, 0.1, 0.12, 0.06
-
-
-def lenet5(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """With ReLU and max pooling, as is usual now."""
-    return keras.Sequential(
-        [
-            keras.Input(shape),
-            layers.Conv2D(6, 5, padding="same" if shape[0] < 32 else "valid", activation="relu"),
-            layers.MaxPooling2D(),
-            layers.Conv2D(16, 5, activation="relu"),
-            layers.MaxPooling2D(),
-            layers.Flatten(),
-            layers.Dense(120, "relu"),
-            layers.Dense(84, "relu"),
-            layers.Dense(classes),
-        ]
-    )
 
 
 def preprocessing_for(examples: Sequence[Example]) -> Preprocessing:
@@ -82,7 +65,7 @@ class NetworkRecipe:
     def build(self) -> keras.Model:
         """From (height, width, channels) of 0 to 255, to logits."""
         if self.own_network:
-            return _adapted(self.own_network, len(self.classes))
+            return load_own_network(self.own_network, len(self.classes))
         pixels = keras.Input(shape := LENET_SHAPES[self.preprocessing])
         centre = 0.0 if self.preprocessing == "ink" else 0.5
         scaled = layers.Rescaling(1 / 255, -centre)(pixels)
@@ -93,7 +76,7 @@ class NetworkRecipe:
 
     def _arrays(self, examples: Sequence[Example]) -> Batch:
         numbers = {name: number for number, name in enumerate(self.classes)}
-        pixels = [prepared(each.picture(), self.preprocessing, self.shape) for each in examples]
+        pixels = [preprocess(each.picture(), self.preprocessing, self.shape) for each in examples]
         return np.stack(pixels), np.array([numbers[each.label] for each in examples])
 
     def training_batches(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
@@ -141,32 +124,3 @@ def _jostled(pixels: NDArray[np.uint8], border: int, random: np.random.Generator
         for picture, matrix in zip(pixels, np.dstack([linear, offset]), strict=True)
     ]
     return np.reshape(moved, pixels.shape)
-
-
-def _adapted(path: Path, classes: int) -> keras.Model:
-    """A user's network, whatever scale it takes and whether or not it ends in a softmax."""
-    try:
-        own = keras.saving.load_model(path, compile=False, safe_mode=True)
-        shape, width = tuple(own.input_shape[1:]), own.output_shape[1:]
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise RipemapError(
-            f"{path}: not a Keras model with an Input and no Python code of its own ({cause})"
-        ) from error
-    if not all(isinstance(side, int) for side in shape) or (
-        len(shape) < 2 or shape[2:] not in ((), (1,), (3,))
-    ):
-        raise RipemapError(f"{path}: takes {shape}; make its Input (height, width, 1 or 3)")
-    if width != (classes,):
-        raise RipemapError(f"{path}: gives {width}; end it in Dense({classes}), one for each class")
-    for layer in own._flatten_layers():
-        if isinstance(layer, layers.BatchNormalization):
-            # At Keras' usual 0.99, a short run ends before the statistics have settled.
-            layer.momentum = min(layer.momentum, 0.9)
-    pixels = keras.Input((*shape, 1)[:3])
-    scales_itself = any(isinstance(layer, layers.Rescaling) for layer in own._flatten_layers())
-    outputs = own(layers.Reshape(shape)(layers.Rescaling(1 if scales_itself else 1 / 255)(pixels)))
-    sample = own(np.random.default_rng(0).random((2, *shape), np.float32))
-    if np.allclose(np.sum(sample, axis=1), 1, atol=1e-3) and np.min(sample) >= 0:
-        outputs = keras.ops.log(outputs + 1e-9)
-    return keras.Model(pixels, outputs)

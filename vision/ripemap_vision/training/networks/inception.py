@@ -15,7 +15,7 @@ from safetensors.numpy import load_file
 
 from ripemap_common.errors import RipemapError
 from ripemap_vision.model_file import INCEPTION, ModelCard, ModelFile
-from ripemap_vision.training.converting import held_to, round_weights, to_litert
+from ripemap_vision.training.networks.quantization import held_to, round_weights, to_litert
 
 SIDE_PX, CLASSES = 299, 1000
 BATCH_NORM_EPSILON = 1e-3

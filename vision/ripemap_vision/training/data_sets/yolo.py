@@ -1,6 +1,7 @@
 """Find the pictures of a YOLO data set, and read their boxes."""
 
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import yaml
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import PICTURE_SUFFIXES, find_pictures, is_hidden, subfolders
 from ripemap_common.sheets.tables import read_text
-from ripemap_vision.training.split_names import SPLIT_WORDS, Split, split_of
+from ripemap_vision.training.data_sets.split_names import SPLIT_WORDS, Split, split_of
 
 # As Darknet and CVAT, LabelImg and Label Studio, and Roboflow call a list of one name a line.
 NAME_LISTS = "*.names", "classes.txt", "_darknet.labels"
@@ -56,6 +57,18 @@ def labelled_pictures(data_set: Path, split: Split) -> list[tuple[Path, list[Box
             stacklevel=1,
         )
     return found
+
+
+def read_textures(
+    folder: Path,
+) -> Iterator[list[tuple[Path, list[tuple[float, float, float, float]]]]]:
+    """List each data set in `folder` for the simulator: its pictures, with boxes but no classes.
+
+    A set gives its validation pictures, which the detector has not learnt from, if it has any.
+    """
+    for data_set in find_data_sets(folder):
+        pictures = labelled_pictures(data_set, "val") or labelled_pictures(data_set, "train")
+        yield [(path, [box[:4] for box in boxes]) for path, boxes in pictures]
 
 
 def read_class_names(data_set: Path) -> dict[str, str]:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ripemap_common.errors import RipemapError
-from ripemap_vision.training.examples import Example
-from ripemap_vision.training.split_names import SPLIT_WORDS, Split
+from ripemap_vision.training.data_sets.examples import Example
+from ripemap_vision.training.data_sets.split_names import SPLIT_WORDS, Split
 
 MAX_ARRAY_BYTES = 4 * 2**30
 IDX_NAME = re.compile(r"(?i)(train|t10k|test)[-_.](images|labels)[-_.]idx\d[-_.]ubyte(\.gz)?$")

@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector, Fruit
 from ripemap_vision.preview import preview_of
-from ripemap_vision.training.box_data import BoxedFile, BoxedPicture
-from ripemap_vision.training.scoring import Outcome, Report, rates
+from ripemap_vision.training.data_sets.box_data import BoxedFile, BoxedPicture
+from ripemap_vision.training.evaluation.scoring import Outcome, Report, rates
 
 MISSED_RGB, FALSE_RGB = (255, 235, 0), (255, 0, 255)
 SHOWN_PX = 800

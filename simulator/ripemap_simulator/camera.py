@@ -10,7 +10,7 @@ FOCAL_PER_WIDTH = 0.85
 
 
 @dataclass(frozen=True)
-class Shot:
+class Camera:
     drone: int
     time_s: float
     place: Floats

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import PICTURE_SUFFIXES, find_pictures, name_of, subfolders
-from ripemap_vision.training.examples import OnSkip
-from ripemap_vision.training.ratings import class_of_rating, stars_of
-from ripemap_vision.training.split_names import SPLIT_WORDS, Split
+from ripemap_vision.training.data_sets.examples import OnSkip
+from ripemap_vision.training.data_sets.ratings import class_of_rating, stars_of
+from ripemap_vision.training.data_sets.split_names import SPLIT_WORDS, Split
 
 ClassesBy = Literal["folder", "rating"]
 RATING_CLASSES = {class_of_rating(stars) for stars in range(1, 6)}

@@ -7,7 +7,7 @@ import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
 
-from ripemap_vision.training.box_data import BoxedPicture
+from ripemap_vision.training.data_sets.box_data import BoxedPicture
 
 Pixels = NDArray[np.uint8]
 CROP_PX = 128

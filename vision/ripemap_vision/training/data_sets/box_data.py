@@ -12,10 +12,16 @@ from numpy.typing import NDArray
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import PICTURE_SUFFIXES, find_pictures, name_of, read_picture_file
 from ripemap_vision.decoding import DecodedImage, Pixels
-from ripemap_vision.training.box_listing import Boxes, Labelled, Listing, classes_in, list_boxes
-from ripemap_vision.training.examples import Glance, OnSkip, glance_at_files
-from ripemap_vision.training.split_names import SPLIT_WORDS
-from ripemap_vision.training.splitting import (
+from ripemap_vision.training.data_sets.box_listing import (
+    Boxes,
+    Labelled,
+    Listing,
+    classes_in,
+    list_boxes,
+)
+from ripemap_vision.training.data_sets.examples import Glance, OnSkip, glance_at_files
+from ripemap_vision.training.data_sets.split_names import SPLIT_WORDS
+from ripemap_vision.training.data_sets.splitting import (
     copies_among,
     group_keys,
     groups_of,

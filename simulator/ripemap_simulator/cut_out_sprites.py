@@ -1,5 +1,6 @@
 """Leaves and fruit cut from real labelled pictures."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
@@ -9,22 +10,25 @@ from PIL import Image, ImageOps
 
 from ripemap_common.errors import RipemapError
 from ripemap_schemas.fruit_scale import BOX_PER_FRUIT
-from ripemap_simulator.drawn import LEAF_CLUMP_M, Sprite, Wardrobe
 from ripemap_simulator.orchard import FRUIT_RADIUS_M, Floats, Fruit
-from ripemap_vision.training.yolo import find_data_sets, labelled_pictures
+from ripemap_simulator.sprites import LEAF_CLUMP_M, Sprite, SpriteSet
 
 MOST_PICTURES = 250
 FRUIT_MARGIN = 1.45
 CLUMP_TRIES = 6
+LabelledPictures = Sequence[tuple[Path, Sequence[tuple[float, float, float, float]]]]
+"""One data set's files, each with its boxes: centre x, y, width and height, as shares of it."""
 
 
-def textured_wardrobe(folder: Path, fruit: Fruit, random: np.random.Generator) -> Wardrobe:
+def cut_out_sprites(
+    folder: Path, data_sets: Iterable[LabelledPictures], fruit: Fruit, random: np.random.Generator
+) -> SpriteSet:
     """Ripe fruit comes from the reddest data set in `folder`, and unripe from the next.
 
     So the truth is what the sets are known to hold, and no measure of a single fruit's colour.
     With one set only, its redder half is called ripe. Validation pictures come first.
     """
-    cuttings = [cut for path in find_data_sets(folder) if (cut := _cut_up(path, random))[0]]
+    cuttings = [cut for pictures in data_sets if (cut := _cut_up(pictures, random))[0]]
     cuttings.sort(key=lambda cut: -np.mean([_redness(sprite) for sprite in cut[0]]))
     leaves = [clump for _, clumps in cuttings[:2] for clump in clumps]
     if not leaves or len(cuttings[0][0]) < 2:
@@ -34,14 +38,15 @@ def textured_wardrobe(folder: Path, fruit: Fruit, random: np.random.Generator) -
     else:
         sprites, ripe = sorted(cuttings[0][0], key=_redness, reverse=True), len(cuttings[0][0]) // 2
     worn = random.integers(np.where(fruit.ripe, 0, ripe), np.where(fruit.ripe, ripe, len(sprites)))
-    return Wardrobe(leaves, sprites, worn, FRUIT_MARGIN * BOX_PER_FRUIT)
+    return SpriteSet(leaves, sprites, worn, FRUIT_MARGIN * BOX_PER_FRUIT)
 
 
-def _cut_up(data_set: Path, random: np.random.Generator) -> tuple[list[Sprite], list[Sprite]]:
+def _cut_up(
+    pictures: LabelledPictures, random: np.random.Generator
+) -> tuple[list[Sprite], list[Sprite]]:
     fruit: list[Sprite] = []
     clumps: list[Sprite] = []
-    listed = labelled_pictures(data_set, "val") or labelled_pictures(data_set, "train")
-    for path, shares in [entry for entry in listed if entry[1]][:MOST_PICTURES]:
+    for path, shares in [entry for entry in pictures if entry[1]][:MOST_PICTURES]:
         try:
             pixels = np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGB"))
         except OSError as error:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from ripemap_vision.training.peers import Peers
+from ripemap_vision.training.loop.peers import Peers
 
 
-class Team:
+class TensorAverager:
     """Averages tensors over the workers. Make it before any other use of TensorFlow."""
 
     def __init__(self, peers: Peers, threads: int) -> None:

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import name_of
-from ripemap_vision.training.array_files import read_array_files
-from ripemap_vision.training.class_folders import ClassesBy, list_classes
-from ripemap_vision.training.examples import Example, OnSkip, glance_at_files
-from ripemap_vision.training.split_names import Split
-from ripemap_vision.training.splitting import (
+from ripemap_vision.training.data_sets.array_files import read_array_files
+from ripemap_vision.training.data_sets.class_folders import ClassesBy, list_classes
+from ripemap_vision.training.data_sets.examples import Example, OnSkip, glance_at_files
+from ripemap_vision.training.data_sets.split_names import Split
+from ripemap_vision.training.data_sets.splitting import (
     copies_among,
     group_keys,
     groups_of,

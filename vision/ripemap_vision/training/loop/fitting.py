@@ -11,8 +11,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from ripemap_vision.training import checkpoints
-from ripemap_vision.training.team import Team
+from ripemap_vision.training.loop import checkpoints
+from ripemap_vision.training.loop.averaging import TensorAverager
 
 Batch = tuple[NDArray, NDArray]
 
@@ -43,7 +43,7 @@ class Recipe(Protocol):
         """Means over the batch; `loss` is what training lowers."""
 
 
-def fit(recipe: Recipe, team: Team, folder: Path) -> None:
+def fit(recipe: Recipe, team: TensorAverager, folder: Path) -> None:
     """Go on from the folder's checkpoint, and write one there after each epoch."""
     keras.utils.set_random_seed(recipe.seed)
     network = recipe.build()
@@ -102,7 +102,9 @@ def _optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Optimiz
     return optimizer
 
 
-def _over_team(team: Team, measured: list[tuple[int, dict[str, tf.Tensor]]]) -> dict[str, float]:
+def _over_team(
+    team: TensorAverager, measured: list[tuple[int, dict[str, tf.Tensor]]]
+) -> dict[str, float]:
     names = sorted(measured[0][1])
     sums = [sum(size * float(batch[name]) for size, batch in measured) for name in names]
     own = tf.constant([sum(size for size, _ in measured), *sums], tf.float32)

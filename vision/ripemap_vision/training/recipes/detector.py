@@ -13,12 +13,12 @@ from safetensors.numpy import load_file
 from ripemap_vision.detector import Detector
 from ripemap_vision.fruit_grid import PIXEL_SCALE, encode_fruit, encode_pixels
 from ripemap_vision.model_file import ModelCard, ModelFile
-from ripemap_vision.training.augment import CROP_PX, CropMaker
-from ripemap_vision.training.box_data import BoxedFile
-from ripemap_vision.training.box_scoring import best_threshold
-from ripemap_vision.training.converting import to_litert
-from ripemap_vision.training.detector_network import build_detector
-from ripemap_vision.training.fitting import Batch
+from ripemap_vision.training.data_sets.box_data import BoxedFile
+from ripemap_vision.training.evaluation.box_scoring import best_threshold
+from ripemap_vision.training.loop.fitting import Batch
+from ripemap_vision.training.networks.detector import build_detector
+from ripemap_vision.training.networks.quantization import to_litert
+from ripemap_vision.training.recipes.augmentation import CROP_PX, CropMaker
 
 STEPS_PER_EPOCH, LEAST_EPOCHS = 500, 3
 VALIDATION_BATCHES, CALIBRATION_CROPS, THRESHOLD_PICTURES = 4, 256, 1000

@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 
 from ripemap_common.errors import RipemapError
 from ripemap_common.files import PICTURE_SUFFIXES, find_pictures
-from ripemap_vision.training.coco import CocoImage, PixelBox, read_coco
-from ripemap_vision.training.examples import OnSkip
-from ripemap_vision.training.split_names import Split, split_of
-from ripemap_vision.training.yolo import find_data_sets, labelled_pictures, read_class_names
+from ripemap_vision.training.data_sets.coco import CocoImage, PixelBox, read_coco
+from ripemap_vision.training.data_sets.examples import OnSkip
+from ripemap_vision.training.data_sets.split_names import Split, split_of
+from ripemap_vision.training.data_sets.yolo import (
+    find_data_sets,
+    labelled_pictures,
+    read_class_names,
+)
 
 Boxes = NDArray[np.float32]
 """Rows of (centre x, centre y, width, height)."""

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from ripemap_common.errors import RipemapError
-from ripemap_vision.training.examples import OnSkip
+from ripemap_vision.training.data_sets.examples import OnSkip
 
 HELD_OUT_SHARE = 0.1
 # A copy that was resized or saved again moves no pixel of its thumbnail by more than this.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ripemap_vision.preview import preview_of
-from ripemap_vision.training.examples import Example
+from ripemap_vision.training.data_sets.examples import Example
 
 SHOWN_PX = 320
 

@@ -1,37 +1,24 @@
 """Leaves and apples, drawn from scratch."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from ripemap_simulator.orchard import Fruit, Indices
+from ripemap_simulator.orchard import Fruit
+from ripemap_simulator.sprites import Sprite, SpriteSet
 
-Sprite = NDArray[np.uint8]
-"""A square of RGB, and a fourth channel that is 0 where it is clear."""
-LEAF_CLUMP_M = 0.36
 CLUMP_PX, APPLE_PX = 160, 48
 CLUMPS, COLOURS, APPLES_PER_COLOUR = 48, 16, 6
 SKIN = np.array([[140, 175, 70], [185, 190, 85], [222, 170, 85], [215, 75, 62], [165, 26, 42]])
 SKIN_AT = (0.0, 0.25, 0.45, 0.7, 1.0)
 
 
-class Wardrobe(NamedTuple):
-    leaves: list[Sprite]
-    fruit: list[Sprite]
-    worn_by_fruit: Indices
-    fruit_margin: float
-    """A fruit sprite's width, in widths of its fruit."""
-
-
-def drawn_wardrobe(fruit: Fruit, random: np.random.Generator) -> Wardrobe:
+def draw_sprites(fruit: Fruit, random: np.random.Generator) -> SpriteSet:
     apples = [
         _apple(c, random) for c in np.linspace(0, 1, COLOURS) for _ in range(APPLES_PER_COLOUR)
     ]
     worn = np.round(fruit.colour * (COLOURS - 1)).astype(np.intp) * APPLES_PER_COLOUR
     worn += random.integers(0, APPLES_PER_COLOUR, len(worn))
-    return Wardrobe([_clump(random) for _ in range(CLUMPS)], apples, worn, 1.0)
+    return SpriteSet([_clump(random) for _ in range(CLUMPS)], apples, worn, 1.0)
 
 
 def _clump(random: np.random.Generator) -> Sprite:

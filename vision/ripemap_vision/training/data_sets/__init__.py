@@ -1,0 +1,1 @@
+"""Read labelled pictures (YOLO, COCO, class folders, ratings, arrays), and split them."""

@@ -1,0 +1,1 @@
+"""Score trained models on held-out pictures."""

@@ -1,0 +1,1 @@
+"""Build the Keras networks, and convert them to LiteRT graphs."""

@@ -1,0 +1,1 @@
+"""Say how each kind of network is trained: its batches, its loss and its model file."""
