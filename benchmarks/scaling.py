@@ -16,11 +16,11 @@ from sqlalchemy import text
 
 from benchmarks.harness import table
 from ripemap_atlas.alignment.point_sets import match_shifted
-from ripemap_atlas.derive.aligning import align_flight
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.orchards import load_map
 from ripemap_atlas.derive.recording import record
 from ripemap_atlas.derive.scheduler import LIVE_WINDOW_PHOTOS, Deriver
+from ripemap_atlas.derive.steps import align_flight
 from ripemap_atlas.geometry.camera import camera_of
 from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.orchard.trees import Orchard

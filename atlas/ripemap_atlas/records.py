@@ -234,3 +234,36 @@ class GeoreferencedPhoto:
 def day_of(taken_at: str | None) -> date | None:
     """Give the local day of an ISO 8601 time."""
     return datetime.fromisoformat(taken_at).date() if taken_at else None
+
+
+class PhotoGroup(NamedTuple):
+    """Photos that share a trouble: its cause, how many they are, and the name of one."""
+
+    cause: str
+    photos: int
+    example: str
+
+
+class PhotoShortfalls(NamedTuple):
+    """Why some of a survey's photos counted no fruit, or have tags that are in doubt."""
+
+    unaimed: int
+    """Those that lack a height, heading, pitch or lens."""
+    too_high: int
+    fruit_px: float | None
+    highest_m: float | None
+    """A fruit's mean width in those that are too high, and the height that would have done."""
+    flaws: list[PhotoGroup]
+    notes: list[PhotoGroup]
+
+
+class RowCoverage(NamedTuple):
+    """How many of a row's trees one survey missed, or counted with some doubt."""
+
+    block: str | None
+    row: str
+    trees: int
+    not_seen: int
+    not_counted: int
+    one_side: int
+    in_doubt: int

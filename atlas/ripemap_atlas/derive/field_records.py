@@ -34,7 +34,7 @@ def record_sheet(
     that it has. Otherwise a value replaces only the same measure of the same tree and day.
     """
     with atlas.writing():
-        atlas.lock(f"orchard {orchard}")
+        atlas.lock_orchards(orchard)
         shown = surveys.surveyed_trees(atlas, orchard, survey)
         _check_not_in_future(sheet, last_seen_on(shown))
         stored = field_records.load_samples(atlas, orchard)
@@ -58,7 +58,7 @@ def record_sheet(
 def forget_day(atlas: Store, orchard: str, day: date) -> int:
     """Delete the counts and readings of one day. Returns how many trees had any."""
     with atlas.writing():
-        atlas.lock(f"orchard {orchard}")
+        atlas.lock_orchards(orchard)
         stored = field_records.load_samples(atlas, orchard)
         field_records.replace_samples(atlas, orchard, (s for s in stored if s.day != day))
         update_holds(atlas, orchard)

@@ -33,7 +33,7 @@ def save_map(
     table = table[MAP_COLUMNS].reset_index(drop=True)
     digest = hashlib.sha256(pd.util.hash_pandas_object(table, index=False).to_numpy()).hexdigest()
     with atlas.writing():
-        atlas.lock(f"orchard {orchard}")
+        atlas.lock_orchards(orchard)
         if maps.edition(atlas, orchard)[0] == digest:
             return None
         old = maps.map_table(atlas, orchard)
@@ -72,13 +72,13 @@ def _mends_wrong_map(atlas: Store, orchard: str, table: pd.DataFrame) -> bool:
 
 def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> None:
     with atlas.writing():
-        atlas.lock(f"orchard {orchard}")
+        atlas.lock_orchards(orchard)
         if maps.save_rules(atlas, orchard, varieties.model_dump_json()):
             update_holds(atlas, orchard)
 
 
 def save_season_month(atlas: Store, orchard: str, month: int) -> None:
     with atlas.writing():
-        atlas.lock(f"orchard {orchard}")
+        atlas.lock_orchards(orchard)
         surveys.save_season_month(atlas, orchard, month)
         refresh_orchard(atlas, orchard)

@@ -21,7 +21,7 @@ def mark_picked(
     A mark belongs to a survey, by default the one in which the tree was last seen.
     """
     with atlas.writing():
-        atlas.lock(f"orchard {orchard}")
+        atlas.lock_orchards(orchard)
         latest = trees.latest_surveys(atlas, orchard, tree_ids)
         if unknown := [tree_id for tree_id in tree_ids if tree_id not in latest]:
             raise NotFoundError(f"trees: the map has no tree {unknown[0]!r}")

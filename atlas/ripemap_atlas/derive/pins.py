@@ -1,4 +1,4 @@
-"""Pixels that a user has tied to a tree or a ground point."""
+"""Pin a pixel of a photo to a tree or a ground point, as a control point for alignment."""
 
 import os
 from pathlib import Path
@@ -61,6 +61,6 @@ def photo_called(atlas: Store, name: str, orchard: str | None) -> int:
     if len(found) > 1:
         raise RipemapError(
             f"{atlas.address}: has {len(found)} photos called {name}; give its file, its photo_id "
-            f"or more of its path, as in {found[0].name}"
+            f"or more of its path, as in {min(found.values())}"
         )
-    return found[0].fid
+    return next(iter(found))

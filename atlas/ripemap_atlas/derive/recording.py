@@ -64,7 +64,7 @@ def _store(atlas: Store, received: ReceivedPhoto, sent: PhotoTags) -> bool:
     examined, envelope = received.examined, received.examined.envelope
     fid, old = evidence.find_entry(atlas, examined.photo_id) or (0, None)
     orchard = envelope.orchard or (old.flight.orchard if old else DEFAULT_ORCHARD)
-    atlas.lock(*{f"orchard {name}" for name in (orchard, old.flight.orchard if old else orchard)})
+    atlas.lock_orchards(*{orchard, old.flight.orchard if old else orchard})
     if old:
         # Another photo may have renamed its flight while this one waited.
         fid, old = evidence.find_entry(atlas, examined.photo_id) or (0, None)

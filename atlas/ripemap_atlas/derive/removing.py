@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from ripemap_atlas.derive.figures import update_figures
 from ripemap_atlas.derive.flights import regroup
 from ripemap_atlas.derive.orchards import load_varieties
 from ripemap_atlas.derive.pins import photo_called
 from ripemap_atlas.derive.seasons import refresh_orchard
+from ripemap_atlas.derive.steps import update_figures
 from ripemap_atlas.records import FlightKey
 from ripemap_atlas.store import flights, removal, surveys
 from ripemap_atlas.store.answers import Touched
@@ -125,7 +125,7 @@ def remove(atlas: Store, chosen: Selection, plan: Removal) -> None:
     """Carry out a plan in one transaction. The flights that lose something are left to derive."""
     touched = Touched(set(), set())
     with atlas.writing():
-        atlas.lock(*(f"orchard {orchard}" for orchard in plan.orchards))
+        atlas.lock_orchards(*plan.orchards)
         # In a database, a stream may have added photos since the user agreed.
         if plan_removal(atlas, chosen) != plan:
             raise RipemapError(f"{atlas.address}: has changed meanwhile, so nothing was removed")

@@ -1,16 +1,35 @@
 """What alignment reads and keeps: features, ties, pins and corrections."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from ripemap_atlas.records import Correction, FlightKey
 from ripemap_atlas.store import pending
-from ripemap_atlas.store.base import Row, Store
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.photos import in_flight
 from ripemap_atlas.store.tables import alignments, features, photos, pins, ties
 
 ALIGNED_PHOTOS = photos.join(alignments, alignments.c.photo == photos.c.fid)
+
+
+class AlignedPhoto(NamedTuple):
+    """A photo's correction, and how far that moved and turned it."""
+
+    name: str
+    shifted_m: float
+    turned_deg: float
+    correction: Correction
+
+
+class StoredPin(NamedTuple):
+    """A pixel of a photo, and the place on the ground that it shows."""
+
+    x: float
+    y: float
+    lon: float
+    lat: float
 
 
 def features_of(atlas: Store, photo: int) -> bytes:
@@ -29,7 +48,7 @@ def save_ties(atlas: Store, pixels: Mapping[tuple[int, int], bytes]) -> None:
 
 
 def save_alignment(atlas: Store, photo: int, correction: Correction, depths: bytes) -> None:
-    """Keep a photo's correction and its fruit's depths, and have it placed again."""
+    """Keep a photo's correction and its fruit's depths, and have it georeferenced again."""
     values = {"correction": correction.model_dump_json(), "depths": depths}
     atlas.upsert(alignments, ["photo"], photo=photo, **values)
     pending.mark_photo(atlas, photo)
@@ -51,19 +70,23 @@ def is_aligned(atlas: Store, orchard: str) -> bool:
     )
 
 
-def corrections_of(atlas: Store, key: FlightKey) -> Sequence[Row]:
-    """Give rows of `name`, `shifted_m`, `turned_deg` and `correction` for a flight's photos."""
-    return atlas.rows(
+def corrections_of(atlas: Store, key: FlightKey) -> list[AlignedPhoto]:
+    """Give those of a flight's photos that are aligned, in the order of their times."""
+    rows = atlas.rows(
         select(*photos.c["name", "shifted_m", "turned_deg"], alignments.c.correction)
         .select_from(ALIGNED_PHOTOS)
         .where(in_flight(key))
         .order_by(photos.c.clock_s.nulls_first(), photos.c.name)
     )
+    return [
+        AlignedPhoto(name, shifted_m or 0, turned_deg or 0, Correction.model_validate_json(text))
+        for name, shifted_m, turned_deg, text in rows
+    ]
 
 
-def all_pins(atlas: Store) -> dict[int, Row]:
-    """Give rows of `x`, `y`, `lon` and `lat`, by their photo's fid."""
-    return {pin.photo: pin for pin in atlas.find(pins)}
+def all_pins(atlas: Store) -> dict[int, StoredPin]:
+    """Give every pin, by its photo's fid."""
+    return {pin.photo: StoredPin(pin.x, pin.y, pin.lon, pin.lat) for pin in atlas.find(pins)}
 
 
 def save_pin(atlas: Store, photo: int, x: float, y: float, lon: float, lat: float) -> None:

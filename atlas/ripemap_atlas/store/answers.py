@@ -38,7 +38,7 @@ class Touched(NamedTuple):
     cells: set[Place]
 
 
-def clear_placement(atlas: Store, fid: int, touched: Touched) -> None:
+def clear_photo_answers(atlas: Store, fid: int, touched: Touched) -> None:
     """Delete all that was derived from a photo, and add what it showed to `touched`."""
     first = fid * DETECTIONS_PER_PHOTO
     atlas.execute(CLEAR_DETECTIONS, first=first, end=first + DETECTIONS_PER_PHOTO)
@@ -48,10 +48,10 @@ def clear_placement(atlas: Store, fid: int, touched: Touched) -> None:
     touched.cells.update(map(tuple, atlas.rows(CLEAR_CELL_VIEWS, fid=fid)))
 
 
-def save_placement(atlas: Store, georeferenced: GeoreferencedPhoto, touched: Touched) -> None:
+def save_photo_answers(atlas: Store, georeferenced: GeoreferencedPhoto, touched: Touched) -> None:
     """Replace what was derived from a photo, and add what it shows or showed to `touched`."""
     photo = georeferenced.photo
-    clear_placement(atlas, photo.fid, touched)
+    clear_photo_answers(atlas, photo.fid, touched)
     shifted_m, turned_deg = photo.correction.moved() if photo.correction else (None, None)
     atlas.update(
         photos,
@@ -71,8 +71,8 @@ def save_placement(atlas: Store, georeferenced: GeoreferencedPhoto, touched: Tou
 
 
 def save_failure(atlas: Store, fid: int, reason: str, touched: Touched) -> None:
-    """Record why a photo could not be placed, in place of what was derived from it."""
-    clear_placement(atlas, fid, touched)
+    """Record why a photo could not be georeferenced, in place of what was derived from it."""
+    clear_photo_answers(atlas, fid, touched)
     atlas.update(photos, {"fid": fid}, geom=None, sigma_m=None, shifted_m=None, turned_deg=None)
     atlas.add(georeferencing_failures, photo=fid, reason=reason)
 

@@ -56,7 +56,8 @@ class Store(ABC):
         """Hold a name until `release`, or until this connection ends. Returns whether it could."""
 
     @abstractmethod
-    def release(self, name: str) -> None: ...
+    def release(self, name: str) -> None:
+        """Let go of a name that `claim` took."""
 
     @abstractmethod
     def reconnect(self) -> None:
@@ -99,6 +100,10 @@ class Store(ABC):
             with suppress(RipemapError, sa.exc.SQLAlchemyError):
                 self.connection.rollback()
             raise
+
+    def lock_orchards(self, *orchards: str) -> None:
+        """Keep other transactions from changing these orchards until this one ends."""
+        self.lock(*(f"orchard {name}" for name in orchards))
 
     def stop_reading(self) -> None:
         """End `reading` early, since a stale read cannot turn into a write."""

@@ -12,7 +12,7 @@ from ripemap_atlas.store.photos import in_flight
 from ripemap_atlas.store.tables import alignments, flights, photos
 
 LONG_AGO = 1.0
-"""As the time of a flight's last change, it has the flight solved at once."""
+"""As the time of a flight's last change, it has the flight aligned at once."""
 
 _SAME_NAMES = flights.select().where(
     flights.c.orchard == sa.bindparam("orchard"),
@@ -104,18 +104,18 @@ def orchards_quiet_since(atlas: Store, moment: float) -> list[str]:
 
 
 def unsettled(atlas: Store, orchard: str) -> list[tuple[FlightKey, float]]:
-    """Give the flights that have changed since they were last solved, and when they did."""
+    """Give the flights that have changed since they were last aligned, and when they did."""
     return [(_key_of(row), row.changed_at) for row in atlas.rows(UNSETTLED, orchard=orchard)]
 
 
 def mark_settled(atlas: Store, key: FlightKey, changed_at: float, failure: str | None) -> None:
-    """Note that a flight was solved, or why it could not be, unless it has changed meanwhile."""
+    """Note that a flight was aligned, or why it could not be, unless it has changed meanwhile."""
     where = key._asdict() | {"changed_at": changed_at}
     atlas.update(flights, where, changed_at=None, alignment_failure=failure)
 
 
 def forget_alignment(atlas: Store, key: FlightKey) -> None:
-    """Drop a flight's corrections, and have its photos placed again."""
+    """Drop a flight's corrections, and have its photos georeferenced again."""
     _forget_corrections(atlas, in_flight(key))
 
 
@@ -126,12 +126,13 @@ def _forget_corrections(atlas: Store, which_photos: sa.ColumnElement) -> None:
 
 
 def unsettle(atlas: Store, orchard: str) -> None:
-    """Forget an orchard's corrections, and have its flights solved again at once."""
-    atlas.lock(f"orchard {orchard}")
+    """Forget an orchard's corrections, and have its flights aligned again at once."""
+    atlas.lock_orchards(orchard)
     _forget_corrections(atlas, photos.c.orchard == orchard)
     atlas.update(flights, {"orchard": orchard}, changed_at=LONG_AGO)
 
 
 def unsettle_flight(atlas: Store, key: FlightKey) -> None:
+    """Forget a flight's corrections, and have it aligned again at once."""
     forget_alignment(atlas, key)
     atlas.update(flights, key._asdict(), changed_at=LONG_AGO)

@@ -1,22 +1,28 @@
 """The queue of photos whose answers are behind their evidence."""
 
-from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import func, select
 
-from ripemap_atlas.store.base import Row, Store
+from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import pending, photos
 
 NEXT_ORCHARD = select(func.min(pending.c.orchard)).where(pending.c.orchard > sa.bindparam("after"))
 
 
+class Ticket(NamedTuple):
+    """A place in the queue, and the fid of the photo that holds it."""
+
+    number: int
+    photo: int
+
+
 def mark(atlas: Store, which_photos: sa.ColumnElement) -> None:
     """Queue the photos that meet a condition.
 
-    Each mark is a new ticket, so one made while the photo is being placed is not cleared.
+    Each mark is a new ticket, so one made while the photo is being georeferenced is not cleared.
     """
     atlas.execute(_marking(atlas.insertion, which_photos))
 
@@ -45,10 +51,10 @@ def orchards_waiting(atlas: Store) -> list[str]:
     return names[1:]
 
 
-def first_tickets(atlas: Store, orchard: str, most: int) -> Sequence[Row]:
-    """Give rows of `ticket` and `photo` from the head of an orchard's queue."""
+def first_tickets(atlas: Store, orchard: str, most: int) -> list[Ticket]:
+    """Give the tickets at the head of an orchard's queue."""
     query = select(pending.c.ticket, pending.c.photo).filter_by(orchard=orchard)
-    return atlas.rows(query.order_by(pending.c.ticket).limit(most))
+    return list(map(Ticket._make, atlas.rows(query.order_by(pending.c.ticket).limit(most))))
 
 
 def clear(atlas: Store, ticket: int) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import func, select
@@ -28,27 +28,32 @@ def in_flight(key: FlightKey) -> sa.ColumnElement:
     return sa.and_(*(photos.c[column] == value for column, value in key._asdict().items()))
 
 
-def photo_rows(atlas: Store, fid: int) -> tuple[Row, Sequence[Row]]:
-    """Read a photo's row and its findings' rows, for `parse_photo`."""
-    return atlas.rows(PHOTO, fid=fid)[0], atlas.find(predictions, photo=fid)
+class UnparsedPhoto(NamedTuple):
+    """A photo's rows as they were read. Parsing them can fail, and needs no connection."""
+
+    row: Row
+    predictions: Sequence[Row]
+
+    def parse(self) -> StoredPhoto:
+        parsed: dict[str, Any] = {
+            "tags": PhotoTags.model_validate_json(self.row.tags),
+            "correction": self.row.correction
+            and Correction.model_validate_json(self.row.correction),
+            "predictions": [
+                Prediction(**each._asdict() | {"labels": json.loads(each.labels)})
+                for each in sorted(self.predictions, key=lambda each: each.model)
+            ],
+        }
+        return StoredPhoto(**self.row._asdict() | parsed)
 
 
-def parse_photo(row: Row, found: Sequence[Row] = ()) -> StoredPhoto:
-    parsed: dict[str, Any] = {
-        "tags": PhotoTags.model_validate_json(row.tags),
-        "correction": row.correction and Correction.model_validate_json(row.correction),
-        "predictions": [
-            Prediction(**each._asdict() | {"labels": json.loads(each.labels)})
-            for each in sorted(found, key=lambda each: each.model)
-        ],
-    }
-    return StoredPhoto(**row._asdict() | parsed)
+def read_photo(atlas: Store, fid: int, with_predictions: bool = True) -> UnparsedPhoto:
+    own = atlas.find(predictions, photo=fid) if with_predictions else ()
+    return UnparsedPhoto(atlas.rows(PHOTO, fid=fid)[0], own)
 
 
 def load_photo(atlas: Store, fid: int, with_predictions: bool = True) -> StoredPhoto:
-    if with_predictions:
-        return parse_photo(*photo_rows(atlas, fid))
-    return parse_photo(atlas.rows(PHOTO, fid=fid)[0])
+    return read_photo(atlas, fid, with_predictions).parse()
 
 
 def find_photo(atlas: Store, photo_id: str) -> StoredPhoto | None:
@@ -71,14 +76,14 @@ def shrunk_count(atlas: Store, key: FlightKey) -> int:
     return atlas.count(photos, in_flight(key), photos.c.shrunk == 1)
 
 
-def photos_called(atlas: Store, name: str, orchard: str | None) -> Sequence[Row]:
-    """Find the photos that have this id, or whose stored path ends in this name."""
+def photos_called(atlas: Store, name: str, orchard: str | None) -> dict[int, str]:
+    """Give, by fid, the names of the photos that have this id or whose path ends in this name."""
     path = sa.literal("/").concat(photos.c.name)
     ending = func.substr(path, func.length(photos.c.name) + 1 - sa.literal(len(name), sa.Integer))
-    query = select(*photos.c["fid", "name", "orchard"]).where(
+    query = select(*photos.c["fid", "name"]).where(
         (photos.c.photo_id == name) | (ending == f"/{name}")
     )
-    return atlas.rows(query.filter_by(orchard=orchard) if orchard else query)
+    return atlas.mapping(query.filter_by(orchard=orchard) if orchard else query)
 
 
 def positions(atlas: Store, orchard: str) -> list[tuple[float, float]]:

@@ -60,7 +60,7 @@ def row_count(atlas: Store, table_name: str, **columns: str) -> int:
 
 def delete_photo(atlas: Store, fid: int, touched: Touched) -> None:
     """Delete a photo with its evidence and answers, and add what it showed to `touched`."""
-    answers.clear_placement(atlas, fid, touched)
+    answers.clear_photo_answers(atlas, fid, touched)
     alignments.forget_photo(atlas, fid)
     for table in EVIDENCE_OF_A_PHOTO:
         atlas.delete(table, photo=fid)

@@ -1,14 +1,13 @@
-"""Count what a survey's photos failed to show, and why. The advice puts it in words."""
+"""Count what a survey's photos failed to show, and why. `harvest/advice.py` words it."""
 
-from collections.abc import Sequence
 from datetime import date
 
 import sqlalchemy as sa
 from sqlalchemy import func, select
 
-from ripemap_atlas.records import day_of
+from ripemap_atlas.records import PhotoGroup, PhotoShortfalls, RowCoverage, day_of
 from ripemap_atlas.store import surveys
-from ripemap_atlas.store.base import Row, Store, unindexed
+from ripemap_atlas.store.base import Store, unindexed
 from ripemap_atlas.store.tables import (
     cell_views,
     flights,
@@ -45,50 +44,37 @@ def _photos_with(table: sa.Table) -> sa.Join:
     return photos.join(table, table.c.photo == photos.c.fid)
 
 
-def unaimed_count(atlas: Store, orchard: str, survey: str) -> int:
-    """Count the photos that lack a height, heading, pitch or lens."""
-    return atlas.count(photos, _of_survey(orchard, survey), IS_UNAIMED)
-
-
-def too_high(atlas: Store, orchard: str, survey: str) -> Row:
-    """Count the photos in which fruit is too small, as `photos`, `fruit_px` and `highest_m`."""
-    found = predictions.c
-    return atlas.rows(
-        select(
-            PHOTO_COUNT,
-            func.avg(found.fruit_px).label("fruit_px"),
-            func.min(found.highest_m).label("highest_m"),
-        )
+def photo_shortfalls(atlas: Store, orchard: str, survey: str) -> PhotoShortfalls:
+    of_survey, found = _of_survey(orchard, survey), predictions.c
+    ((too_high, fruit_px, highest_m),) = atlas.rows(
+        select(PHOTO_COUNT, func.avg(found.fruit_px), func.min(found.highest_m))
         .select_from(_photos_with(predictions))
-        .where(_of_survey(orchard, survey))
-        .where(found.fruit.is_(None), found.flaw.is_(None), found.fruit_px.is_not(None))
-    )[0]
-
-
-def flaws(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
-    """Give rows of a flaw, how many photos have it, and the name of one."""
-    return _photos_by(atlas, predictions.c.flaw, _of_survey(orchard, survey))
-
-
-def notes(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
-    """Give rows of a note on photos' tags, how many photos have it, and the name of one."""
-    return _photos_by(atlas, photo_notes.c.note, _of_survey(orchard, survey))
-
-
-def placing_failures(atlas: Store, orchard: str) -> Sequence[Row]:
-    """Give rows of why photos could not be placed, how many they are, and the name of one."""
-    return _photos_by(
-        atlas, georeferencing_failures.c.reason, unindexed(photos.c.orchard) == orchard
+        .where(of_survey, found.fruit.is_(None), found.flaw.is_(None), found.fruit_px.is_not(None))
+    )
+    return PhotoShortfalls(
+        unaimed=atlas.count(photos, of_survey, IS_UNAIMED),
+        too_high=too_high,
+        fruit_px=fruit_px,
+        highest_m=highest_m,
+        flaws=_photos_by(atlas, found.flaw, of_survey),
+        notes=_photos_by(atlas, photo_notes.c.note, of_survey),
     )
 
 
-def _photos_by(atlas: Store, cause: sa.Column, which_photos: sa.ColumnElement) -> Sequence[Row]:
+def failed_photos(atlas: Store, orchard: str) -> list[PhotoGroup]:
+    """Group an orchard's photos that could not be georeferenced, by the reason."""
+    of_orchard = unindexed(photos.c.orchard) == orchard
+    return _photos_by(atlas, georeferencing_failures.c.reason, of_orchard)
+
+
+def _photos_by(atlas: Store, cause: sa.Column, which_photos: sa.ColumnElement) -> list[PhotoGroup]:
     query = select(cause, PHOTO_COUNT, EXAMPLE).select_from(_photos_with(cause.table))
-    return atlas.rows(query.where(which_photos, cause.is_not(None)).group_by(cause).order_by(cause))
+    rows = atlas.rows(query.where(which_photos, cause.is_not(None)).group_by(cause).order_by(cause))
+    return list(map(PhotoGroup._make, rows))
 
 
-def off_map(atlas: Store, orchard: str) -> Row:
-    """Count the photos of an orchard with a map that are not of it, as `photos` and `example`.
+def off_map(atlas: Store, orchard: str) -> tuple[int, str | None]:
+    """Count the photos of an orchard with a map that are not of it, and name one.
 
     They lie so far from it that they fill grid cells, or no photo of their flight shows a tree.
     """
@@ -101,7 +87,8 @@ def off_map(atlas: Store, orchard: str) -> Row:
     )
     is_astray = sa.tuple_(own.c.survey, own.c.flight).in_(astray)
     query = select(func.count().label("photos"), func.min(own.c.name).label("example"))
-    return atlas.rows(query.where(own.c.orchard == orchard, is_far | is_astray))[0]
+    ((count, example),) = atlas.rows(query.where(own.c.orchard == orchard, is_far | is_astray))
+    return count, example
 
 
 def last_stored(atlas: Store, orchard: str) -> tuple[str, date | None] | None:
@@ -111,15 +98,15 @@ def last_stored(atlas: Store, orchard: str) -> tuple[str, date | None] | None:
     return (last.survey, day_of(last.taken_at)) if last else None
 
 
-def coverage_by_row(atlas: Store, orchard: str, survey: str) -> Sequence[Row]:
-    """Give each row's `block`, `row` and `trees`, and how many are in each of `TREE_STATES`."""
+def coverage_by_row(atlas: Store, orchard: str, survey: str) -> list[RowCoverage]:
     counts = (func.count(sa.case((state, 1))).label(name) for name, state in TREE_STATES.items())
-    return atlas.rows(
+    rows = atlas.rows(
         select(trees.c.block, trees.c.row, func.count().label("trees"), *counts)
         .select_from(surveys.in_survey(trees, survey))
         .where(trees.c.orchard == orchard)
         .group_by(trees.c.block, trees.c.row)
     )
+    return [RowCoverage(**row._asdict()) for row in rows]
 
 
 def trees_with_note(atlas: Store, orchard: str, note: str) -> int:
