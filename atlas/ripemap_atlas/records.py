@@ -180,7 +180,7 @@ class Hold(NamedTuple):
 
 
 class Correction(Record):
-    """What alignment adds to a photo's tags."""
+    """What alignment adds to the pose in a photo's tags, and its confidence in the result."""
 
     shift_m: list[float]
     """East, north and up."""
@@ -194,7 +194,7 @@ class Correction(Record):
     tied_to: int = 0
 
     def moved(self) -> tuple[float, float]:
-        """Metres over the ground, and degrees clockwise."""
+        """Give how far it moves the camera, in metres, and turns it, in degrees clockwise."""
         return round(float(np.linalg.norm(self.shift_m[:2])), 2), round(
             -float(np.degrees(self.turn[2])), 1
         )
@@ -216,6 +216,7 @@ class StoredPhoto:
 
     @property
     def lon_lat(self) -> NDArray[np.float64]:
+        """The position in its tags, as one (lon, lat) row."""
         return np.array([[self.tags.pose.lon, self.tags.pose.lat]], float)
 
 

@@ -1,4 +1,4 @@
-"""The web application: its routes, its page, and which error gives which status."""
+"""Put the web application together: its routes, its page, and the status of each error."""
 
 import logging
 from collections.abc import Callable
@@ -17,6 +17,7 @@ from ripemap_atlas.store.address import Address
 from ripemap_common.errors import BadParameterError, NotFoundError, RipemapError
 from ripemap_dashboard import features_api, live_api, orchard_api
 from ripemap_dashboard.guard import Guard
+from ripemap_dashboard.snapshot import Snapshots
 
 HERE = Path(__file__).parent
 STATUS_OF_ERROR = {BadParameterError: 400, NotFoundError: 404, RipemapError: 503}
@@ -30,11 +31,12 @@ def make_app(
     basemap: str | None = None,
     stopping: Callable[[], bool] = lambda: False,
 ) -> FastAPI:
+    """Make the application that serves one atlas. `stopping` says when event streams must end."""
     app = FastAPI(title="Ripemap", version=version("ripemap"), docs_url=None, redoc_url=None)
     app.state.address, app.state.stopping, app.state.snapshots = (
         atlas,
         stopping,
-        orchard_api.Snapshots(),
+        Snapshots(),
     )
     app.add_middleware(Guard, token=token, basemap=basemap)
     for routes in (features_api, orchard_api, live_api):
@@ -46,7 +48,7 @@ def make_app(
 
     @app.get("/", tags=features_api.router.tags)
     def home(request: Request, f: str | None = None) -> Any:
-        """The dashboard or, for a client that asks for JSON, the API's landing page."""
+        """Serve the dashboard or, to a client that asks for JSON, the API's landing page."""
         if f == "json" or (f is None and "json" in request.headers.get("accept", "")):
             return features_api.landing(request)
         settings = {
@@ -74,6 +76,7 @@ def make_app(
 
 
 def _refuse(_request: Request, error: Exception) -> Response:
+    """Answer an error with its status. The details of a server error go only to the log."""
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         error = BadParameterError(

@@ -1,4 +1,4 @@
-"""OGC API - Features, part 1: the atlas's layers as GeoJSON."""
+"""Serve the atlas's layers as GeoJSON, by part 1 of OGC API - Features."""
 
 from operator import itemgetter
 from typing import Annotated, Any
@@ -25,6 +25,7 @@ def _link(request: Request, relation: str, path: str, kind: str = JSON) -> dict[
 
 
 def landing(request: Request) -> dict[str, Any]:
+    """Give the API's landing page, with links to all its parts."""
     return {
         "title": "Ripemap",
         "links": [
@@ -39,13 +40,13 @@ def landing(request: Request) -> dict[str, Any]:
 
 @router.get("/conformance")
 def conformance() -> dict[str, Any]:
-    """The parts of the standard that are met."""
+    """List the parts of the standard that are met."""
     return {"conformsTo": [CONFORMANCE + part for part in ("core", "geojson")]}
 
 
 @router.get("/collections")
 def collections(request: Request, atlas: Atlas) -> dict[str, Any]:
-    """The layers."""
+    """List the layers."""
     return {
         "links": [_link(request, "self", "collections")],
         "collections": [collection(request, atlas, name) for name in layers.NAMES],
@@ -54,7 +55,7 @@ def collections(request: Request, atlas: Atlas) -> dict[str, Any]:
 
 @router.get("/collections/{layer}")
 def collection(request: Request, atlas: Atlas, layer: str) -> dict[str, Any]:
-    """One layer."""
+    """Describe one layer."""
     layers.columns_of(layer)
     links = [
         _link(request, "self", f"collections/{layer}"),
@@ -66,7 +67,7 @@ def collection(request: Request, atlas: Atlas, layer: str) -> dict[str, Any]:
 
 @router.get("/collections/{layer}/schema")
 def schema(atlas: Atlas, layer: str) -> JSONResponse:
-    """The JSON Schema of a layer's features."""
+    """Give the JSON Schema of a layer's features."""
     columns = {
         name: {"type": JSON_TYPES[kind]}
         for name, kind in layers.columns_of(layer).items()
@@ -91,7 +92,7 @@ def items(
         int, Query(ge=0, le=LARGEST_ID, description="The last id of the page before")
     ] = 0,
 ) -> JSONResponse:
-    """A page of features. Follow the `next` link for more."""
+    """Give a page of features. Follow the `next` link for more."""
     if unknown := sorted(set(request.query_params) - ITEM_PARAMETERS):
         raise BadParameterError(f"{unknown[0]}: no such parameter")
     if request.query_params.get("f", "json") not in ("json", "geojson"):
@@ -116,7 +117,7 @@ def items(
 def item(
     request: Request, atlas: Atlas, layer: str, fid: Annotated[int, Path(ge=0, le=LARGEST_ID)]
 ) -> JSONResponse:
-    """One feature."""
+    """Give one feature."""
     (feature,) = _features(atlas, layer, [layers.read_feature(atlas, layer, fid)])
     links = [
         _link(request, "self", f"collections/{layer}/items/{fid}", GEOJSON),

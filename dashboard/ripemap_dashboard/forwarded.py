@@ -1,4 +1,4 @@
-"""The address that a client asked a proxy for, which is the one that links must lead to."""
+"""Find the address that a client asked a proxy for, which is where links must lead."""
 
 import re
 

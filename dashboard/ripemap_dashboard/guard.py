@@ -1,4 +1,4 @@
-"""Who may talk to the dashboard."""
+"""Decide who may talk to the dashboard, by host name, origin and token."""
 
 import secrets
 from urllib.parse import urlencode, urlsplit

@@ -1,4 +1,4 @@
-"""Server-sent events, health and metrics."""
+"""Serve what changes as a stream runs: server-sent events, health and metrics."""
 
 import asyncio
 import json
@@ -31,7 +31,7 @@ def events(
     ] = 0,
     last_event_id: Annotated[int | None, Header(ge=0, le=LARGEST_ID)] = None,
 ) -> StreamingResponse:
-    """Events: `tree` with a tree's latest state, `removed`, and `change` for any change."""
+    """Stream events: `tree` with a tree's latest state, `removed`, and `change` for any change."""
 
     async def stream() -> AsyncIterator[str]:
         number, version, idle = last_event_id or after if trees else None, None, 0
@@ -54,6 +54,7 @@ def events(
 
 
 def _poll(address: Address, number: int | None) -> tuple[str, list[changes.Change]]:
+    """Read the atlas's version, and the trees that changed after `number` unless that is None."""
     try:
         with open_atlas(address) as atlas, atlas.reading():
             # An id from the future belongs to another atlas, so this one is sent whole.
@@ -73,7 +74,7 @@ def _tree_event(change: changes.Change) -> str:
 
 @router.get("/health")
 def health(request: Request) -> dict:
-    """200 unless the atlas cannot be read, and whether a stream is writing to it."""
+    """Answer 200 unless the atlas cannot be read, and say whether a stream is writing to it."""
     try:
         with open_atlas(request.app.state.address) as atlas:
             return {"status": "ok", **activity.stream_state(atlas)}
@@ -83,7 +84,7 @@ def health(request: Request) -> dict:
 
 @router.get("/metrics")
 def metrics(atlas: Atlas) -> Response:
-    """For Prometheus."""
+    """Give the receipt and the stream's state in the text format of Prometheus."""
     return Response(generate_latest(_Metrics(atlas)), media_type=CONTENT_TYPE_LATEST)
 
 

@@ -1,8 +1,5 @@
-"""What the page asks for."""
+"""Serve the dashboard's page with an orchard's figures, pick list, trees and photos."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from typing import Annotated, Any
 
@@ -15,45 +12,21 @@ from ripemap_atlas.derive.advice import season_notice, survey_report
 from ripemap_atlas.derive.orchards import load_varieties
 from ripemap_atlas.derive.picks import mark_picked
 from ripemap_atlas.harvest.picklist import held_blocks, pick_list, title_of
-from ripemap_atlas.store import activity, details, layers, ledger, maps, surveys
-from ripemap_atlas.store.base import Store
+from ripemap_atlas.store import activity, details, layers, ledger, surveys
 from ripemap_atlas.store.photos import photo_count
 from ripemap_common.errors import BadParameterError
 from ripemap_dashboard.parameters import Atlas, BoundingBox, Orchard, Survey
-from ripemap_dashboard.snapshot import Snapshot, row_ends
+from ripemap_dashboard.snapshot import row_ends
 from ripemap_schemas.envelope import Name
 
 router = APIRouter(prefix="/api", tags=["Orchard"])
-MOST_SNAPSHOTS, MOST_FOOTPRINTS, MOST_CELLS = 4, 300, 4000
+MOST_FOOTPRINTS, MOST_CELLS = 300, 4000
 MOST_MARKED_AT_ONCE = 1_000_000
-
-
-class Snapshots:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._kept: dict[tuple, Snapshot] = {}
-
-    @contextmanager
-    def current(self, atlas: Store, orchard: str, survey: str | None) -> Iterator[Snapshot | None]:
-        """None for an orchard without a map."""
-        identity = maps.map_identity(atlas, orchard)
-        if identity is None:
-            yield None
-            return
-        key = identity, orchard, survey
-        with self._lock:
-            self._kept[key] = snapshot = self._kept.pop(key, None) or Snapshot(
-                atlas, orchard, survey
-            )
-            if len(self._kept) > MOST_SNAPSHOTS:
-                del self._kept[next(iter(self._kept))]
-            snapshot.catch_up(atlas)
-            yield snapshot
 
 
 @router.get("/summary")
 def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) -> JSONResponse:
-    """An orchard's trees by status and block, its surveys, the drones and the receipt."""
+    """Summarise an orchard: its trees by status and block, its surveys, drones and receipt."""
     with request.app.state.snapshots.current(atlas, orchard, survey) as snapshot:
         trees = snapshot and snapshot.summary(load_varieties(atlas, orchard))
     names = surveys.survey_names(atlas, orchard)
@@ -75,7 +48,7 @@ def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) ->
 
 @router.get("/advice")
 def advice(atlas: Atlas, orchard: Orchard, survey: Survey) -> dict[str, Any]:
-    """How much of the map a survey counted, by default the latest, and the advice on it."""
+    """Say how much of the map a survey counted, by default the latest, and give the advice."""
     return survey_report(atlas, orchard, survey)._asdict()
 
 
@@ -88,7 +61,7 @@ def view(
     box: BoundingBox,
     footprints: bool = False,
 ) -> JSONResponse:
-    """What to draw in a box: trees, patches of them or grid cells, and photos' footprints."""
+    """Give what to draw in a box: trees, patches of them or grid cells, and photos' footprints."""
     if box is None:
         raise BadParameterError("bbox: is required")
     with request.app.state.snapshots.current(atlas, orchard, survey) as snapshot:
@@ -118,7 +91,7 @@ def view(
 
 @router.get("/tree")
 def tree(atlas: Atlas, orchard: Orchard, survey: Survey, tree_id: str) -> dict[str, Any]:
-    """A tree's history, and its fruit in the photos that show it best."""
+    """Give a tree's history, and its fruit in the photos that show it best."""
     found = details.tree_details(atlas, orchard, tree_id, survey)
     return found | {"ripe_at": load_varieties(atlas, orchard).rule(found["variety"]).ripe_at}
 
@@ -127,19 +100,19 @@ def tree(atlas: Atlas, orchard: Orchard, survey: Survey, tree_id: str) -> dict[s
 def photos(
     atlas: Atlas, orchard: Orchard, label: Annotated[str, Query(max_length=200)]
 ) -> list[dict[str, Any]]:
-    """The photos with a label that contains some text."""
+    """Find the photos with a label that contains some text."""
     return details.photos_labelled(atlas, orchard, label)
 
 
 @router.get("/photos/{photo_id}")
 def photo(atlas: Atlas, photo_id: str) -> dict[str, Any]:
-    """A photo's top labels."""
+    """Give a photo's top labels."""
     return details.photo_details(atlas, photo_id)
 
 
 @router.get("/photos/{photo_id}/preview")
 def preview(atlas: Atlas, photo_id: str) -> Response:
-    """A small JPEG of a photo."""
+    """Give a small JPEG of a photo."""
     return Response(
         details.preview_of(atlas, photo_id),
         200,
@@ -161,7 +134,7 @@ def picklist(
         float, Query(ge=0, le=1, description="A run's lowest share of ripe fruit")
     ] = 0,
 ) -> JSONResponse:
-    """Runs of ready trees in walking order, picked ones included, and the ends of each row."""
+    """List the runs of ready trees in walking order, picked ones too, and each row's ends."""
     with request.app.state.snapshots.current(atlas, orchard, survey) as snapshot:
         trees = [
             tree
@@ -186,6 +159,8 @@ def picklist(
 
 
 class Picked(BaseModel):
+    """Some trees by their ids, and whether they are picked."""
+
     trees: list[Name] = Field(max_length=MOST_MARKED_AT_ONCE)
     picked: bool
 

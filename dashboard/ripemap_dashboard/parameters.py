@@ -1,4 +1,4 @@
-"""What the routes share: the atlas, and parameters that are checked once."""
+"""Open the atlas for a request, and check the parameters that several routes share."""
 
 import math
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ DAY_S = 24 * 3600
 
 
 def _atlas(request: Request) -> Iterator[Store]:
-    """Opened for each request, so that an idle dashboard holds nothing that the sink needs."""
+    """Open the atlas for one request, so that an idle dashboard holds nothing of it."""
     try:
         atlas = open_atlas(request.app.state.address)
     except NoAtlasError:
@@ -84,6 +84,7 @@ def _span(
 
 
 def _moment(text: str, when_open: float) -> float:
+    """Read one end of a span in seconds. An empty or open end gives `when_open`."""
     if text in ("", ".."):
         return when_open
     try:

@@ -22,7 +22,10 @@ def serving(
     token: str | None = None,
     basemap: str | None = None,
 ) -> Iterator[str]:
-    """Yields the link to open. Beyond loopback there is always a token, and the link holds it."""
+    """Serve an atlas, and yield the link to open.
+
+    Beyond loopback there is always a token, and the link holds it.
+    """
     if host not in LOOPBACK_NAMES:
         token = token or secrets.token_urlsafe(24)
     try:

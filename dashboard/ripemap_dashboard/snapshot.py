@@ -1,5 +1,8 @@
-"""An orchard's trees in memory, kept up to date by reading only those that changed."""
+"""Keep an orchard's trees in memory, and read again only those that have changed."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any
 
@@ -10,9 +13,10 @@ from ripemap_atlas.harvest.picklist import natural_order, pick_list, trees_to_pi
 from ripemap_atlas.harvest.status import STATUSES
 from ripemap_atlas.orchard.varieties import Varieties
 from ripemap_atlas.records import Tree
-from ripemap_atlas.store import changes, surveys
+from ripemap_atlas.store import changes, maps, surveys
 from ripemap_atlas.store.base import Box, Store
 
+MOST_SNAPSHOTS = 4
 MOST_TREES_DRAWN = 5000
 MOST_TREES_IN_PATCHES = 30_000
 PATCHES_ACROSS = 56
@@ -21,6 +25,8 @@ MEASURES = ("fruit", "ripe_share", "confidence")
 
 
 class Snapshot:
+    """One orchard's trees in one survey, with arrays for counting and drawing them quickly."""
+
     def __init__(self, atlas: Store, orchard: str, survey: str | None) -> None:
         self._orchard, self._survey = orchard, survey
         self._number = changes.last_change(atlas)
@@ -41,12 +47,14 @@ class Snapshot:
         self._take(trees)
 
     def catch_up(self, atlas: Store) -> None:
+        """Read again the trees that have changed since the last time."""
         number = changes.last_change(atlas)
         if number > self._number:
             self._take(surveys.changed_trees(atlas, self._orchard, self._survey, self._number))
             self._number = number
 
     def _take(self, trees: list[Tree]) -> None:
+        """Put trees in their slots, and their figures in the arrays."""
         slots = [self._slots[tree.tree_id] for tree in trees]
         for slot, tree in zip(slots, trees, strict=True):
             self.trees[slot] = tree
@@ -63,6 +71,7 @@ class Snapshot:
         self._measures[[s for s in slots if self.trees[s].sure_of != "tree"], :2] = np.nan
 
     def summary(self, rules: Varieties) -> dict[str, Any]:
+        """Count the trees by status and by block, for the headline and the legend."""
         counts = np.bincount(
             self._block * len(STATUSES) + self._status, minlength=len(self._blocks) * len(STATUSES)
         )
@@ -95,7 +104,7 @@ class Snapshot:
         }
 
     def view(self, box: Box) -> dict[str, Any]:
-        """The trees in a box as columns or, if too many to tell apart, as square patches."""
+        """Give the trees in a box as columns or, if too many to tell apart, as square patches."""
         west, south, east, north = box
         across = 360 if east - west == 360 else (east - west) % 360
         band = np.flatnonzero((self._lat >= south) & (self._lat <= north))
@@ -134,6 +143,31 @@ class Snapshot:
         return patches | {"patch": [size * stretch, size]}
 
 
+class Snapshots:
+    """The snapshots that were used last, shared by all requests."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: dict[tuple, Snapshot] = {}
+
+    @contextmanager
+    def current(self, atlas: Store, orchard: str, survey: str | None) -> Iterator[Snapshot | None]:
+        """Lend an up-to-date snapshot to one request at a time, or None if there is no map."""
+        identity = maps.map_identity(atlas, orchard)
+        if identity is None:
+            yield None
+            return
+        key = identity, orchard, survey
+        with self._lock:
+            self._kept[key] = snapshot = self._kept.pop(key, None) or Snapshot(
+                atlas, orchard, survey
+            )
+            if len(self._kept) > MOST_SNAPSHOTS:
+                del self._kept[next(iter(self._kept))]
+            snapshot.catch_up(atlas)
+            yield snapshot
+
+
 def _columns(
     lon: np.ndarray, lat: np.ndarray, status: np.ndarray, changed: np.ndarray, measures: np.ndarray
 ) -> dict[str, Any]:
@@ -148,6 +182,7 @@ def _columns(
 
 
 def row_ends(trees: list[Tree]) -> list[dict[str, Any]]:
+    """Give each row's block and name, and the (lon, lat) of its first and last trees."""
     rows: dict[tuple, list[Tree]] = {}
     for tree in trees:
         rows.setdefault((tree.block, tree.row), []).append(tree)

@@ -16,6 +16,8 @@ from ripemap_atlas.store.base import Store
 
 
 class Crops(NamedTuple):
+    """Each block's crop, and the counts and weights that were not used."""
+
     blocks: list[BlockCrop]
     left_out: list[LeftOut]
 

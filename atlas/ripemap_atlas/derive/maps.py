@@ -71,6 +71,7 @@ def _mends_wrong_map(atlas: Store, orchard: str, table: pd.DataFrame) -> bool:
 
 
 def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> None:
+    """Store an orchard's variety rules, and judge its readings by them."""
     with atlas.writing():
         atlas.lock_orchards(orchard)
         if maps.save_rules(atlas, orchard, varieties.model_dump_json()):
@@ -78,6 +79,7 @@ def save_varieties(atlas: Store, orchard: str, varieties: Varieties) -> None:
 
 
 def save_season_month(atlas: Store, orchard: str, month: int) -> None:
+    """Set the month in which an orchard's seasons start, and show its trees anew."""
     with atlas.writing():
         atlas.lock_orchards(orchard)
         surveys.save_season_month(atlas, orchard, month)

@@ -1,4 +1,4 @@
-"""The atlas's layers as GeoDataFrames, and as files for other programs."""
+"""Read the atlas's layers as GeoDataFrames, and write them as files for other programs."""
 
 import io
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ PANDAS_TYPES = {"INTEGER": "Int64", "REAL": "float64", "TEXT": "string"}
 
 
 def _chunks(atlas: Store, layer: str) -> Iterator[pd.DataFrame]:
-    """At least one, so that an empty layer keeps its columns."""
+    """Yield a layer in parts. Even an empty layer gives one, so that it keeps its columns."""
     types = {
         name: PANDAS_TYPES[kind] for name, kind in layers.columns_of(layer).items() if name != "fid"
     }
@@ -43,6 +43,7 @@ def _chunks(atlas: Store, layer: str) -> Iterator[pd.DataFrame]:
 
 
 def read_layer(atlas: Store, layer: str) -> pd.DataFrame:
+    """Read a whole layer, as a GeoDataFrame if it has shapes."""
     with atlas.reading():
         return pd.concat(_chunks(atlas, layer), ignore_index=True)
 

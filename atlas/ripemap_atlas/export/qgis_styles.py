@@ -1,4 +1,4 @@
-"""Default styles that QGIS finds in an exported GeoPackage."""
+"""Make the default styles that QGIS finds in an exported GeoPackage."""
 
 from collections.abc import Collection
 
@@ -33,7 +33,7 @@ def _qml(renderer: str, symbols: str, categories: str = "") -> str:
 
 
 def style_table(layers: Collection[str]) -> pd.DataFrame:
-    """The rows of QGIS's `layer_styles` table."""
+    """Give the rows of QGIS's `layer_styles` table for these layers."""
     categories = "".join(
         f'<category value="{status}" label="{look.label}" symbol="{number}" render="true"/>'
         for number, (status, look) in enumerate(LOOKS.items())

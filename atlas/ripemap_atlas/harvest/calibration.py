@@ -17,7 +17,10 @@ INTERVAL = 0.95
 
 
 class BlockCrop(NamedTuple):
-    """`_low` and `_high` bound a 95% interval for the error of sampling. None is unknown."""
+    """One block's estimated crop. None is unknown.
+
+    `_low` and `_high` bound a 95% interval for the error of sampling.
+    """
 
     block: str | None
     trees: int
@@ -37,11 +40,14 @@ class BlockCrop(NamedTuple):
 
 
 class Estimate(NamedTuple):
+    """A value with its 95% interval."""
+
     value: float
     relative_error: float
     """Half the interval's width, as a share of the value."""
 
     def bounds(self, unit: float, digits: int | None) -> list:
+        """Give the value, its lower bound and its upper bound, as rounded multiples of `unit`."""
         shares = (1, max(0, 1 - self.relative_error), 1 + self.relative_error)
         return [round(self.value * share / unit, digits) for share in shares]
 
@@ -135,7 +141,7 @@ def block_crops(
 
 
 def _whole_crop(seen: list[Tree], trees: int, pairs: Sequence[Pair]) -> Estimate | None:
-    """The ratio estimator: true to seen fruit on the counted trees, times all the seen fruit."""
+    """Estimate a block's fruit with a ratio estimator: counted to seen, times all that is seen."""
     counted = np.array([pair.counted for pair in pairs], float)
     estimated = np.array([pair.seen for pair in pairs])
     if len(pairs) < FEWEST_SAMPLES or not seen or not estimated.sum() or not counted.sum():
@@ -158,7 +164,7 @@ def _mean(values: Sequence[float]) -> Estimate | None:
 
 
 def _half_width(values: np.ndarray) -> float:
-    """Of the interval for their mean. One value alone is taken at its word."""
+    """Give half the width of Student's t interval for a mean. One value alone gives zero."""
     if len(values) < 2:
         return 0.0
     return float(

@@ -30,6 +30,8 @@ class Pair(NamedTuple):
 
 
 class LeftOut(NamedTuple):
+    """A tree's count or weight that is not used, and why."""
+
     tree_id: str
     reason: str
     can_confirm: bool = True
@@ -52,10 +54,12 @@ def ratios_by_survey(samples: Iterable[Sample], counts: Iterable[TreeCount]) -> 
 
 
 def is_plausible(ratio: float) -> bool:
+    """Say whether a ratio of counted to seen fruit could be of one and the same crop."""
     return PLAUSIBLE_RATIO[0] <= ratio <= PLAUSIBLE_RATIO[1]
 
 
 def disagree(ratios: Sequence[float]) -> bool:
+    """Say whether surveys' ratios differ so much that the crop changed between them."""
     return bool(ratios) and max(ratios) > SAME_CROP_FACTOR * min(ratios)
 
 
@@ -93,6 +97,8 @@ def pair_counts(
 def _survey_for(
     sample: Sample, counts: list[TreeCount], picks: list[date], ratios: Mapping[str, float]
 ) -> TreeCount | LeftOut:
+    """Choose the survey to compare one tree's count with, or say why none will do."""
+
     def days_after(count: TreeCount) -> int:
         return (count.day - sample.day).days if count.day and sample.day else 0
 

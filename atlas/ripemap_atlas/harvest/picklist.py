@@ -1,4 +1,4 @@
-"""Ready trees as runs along rows, in the order in which a crew would walk them."""
+"""List ready trees as runs along rows, in the order in which a crew would walk them."""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Seasons: the twelve months that hold one crop."""
+"""Divide time into seasons, the twelve months that hold one crop."""
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime
@@ -13,7 +13,8 @@ FURTHEST_AHEAD_S = 2 * 365 * 24 * 3600
 
 
 class Season(NamedTuple):
-    """
+    """The twelve months from a first day.
+
     >>> str(season_of(date(2027, 3, 1), latitude=-41)), str(season_of(date(2027, 3, 1), 46))
     ('2026-27', '2027')
     """

@@ -1,4 +1,4 @@
-"""From fruit and colour to a word for the grower."""
+"""Give a tree its status, such as ready, from its fruit's number and colour."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from ripemap_atlas.records import TreeFigures
 
 
 class Look(NamedTuple):
-    """How a status is drawn. They differ in lightness, size and fill, and not by hue alone."""
+    """How a status is drawn. The looks differ in lightness, size and fill, not by hue alone."""
 
     label: str
     fill: str
@@ -32,7 +32,8 @@ NOT_COUNTED = "not seen finely or fully enough to count"
 
 
 def status_of(fruit: float, ripe_share: float | None, rule: Rule) -> str:
-    """
+    """Judge a tree by how many fruit it shows, and the share of them that is coloured.
+
     >>> status_of(40, 0.7, Rule(colour="red", ripe_at=0.8))
     'ready'
     >>> status_of(40, None, Rule(colour="green"))

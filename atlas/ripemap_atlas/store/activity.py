@@ -1,4 +1,4 @@
-"""What the drones and the stream are doing."""
+"""Record and read what the drones and the stream are doing, for the page's Flights tab."""
 
 import time
 from typing import Any
@@ -39,6 +39,7 @@ def beat(atlas: Store, waiting: int | None) -> None:
 
 
 def stream_state(atlas: Store) -> dict[str, Any]:
+    """Say whether a stream is writing, how far behind it is, and how fast it goes."""
     (state,) = atlas.find(ripemap)
     # The sink can be too busy to beat while it solves a long flight.
     streaming = state.beat_at is not None and time.time() - state.beat_at < 24 * HEARTBEAT_S

@@ -22,6 +22,8 @@ LAST_CHANGE = select(func.max(tree_changes.c.number))
 
 
 class Change(NamedTuple):
+    """A tree's latest state, and its number in the list of changes."""
+
     number: int
     orchard: str
     tree_id: str
@@ -50,6 +52,7 @@ def last_change(atlas: Store) -> int:
 
 
 def changes_after(atlas: Store, number: int, most: int) -> list[Change]:
+    """Give the changes that have a higher number, oldest first."""
     figures = [column for column in trees.c if column.name not in tree_changes.c]
     rows = atlas.rows(
         select(tree_changes, *figures)
@@ -65,6 +68,7 @@ def changes_after(atlas: Store, number: int, most: int) -> list[Change]:
 
 
 def published(atlas: Store, topic: str) -> int:
+    """Give the number of the last change that was sent to a topic of tree updates."""
     row = atlas.find_one(tables.published, topic=topic)
     return row.number if row else 0
 

@@ -1,4 +1,4 @@
-"""One tree or one photo in full, and the photos that have a label."""
+"""Read one tree or one photo in full, and find the photos that have a label."""
 
 import heapq
 import json

@@ -1,4 +1,4 @@
-"""The OGC GeoPackage 1.4 encoding: its own tables, its R-tree triggers and its geometry blobs."""
+"""Write what OGC GeoPackage 1.4 adds to SQLite: its tables, R-trees and geometry blobs."""
 
 import sqlite3
 import struct
@@ -113,4 +113,5 @@ def _bounds(blob: bytes) -> tuple[float, ...]:
 
 
 def wkb_of(blob: bytes) -> bytes:
+    """Take the header off a GeoPackage's geometry blob, which leaves well-known binary."""
     return blob[len(HEADER) + ENVELOPE_BYTES[blob[3] >> 1 & 7] :]

@@ -23,6 +23,8 @@ CLOCKS = {"photos": "clock_s", "trees": "seen_s"}
 
 
 class Query(NamedTuple):
+    """Which features of a layer to read: those in a box and a span, after a fid."""
+
     box: Box | None = None
     span_s: tuple[float, float] | None = None
     """Layers without a time ignore it."""
@@ -78,6 +80,7 @@ def read_feature(atlas: Store, layer: str, fid: int) -> Row:
 def latest_in_box(
     atlas: Store, layer: str, box: Box, orchard: str, survey: str, most: int
 ) -> Sequence[Row]:
+    """Give the newest of one survey's features that lie near a box."""
     table = _table(layer)
     query = table.select().where(
         table.c.fid.in_(_ids_in(atlas, table, box)),

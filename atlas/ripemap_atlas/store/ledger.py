@@ -1,4 +1,4 @@
-"""What became of each message, committed with its evidence."""
+"""The ledger, which says what became of each Kafka message: stored, duplicate or rejected."""
 
 import time
 from typing import Literal
@@ -15,6 +15,7 @@ LAST_ENTRY = select(func.max(ledger.c.entry))
 
 
 def has_entry(atlas: Store, source: str, received: ReceivedPhoto) -> bool:
+    """Say whether this very message was recorded before, as it is after a restart."""
     place = {"source": source, "partition": received.partition, "offset": received.offset}
     return bool(atlas.find(ledger, **place))
 
@@ -36,10 +37,12 @@ def add_entry(atlas: Store, source: str, received: ReceivedPhoto, outcome: Outco
 
 
 def last_entry(atlas: Store) -> int:
+    """Give the number of the ledger's latest entry, or 0 if it has none."""
     return atlas.value(LAST_ENTRY) or 0
 
 
 def receipt(atlas: Store, after_entry: int = 0, run: str | None = None) -> Receipt:
+    """Count the outcomes of the messages after an entry, of one run or of all."""
     query = select(ledger.c.outcome, func.count()).where(_of_run(after_entry, run))
     counts = atlas.mapping(query.group_by(ledger.c.outcome))
     return Receipt(sent=sum(counts.values()), **counts)

@@ -13,10 +13,12 @@ Offsets = Mapping[int, int]
 
 
 def next_offsets(atlas: Store, source: str) -> dict[int, int]:
+    """Give the first offset of each partition that the atlas has not recorded."""
     return {row.partition: row.next_offset for row in atlas.find(tables.offsets, source=source)}
 
 
 def advance(atlas: Store, source: str, offsets: Offsets) -> None:
+    """Note that everything before these offsets is recorded."""
     with atlas.writing():
         for partition, offset in offsets.items():
             key = {"source": source, "partition": partition}

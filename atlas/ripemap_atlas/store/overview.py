@@ -1,4 +1,4 @@
-"""What an atlas holds, in a few figures."""
+"""Count what an atlas holds, for `ripemap status`."""
 
 from typing import Any, get_args
 
@@ -11,6 +11,7 @@ from ripemap_schemas.tree_update import Status
 
 
 def overview(atlas: Store) -> dict[str, Any]:
+    """Give the receipt, the size of each layer, the trees by status, the flights and rejects."""
     by_status = select(trees.c.status, func.count()).group_by(trees.c.status)
     flight = photos.c["orchard", "survey", "flight"]
     by_flight = select(
@@ -29,4 +30,5 @@ def overview(atlas: Store) -> dict[str, Any]:
 
 
 def atlas_id(atlas: Store) -> str:
+    """Give the random id that the atlas got when it was made."""
     return atlas.value(select(ripemap.c.atlas_id))
