@@ -1,7 +1,6 @@
 """The shipped detector and the ripeness measure, on real pictures that it was not trained on."""
 
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 from scipy.stats import mannwhitneyu
@@ -11,10 +10,9 @@ from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
-from ripemap_vision.training.data_sets.box_data import BoxedPicture, load_boxes
+from ripemap_vision.training.data_sets.box_data import BoxedPicture
 from ripemap_vision.training.data_sets.yolo import labelled_pictures
-from ripemap_vision.training.evaluation.box_scoring import count_hits
-from ripemap_vision.training.evaluation.scoring import rates
+from tests.support.detector_scores import score_detector, validation_pictures
 
 APPLES = ("apple_developing", "apple_ripening")
 SMALL_PX = 12
@@ -28,16 +26,6 @@ def shrunk(picture: BoxedPicture) -> BoxedPicture:
     )
 
 
-def score_detector(detector: Detector, pictures: list[BoxedPicture]) -> dict[str, float]:
-    found = [detector.find(DecodedImage.of_pixels(p.pixels), p.usual_fruit_px) for p in pictures]
-    hits = sum(count_hits(fruit, p.boxes) for fruit, p in zip(found, pictures, strict=True))
-    return rates(hits, sum(map(len, found)), sum(len(p.boxes) for p in pictures))
-
-
-def validation_of(folder: Path) -> list[BoxedPicture]:
-    return [file.load() for file in load_boxes([folder], None, 0, print).validation]
-
-
 def ripeness_by_tree(detector: Detector, name: str) -> list[float]:
     found = defaultdict(list)
     for path, _ in labelled_pictures(DATA / "fruit" / name, "val"):
@@ -49,7 +37,7 @@ def ripeness_by_tree(detector: Detector, name: str) -> list[float]:
 
 def main() -> None:
     detector = Detector(read_model(FRUIT_MODEL))
-    sets = {name: validation_of(DATA / "fruit" / name) for name in (*APPLES, "pear")}
+    sets = {name: validation_pictures(DATA / "fruit" / name) for name in (*APPLES, "pear")}
     sets["all apples"] = sets[APPLES[0]] + sets[APPLES[1]]
     sets[f"all apples at {SMALL_PX} px"] = [shrunk(picture) for picture in sets["all apples"]]
     for name, pictures in sets.items():

@@ -16,34 +16,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from PIL import Image, ImageDraw
 from sqlalchemy import text
 
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.store.address import Address
 from ripemap_common.errors import UnreachableError
+from tests.support.apple_photos import apple_photo
 from tests.support.cluster import KafkaCluster, SparkCluster
-from tests.support.commands import answers, json_lines, table, wait_for
-from tests.support.orchards import FRAME, grid_trees
-from tests.support.photos import DJI, jpeg, noise
-from tests.support.postgres import Postgres, kill_family
+from tests.support.commands import answers, json_lines, kill_process_tree, table, wait_for
+from tests.support.orchards import grid_trees
+from tests.support.postgres import Postgres
 
 DRONES, ORCHARDS = 8, ("north", "south")
 KINDS = ("producer", "broker", "executor", "driver", "database", "link")
 PAUSE_S = (1, 6)
-LOW = DJI | {"drone-dji:RelativeAltitude": "+8.0"}
-
-
-def photo_of(drone, number):
-    """A few apples on leaves, from a drone that flies up and down its own row."""
-    seed = drone * 10**6 + number
-    image = Image.blend(noise(seed), Image.new("RGB", (320, 240), (60, 100, 40)), 0.8)
-    for x, y in np.random.default_rng(seed).integers(20, 220, (6, 2)).tolist():
-        ImageDraw.Draw(image).circle((x + 40, y), 9, (190, 40, 40), (90, 20, 20))
-    lon, lat = FRAME.to_degrees(np.array([[drone // 2 * 3.5, number * 0.23 % 29]]))[0]
-    when = f"10:{number // 60:02}:{number % 60:02}"
-    return jpeg(image, lon, lat, LOW, exif={"FocalLengthIn35mmFilm": 190}, time=when)
 
 
 def with_maps(address):
@@ -71,7 +58,7 @@ class Service:
 
     def kill(self):
         if self.process.poll() is None:
-            kill_family(self.process.pid)
+            kill_process_tree(self.process.pid)
         self.process.wait()
 
 
@@ -123,7 +110,7 @@ class Fleet:
             self.kafka.start(draw % 3)
         elif kind == "executor":
             wait_for(lambda: self.stored() >= 0 and self.spark.executors())
-            kill_family((alive := self.spark.executors())[draw % len(alive)].pid)
+            kill_process_tree((alive := self.spark.executors())[draw % len(alive)].pid)
         elif kind == "database":
             self.postgres.kill()
             time.sleep(down_s)
@@ -143,7 +130,7 @@ def sending(drone):
 def take_photos(folder, numbers, seconds):
     """Each is written in two parts, as a slow card would."""
     for number in numbers:
-        parts = {n: photo_of(n, number) for n in range(DRONES)}
+        parts = {n: apple_photo(n, number) for n in range(DRONES)}
         for part in (slice(4000), slice(4000, None)):
             for n, content in parts.items():
                 (folder / f"card{n}").mkdir(exist_ok=True)

@@ -21,9 +21,8 @@ with atheris.instrument_imports(include=["ripemap_schemas", "ripemap_producers"]
     from ripemap_schemas.photo import PhotoTags, Pose
     from ripemap_schemas.tags.reading import read_tags
 
-from tests.producers.test_logs import MRK
-from tests.producers.test_video import SRT
-from tests.support.orchards import posed
+from tests.support.flight_logs import MRK, SRT
+from tests.support.orchards import posed_tags
 from tests.support.photos import jpeg, noise
 
 
@@ -54,7 +53,7 @@ def envelope(data):
 FULL = Envelope(
     name="a",
     orchard="b",
-    original=Original(photo_id="0" * 64, size_bytes=1, tags=posed()),
+    original=Original(photo_id="0" * 64, size_bytes=1, tags=posed_tags()),
     link=Link(url="s3://a/b", sha256="0" * 64),
 )
 SEEDS = {

@@ -8,15 +8,12 @@ import psutil
 import pytest
 from kafka import KafkaAdminClient, admin
 
-from ripemap_common.errors import RipemapError
-from ripemap_schemas.kafka_settings import read_kafka_settings
-from tests.support.commands import finish, json_lines, ripemap, start, table, wait_for
+from tests.support.commands import finish, free_port, json_lines, ripemap, start, table, wait_for
 from tests.support.photos import write_flight
-from tests.support.postgres import free_port
 
 
 @pytest.fixture(scope="module")
-def gate(tmp_path_factory):
+def listener(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gate")
     broker = start(
         "broker", "--host", "127.0.0.1", "--drone-port", free_port(), "--json", cwd=folder
@@ -30,8 +27,8 @@ def gate(tmp_path_factory):
         finish(broker)
 
 
-def test_only_a_drone_with_its_password_may_send(gate):
-    folder, _ = gate
+def test_only_a_drone_with_its_password_may_send(listener):
+    folder, _ = listener
     ripemap("add-drone", "hawk", cwd=folder)
     assert (folder / "hawk.toml").stat().st_mode & 0o077 == 0
     assert json_lines("send", "card", "--kafka", "hawk.toml", cwd=folder) == [{"sent": 2}]
@@ -44,8 +41,8 @@ def test_only_a_drone_with_its_password_may_send(gate):
     assert "uthentication" in errors
 
 
-def test_spark_logs_in_with_the_same_file_and_shows_no_secret(gate, tmp_path):
-    folder, addresses = gate
+def test_spark_logs_in_with_the_same_file_and_shows_no_secret(listener, tmp_path):
+    folder, addresses = listener
     ripemap("add-drone", "reader", cwd=folder)
     password = tomllib.loads((folder / "reader.toml").read_text())["password"]
     photos = admin.ResourcePattern(admin.ResourceType.TOPIC, addresses["topic"])
@@ -76,14 +73,3 @@ def test_spark_logs_in_with_the_same_file_and_shows_no_secret(gate, tmp_path):
     assert any("SparkSubmit" in command for command in commands)
     assert any("SparkListenerSQLExecutionStart" in text for text in shown)
     assert not any(password in text for text in shown)
-
-
-def test_settings_are_safe_by_default(tmp_path, monkeypatch):
-    monkeypatch.setenv("RIPEMAP_KAFKA_PASSWORD", 'a"b')
-    (file := tmp_path / "k.toml").write_text('bootstrap = "k:1"\nusername = "u"')
-    kafka = read_kafka_settings(file)
-    assert (kafka.protocol, 'a"b' in repr(kafka)) == ("SASL_SSL", False)
-    assert kafka.java_options()["sasl.jaas.config"].endswith(r'password="a\"b";')
-    file.write_text('bootstrap = "k:1"\npasword = "x"')
-    with pytest.raises(RipemapError, match=r"k\.toml: pasword"):
-        read_kafka_settings(file)

@@ -1,24 +1,19 @@
 """The path for GPUs, run on the CPU: Keras graphs, in batches and half precision."""
 
-from importlib.util import find_spec
-
-import numpy as np
 import pytest
 
 from ripemap_app.models import model_files
 from ripemap_app.runtime.devices import float_weights
 from ripemap_schemas.examined import unpack_fruit
 from ripemap_streaming.examining import Examiner, ExaminerOptions
-from ripemap_vision.model_file import FRUIT_MODEL, read_model
-from ripemap_vision.runners import LiteRtRunner, runner_of
 from ripemap_vision.training.evaluation.box_scoring import count_hits
-from tests.faults import photo_of
+from tests.support.apple_photos import apple_photo
 from tests.support.commands import ripemap, table
 
 
 @pytest.mark.fleet
 def test_it_finds_what_the_int8_path_finds():
-    models, photos = model_files((), None), [photo_of(0, 0), b"broken", photo_of(0, 1)]
+    models, photos = model_files((), None), [apple_photo(0, 0), b"broken", apple_photo(0, 1)]
     usual, half = (
         Examiner(models, ExaminerOptions(gpu=gpu), float_weights(models, None)).examine_all(
             photos, [None] * 3
@@ -39,19 +34,8 @@ def test_it_finds_what_the_int8_path_finds():
 
 @pytest.mark.fleet
 def test_run_takes_it_with_the_built_in_models(bootstrap, tmp_path):
-    (tmp_path / "a.jpg").write_bytes(photo_of(0, 0))
+    (tmp_path / "a.jpg").write_bytes(apple_photo(0, 0))
     options = "--atlas", "a.gpkg", "--bootstrap", bootstrap, "--device", "gpu"
     ripemap("run", "a.jpg", *options, cwd=tmp_path)
     found = table(tmp_path / "a.gpkg", "detections")
     assert {row["model"] for row in found} == {"fruit", "inception-v3"}
-
-
-def test_each_cpu_runtime_gives_the_same_heat_even_on_white():
-    if not find_spec("openvino"):
-        pytest.skip("LiteRT is the only runtime here")
-    graph = read_model(FRUIT_MODEL).graph
-    pairs = np.random.default_rng(0).integers(90, 128, (64, 32, 6), np.int8)
-    quickest, litert = (
-        runner.run(pairs)["heat"] for runner in (runner_of(graph), LiteRtRunner(graph))
-    )
-    assert np.abs(quickest - litert).mean() < 0.15

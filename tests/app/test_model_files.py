@@ -14,13 +14,12 @@ from pathlib import Path
 import pytest
 
 from ripemap_app.models import model_files
-from ripemap_app.training.counts import choose, counts_of
 from ripemap_common.errors import RipemapError
 from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.model_file import CARD, FORMAT, FRUIT_MODEL, read_model, write_model
-from tests.faults import photo_of
+from tests.support.apple_photos import apple_photo
 from tests.support.commands import json_lines, ripemap
 from tests.support.data_sets import pattern, write_plums
 from tests.support.paths import ROOT
@@ -52,7 +51,7 @@ def test_a_classifier_of_format_1_still_labels():
 def test_a_grower_s_model_called_fruit_does_not_pass_for_the_built_in_one(tmp_path):
     copy = Path(shutil.copy(FRUIT_MODEL, tmp_path / "copy"))
     predictions = (
-        Examiner([DETECTOR, copy], ExaminerOptions()).examine(photo_of(0, 0), None).predictions
+        Examiner([DETECTOR, copy], ExaminerOptions()).examine(apple_photo(0, 0), None).predictions
     )
     assert [(f.model, f.version, f.counts, f.every_pixel) for f in predictions] == [
         ("own-fruit", VERSIONS[DETECTOR], None, True),
@@ -104,7 +103,9 @@ def test_a_detector_of_blossom_says_so_in_its_file_and_its_findings(tmp_path):
     assert 'It counts "blossom", not fruit' in errors
     assert out.endswith("--model ./fruit\n")
     (found,) = (
-        Examiner([tmp_path / "fruit"], ExaminerOptions()).examine(photo_of(0, 0), None).predictions
+        Examiner([tmp_path / "fruit"], ExaminerOptions())
+        .examine(apple_photo(0, 0), None)
+        .predictions
     )
     assert (found.model, found.counts) == ("own-fruit", "blossom")
 
@@ -114,43 +115,3 @@ def test_a_model_of_a_later_format_is_refused(tmp_path):
         archive.writestr(CARD, json.dumps({"format": FORMAT + 1}))
     with pytest.raises(RipemapError, match="newer Ripemap"):
         read_model(tmp_path / "m")
-
-
-FRUIT_CLASSES = """apple, Plums, orange, Cherries, fruit, GreenApple, apple_ripe, apple-v2, Äpfel,
-maçã, Pink Lady, Red Delicious, gala_apple, ripe|unripe, apple|rotten apple"""
-OTHER_CLASSES = """blossom, trunk, apple blossom, orange tree, cherry picker, fruit fly,
-fallen apple, rotten apple, apple scab, pineapple weed, not apple, 花"""
-
-
-@pytest.mark.parametrize(
-    ("names", "counts", "left_out"),
-    [
-        *((name.strip(), "fruit", "") for name in FRUIT_CLASSES.split(",")),
-        *((name.strip(), name.strip(), "") for name in OTHER_CLASSES.split(",")),
-        *((name, None, "") for name in ("0", "object", "class_1|class_2", "", "red")),
-        ("Flower|bud", "bud or flower", ""),
-        ("apple|trunk|apple_flower|fallen apple", "fruit", "trunk|apple_flower|fallen apple"),
-    ],
-)
-def test_the_classes_say_what_is_counted(names, counts, left_out):
-    names = set(names.split("|"))
-    assert choose(names, None, ()) == (counts, names - set(left_out.split("|") if left_out else ()))
-
-
-def test_the_options_overrule_the_classes():
-    mixed = {"apple", "Blossoms", "trunk"}
-    assert choose(mixed, "blossom", ()) == ("blossom", {"Blossoms"})
-    assert choose(mixed, None, ["trunk"]) == ("trunk", {"trunk"})
-    assert choose(mixed, None, ["apple", "trunk"]).counts == "apple or trunk"
-    assert choose(mixed, "fruit", ()) == ("fruit", {"apple"})
-    assert choose({"omena"}, counts_of("Apples"), ()) == ("fruit", {"omena"})
-    assert choose({"apple"}, "decoy", ()) == ("decoy", {"apple"})
-    assert choose({"apple", "1"}, "fruit", ()) == ("fruit", {"apple", "1"})
-    with pytest.raises(RipemapError, match='nothing says what those of "1" are'):
-        choose({"apple", "1"}, None, ())
-    with pytest.raises(RipemapError, match="--counts flower: no class has that name"):
-        choose(mixed, "flower", ())
-    with pytest.raises(RipemapError, match="--class pear: no box has it"):
-        choose(mixed, None, ["pear"])
-    with pytest.raises(RipemapError, match="--counts"):
-        counts_of(" ")

@@ -1,4 +1,3 @@
-import re
 import sys
 from importlib.metadata import version
 
@@ -8,15 +7,12 @@ import pytest
 from ripemap_app.models import model_files
 from ripemap_app.runtime.jars import jar_paths, pinned_jars
 from ripemap_app.runtime.java import find_java
-from ripemap_atlas.store.address import Address
 from ripemap_common.errors import RipemapError
 from ripemap_vision import pretrained
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.model_file import read_model
 from tests.support.commands import ripemap
-from tests.support.photos import write_flight
-from tests.support.served import two_surveys
 
 
 @pytest.mark.parametrize(
@@ -78,15 +74,3 @@ def test_int8_inception_knows_apples_and_follows_the_float_model(data):
     )
     fruit = {"rose hip", "hip", "pomegranate", "Granny Smith", "fig", "orange", "lemon"}
     assert sum(label.label in fruit for label in best) > len(best) / 2
-
-
-def test_commands_that_only_read_load_neither_spark_nor_tensorflow(tmp_path):
-    atlas, photos = two_surveys(Address(tmp_path / "a.gpkg")), write_flight(tmp_path / "f", 1)
-    for command in (
-        ["--help"],
-        ["inspect", photos],
-        *([c, "--atlas", atlas] for c in ("status", "picklist")),
-    ):
-        _, imported = ripemap(*command, env={"PYTHONPROFILEIMPORTTIME": "1"})
-        assert "ripemap.main" in imported
-        assert not re.search(r"\| +(pyspark|tensorflow|keras)\b", imported)

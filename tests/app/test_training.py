@@ -1,6 +1,5 @@
 """`train classifier` and `train network`, on real Spark, and their models in use."""
 
-import io
 import json
 import shutil
 import subprocess
@@ -10,18 +9,16 @@ from contextlib import suppress
 import numpy as np
 import psutil
 import pytest
-from PIL import Image, ImageDraw
 from pyspark.ml import PipelineModel
 
-from benchmarks.digits import as_people_make_it
 from ripemap_app.runtime.spark import spark_session
-from ripemap_vision.classifier import Classifier, preprocess
+from ripemap_vision.classifier import Classifier
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.model_file import FRUIT_MODEL, read_model
 from ripemap_vision.training.loop.checkpoints import history_in
 from tests.support.commands import finish, json_lines, ripemap, start, table, wait_for
-from tests.support.data_sets import pattern, write_classes
-from tests.support.listening import bound_addresses, tracer
+from tests.support.data_sets import pattern, varied_digit, write_classes
+from tests.support.listening import bound_addresses, strace_prefix
 from tests.support.photos import jpeg
 
 UNSEEN = {kind: jpeg(pattern(kind, 999)) for kind in ("dots", "stripes")}
@@ -107,7 +104,7 @@ def test_two_workers_outlive_a_kill_and_read_digits_as_people_make_them(data, tm
     curves = b"".join(path.read_bytes() for path in tmp_path.glob("digits.training/curves/*"))
     assert curves.count(b"val_accuracy") >= 12
     classifier, random = Classifier(read_model(tmp_path / "digits")), np.random.default_rng(0)
-    changed = [DecodedImage(as_people_make_it(digit, random)[0]) for digit in mnist["x_test"][:300]]
+    changed = [DecodedImage(varied_digit(digit, random)[0]) for digit in mnist["x_test"][:300]]
     assert np.mean([classifier.label(p)[0].index for p in changed] == mnist["y_test"][:300]) > 0.92
 
 
@@ -119,7 +116,7 @@ def test_a_run_keeps_to_loopback_and_if_it_fails_leaves_the_good_model(tmp_path)
     (tmp_path / "good").write_bytes(FRUIT_MODEL.read_bytes())
     write_classes(tmp_path / "data", 4)
     options = ("--out", "good", "--network", "own.keras", "--learning-rate", 1e30)
-    command = *tracer("binds"), sys.executable, "-m", "ripemap", "train", "network", "data"
+    command = *strace_prefix("binds"), sys.executable, "-m", "ripemap", "train", "network", "data"
     traced = subprocess.Popen(
         [*command, *map(str, options), "--workers", "2"],
         stderr=subprocess.PIPE,
@@ -132,37 +129,3 @@ def test_a_run_keeps_to_loopback_and_if_it_fails_leaves_the_good_model(tmp_path)
     assert (set(bound) - {"::1"}, len(bound) >= 5) == ({"127.0.0.1"}, True)
     assert "try a lower --learning-rate" in errors
     assert (tmp_path / "good").read_bytes() == FRUIT_MODEL.read_bytes()
-
-
-def test_a_thin_pen_on_unevenly_lit_paper_looks_like_a_bold_stroke():
-    def ring(size, line, paper, colour):
-        page = Image.fromarray(paper.astype(np.uint8)).convert("RGB")
-        ImageDraw.Draw(page).circle((0.3 * len(paper),) * 2, size, None, colour, line)
-        return preprocess(DecodedImage.of_pixels(np.array(page)), "ink", (28, 28, 1)).ravel()
-
-    pen = ring(100, 3, np.tile(np.linspace(120, 240, 900), (700, 1)), "navy")
-    assert np.corrcoef(pen, ring(10, 2, np.zeros((50, 50)), "white"))[0, 1] > 0.8
-
-
-@pytest.mark.parametrize(
-    ("ground", "sheet", "rim", "ink"),
-    [
-        ((0, 0, 0, 0), None, None, "white"),
-        ((0, 130, 0), None, None, (255, 0, 0)),
-        ("black", "white", None, "black"),
-        ("white", None, "black", "black"),
-    ],
-)
-def test_a_mark_is_found_on_any_ground(ground, sheet, rim, ink):
-    def seven(ground, sheet, rim, ink):
-        page = Image.new("RGBA", (200, 200), ground)
-        if sheet or rim:
-            ImageDraw.Draw(page).rectangle((30, 20, 170, 180), sheet, rim, 3)
-        ImageDraw.Draw(page).line([70, 60, 130, 60, 90, 140], ink, 10)
-        page.save(file := io.BytesIO(), "PNG")
-        return preprocess(DecodedImage(file.getvalue()), "ink", (28, 28, 1)).ravel()
-
-    assert (
-        np.corrcoef(seven(ground, sheet, rim, ink), seven("white", None, None, "black"))[0, 1]
-        > 0.95
-    )

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ripemap_common.errors import RipemapError
-from ripemap_common.sheets.tables import Table, read_table
+from ripemap_common.sheets.tables import Table, as_cell, read_table
 
 COLUMNS = {name: (name,) for name in ("tree", "count", "day")}
 BODY = "tree,count,day\na,10,\nb,20,\nc,35,\n"
@@ -96,3 +96,7 @@ def test_a_last_row_of_data_is_kept(tmp_path, last):
 
 def test_ids_that_add_up_are_kept(tmp_path):
     assert len(sheet(tmp_path, "tree,count\n1,10\n2,20\n3,30").lines) == 3
+
+
+def test_a_name_never_becomes_a_formula():
+    assert [as_cell(value) for value in ("=1+1", -3, "007")] == ["'=1+1", -3, "007"]

@@ -1,21 +1,16 @@
 import json
-import sqlite3
 
-import geopandas
 import httpx
-import pandas as pd
 import pyogrio
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from sqlalchemy import text
 
-from ripemap.api import read_atlas
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_dashboard.server import serving
-from tests.support.commands import finish, json_lines, ripemap, start
-from tests.support.orchards import received, store
+from tests.support.commands import finish, json_lines, start
+from tests.support.orchards import received_photo, record_and_derive
 from tests.support.photos import LAT, LON
-from tests.support.served import ODD_NAME, add_view, two_surveys
+from tests.support.sample_atlas import add_view, two_surveys
 
 AROUND_FIRST_TREES = (LON - 1e-5, LAT - 1e-6, LON + 1e-5, LAT + 2e-5)
 
@@ -144,18 +139,8 @@ def test_a_tree_that_ripens_after_it_was_picked_is_still_to_pick(client, surveye
     assert [run["picked"] for run in client.get("api/picklist").json()["runs"]] == [False]
 
 
-def test_a_long_read_holds_up_no_writer(surveyed, monkeypatch):
-    monkeypatch.setattr("ripemap_atlas.store.geopackage.BUSY_TIMEOUT_S", 1)
-    count = text("SELECT count(*) FROM photos")
-    with open_atlas(surveyed) as reader, reader.reading():
-        before = reader.value(count)
-        with open_atlas(surveyed, write=True) as writer:
-            add_view(writer, 3, "later.jpg")
-            assert (reader.value(count), writer.value(count)) == (before, before + 1)
-
-
 def test_an_atlas_of_rejects_alone_shows_them(atlas):
-    store(atlas, received(0, "a.jpg", None, reason="empty file"))
+    record_and_derive(atlas, received_photo(0, "a.jpg", None, reason="empty file"))
     with serving(atlas.address) as link:
         assert httpx.get(f"{link}api/summary").json()["rejects"][0]["reason"] == "empty file"
 
@@ -172,41 +157,3 @@ def test_metrics_and_docs(client):
         "rejected": 1,
     }
     assert "/collections/{layer}/items" in client.get("docs").text
-
-
-@pytest.mark.parametrize("suffix", ["gpkg", "geojson", "kml", "parquet", "csv", "xlsx"])
-def test_each_export_has_the_first_tree_in_its_place(surveyed, suffix, tmp_path):
-    out = tmp_path / f"out.{suffix}"
-    ripemap("export", out, "--atlas", surveyed)
-    if suffix in ("csv", "xlsx"):
-        table = pd.read_csv(out) if suffix == "csv" else pd.read_excel(out)
-        place = table.lon[0], table.lat[0]
-    else:
-        table = (
-            geopandas.read_parquet(out)
-            if suffix == "parquet"
-            else geopandas.read_file(out, layer=0)
-        )
-        table = geopandas.read_file(out, layer="trees") if suffix == "gpkg" else table
-        place = table.geometry[0].x, table.geometry[0].y
-    assert place == pytest.approx((LON, LAT), abs=1e-7)
-    assert table.tree_id[6] == ("'" if suffix == "csv" else "") + ODD_NAME
-    assert table.status[5] == "ready"
-
-
-@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
-def test_an_exported_geopackage_is_one_styled_file_and_replaces_nothing(surveyed, tmp_path):
-    out = tmp_path / "out.gpkg"
-    ripemap("export", out, "--atlas", surveyed)
-    styles = dict(sqlite3.connect(out).execute("SELECT f_table_name, styleQML FROM layer_styles"))
-    assert 'attr="status"' in styles["trees"]
-    assert (
-        len(geopandas.read_file(out, layer="detections"))
-        == len(read_atlas(surveyed.text, "detections"))
-        == 42
-    )
-    assert "exists already" in ripemap("export", out, "--atlas", surveyed, status=1)[1]
-    assert (
-        "the atlas itself"
-        in ripemap("export", surveyed, "--atlas", surveyed, "--overwrite", status=1)[1]
-    )

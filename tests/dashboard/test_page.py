@@ -11,9 +11,9 @@ from ripemap_dashboard.server import serving
 from tests.support.browser import CHROMIUM, DRAWN, chromium
 from tests.support.commands import ripemap
 from tests.support.needs import needs
-from tests.support.orchards import store
-from tests.support.seasons import fly, plant, statuses
-from tests.support.served import ODD_NAME, add_view, two_surveys
+from tests.support.orchards import record_and_derive
+from tests.support.row_surveys import record_survey, save_row, statuses
+from tests.support.sample_atlas import ODD_NAME, add_view, two_surveys
 
 expect.set_options(timeout=20_000)
 
@@ -127,16 +127,16 @@ def test_an_empty_atlas_fills_in_live_and_outlasts_a_dropped_connection(blank, t
         blank.wait_for_selector(DRAWN)
     expect(blank.locator("#connection")).to_have_text("Reconnecting…")
     with open_atlas(two_surveys(address), write=True) as atlas:
-        store(atlas)
+        record_and_derive(atlas)
     with serving(address, port=httpx.URL(link).port):
         expect(blank.locator("h1")).to_contain_text("1 tree looks ready")
 
 
 def test_ticking_one_tree_marks_it_alone_and_every_figure_follows(blank, tmp_path):
     with open_atlas(Address(tmp_path / "a.gpkg"), write=True) as atlas:
-        plant(atlas)
-        fly(atlas, "2026-09-01", trees=[0, 2, 3])
-        fly(atlas, "2026-09-02", trees=[1], ripeness=0.1)
+        save_row(atlas)
+        record_survey(atlas, "2026-09-01", trees=[0, 2, 3])
+        record_survey(atlas, "2026-09-02", trees=[1], ripeness=0.1)
     with serving(atlas.address) as link:
         blank.goto(link)
         expect(blank.locator("h1")).to_contain_text("3 trees look ready")

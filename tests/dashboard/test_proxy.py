@@ -13,7 +13,7 @@ import pytest
 
 from ripemap_atlas.store.address import Address
 from ripemap_dashboard.server import serving
-from tests.support.served import two_surveys
+from tests.support.sample_atlas import two_surveys
 
 TOKEN, PUBLIC = "s3cret", "farm.example:8443"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

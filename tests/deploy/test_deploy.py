@@ -19,11 +19,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from ripemap.main import app
-from tests.producers.test_watch import inbox
-from tests.support.commands import finish, start, wait_for
+from tests.support.commands import finish, free_port, start, wait_for
 from tests.support.paths import ROOT
 from tests.support.photos import jpeg, noise, write_flight
-from tests.support.postgres import free_port
+from tests.support.topics import inbox
 
 DEPLOY = ROOT / "deploy"
 MB = 10**6

@@ -18,8 +18,8 @@ from ripemap_producers.outgoing import EnvelopeBuilder
 from ripemap_producers.topic import Topic
 from ripemap_producers.unsent import Unsent
 from ripemap_schemas.kafka_settings import KafkaSettings
-from tests.producers.test_video import write_video
 from tests.support.commands import ripemap
+from tests.support.flight_logs import write_video
 from tests.support.photos import jpeg, write_flight
 
 

@@ -17,9 +17,9 @@ from ripemap_producers.watching import Watcher
 from ripemap_schemas.envelope import Envelope
 from ripemap_schemas.kafka_settings import KafkaSettings
 from ripemap_streaming.topic_offsets import ConsumerTopic
-from tests.producers.test_watch import inbox
 from tests.support.commands import finish, ripemap, start, wait_for
 from tests.support.photos import jpeg, noise, write_flight
+from tests.support.topics import inbox
 
 SIZE = "max.message.bytes"
 

@@ -4,6 +4,7 @@ released/drone_state is the state folder of commit a33a031's `send /tmp/camera -
 It sent two photos, heard seconds 0 to 8 of `flight_messages`, and was killed.
 """
 
+import json
 import shutil
 import signal
 import socket
@@ -24,23 +25,21 @@ from ripemap_producers.logs.mavlink import mavutil
 from ripemap_producers.logs.trajectory import Mount
 from ripemap_producers.source_files import SourceFile
 from ripemap_producers.state_files import StateFile
-from tests.producers.test_logs import TEN, flight_messages
-from tests.support.commands import wait_for
-from tests.support.paths import RELEASED, ROOT
-from tests.support.postgres import free_port
+from tests.support.commands import free_port, wait_for
+from tests.support.flight_logs import TEN, flight_messages
+from tests.support.paths import RELEASED
 
 FILES = {"sent.db": ("sent", journal.MIGRATIONS), "mavlink.db": ("samples", live.MIGRATIONS)}
 KILLED_HALFWAY = """
-import os, sqlite3, sys
+import json, os, sqlite3, sys
 from pathlib import Path
 from ripemap_producers.state_files import StateFile
-from tests.producers.test_drone_state import FILES
 path, connect = Path(sys.argv[1]), sqlite3.connect
 def fatal(*arguments):
     (connection := connect(*arguments)).create_function("die", 0, lambda: os.kill(os.getpid(), 9))
     return connection
 sqlite3.connect = fatal
-table, migrations = FILES[path.name]
+table, migrations = json.loads(sys.argv[2])
 spill = "CREATE TABLE large AS SELECT zeroblob(5000000)"
 StateFile(path, [*migrations, [f"DROP TABLE {table}", spill, "SELECT die()"]], "").open()
 """
@@ -78,9 +77,9 @@ def test_the_first_release_s_state_opens_whole(state):
 
 
 def test_a_migration_that_is_killed_loses_nothing_and_runs_again(state):
-    root = ROOT
-    for name in FILES:
-        killed = subprocess.run([sys.executable, "-c", KILLED_HALFWAY, state / name], cwd=root)
+    for name, schema in FILES.items():
+        script = sys.executable, "-c", KILLED_HALFWAY
+        killed = subprocess.run([*script, state / name, json.dumps(schema)])
         assert killed.returncode == -signal.SIGKILL
     assert_is_whole(state)
     for name, (table, migrations) in FILES.items():

@@ -1,8 +1,6 @@
 """Poses from flight logs, by `inspect --log`'s own path."""
 
-import math
 import struct
-from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -20,21 +18,10 @@ from ripemap_producers.outgoing import EnvelopeBuilder
 from ripemap_producers.source_files import SourceFile
 from ripemap_schemas.photo import PhotoTags, Pose
 from tests.support.commands import json_lines
+from tests.support.flight_logs import MRK, TEN, flight_messages
 from tests.support.photos import jpeg
 
-TEN = datetime(2026, 9, 14, 10, tzinfo=UTC).timestamp()
 ANGLES = st.tuples(st.floats(-180, 180), st.floats(-90, 90), st.floats(-180, 180))
-
-
-def flight_messages(mav, seconds, fix=3, start_s=TEN):
-    """East along latitude 46.5, rolled by 20 degrees, with the nose to the east."""
-    yield mav.system_time_encode(
-        int((start_s + seconds) * 1e6), up_ms := round(1000 * (60 + seconds))
-    )
-    yield mav.gps_raw_int_encode(0, fix, 0, 0, 0, 0, 0, 0, 0, 9)
-    lon = round((11.25 + seconds * 1e-5) * 1e7)
-    yield mav.global_position_int_encode(up_ms, 465_000_000, lon, 312_000, 12_000, 0, 0, 0, 9000)
-    yield mav.attitude_encode(up_ms, math.radians(20), 0, math.pi / 2, 0, 0, 0)
 
 
 def write_tlog(path):
@@ -173,13 +160,6 @@ def test_real_ardupilot_and_px4_logs(data):
     )
     pose = read_log(path).pose_at(gps["time_utc_usec"][10] / 1e6, Mount())
     assert pose.metres_from(Pose(lon=gps["lon"][10] / 1e7, lat=gps["lat"][10] / 1e7)) < 0.3
-
-
-MRK = "".join(
-    f"{n}\t{122418 + n}.5\t[2436]\t  1000,N\t 0,E\t 150,V\t46.5,Lat\t11.25,Lon\t"
-    f"300.0,Ellh\t0.01, 0.02, 0.03\t{q},Q\r\n"
-    for n, q in ((1, 50), (3, 34), (4, 0))
-)
 
 
 def test_mrk_gives_the_sensor_s_rtk_position():

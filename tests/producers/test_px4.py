@@ -7,7 +7,7 @@ import pytest
 from ripemap_producers.logs.attitude import from_angles
 from ripemap_producers.logs.pose_lookup import read_log
 from ripemap_producers.logs.trajectory import Mount
-from tests.producers.test_logs import TEN
+from tests.support.flight_logs import TEN
 
 CODES = {"uint64_t": "Q", "uint8_t": "B", "uint16_t": "H", "int32_t": "i", "double": "d"}
 CODES |= {"float": "f", "float[4]": "4f"}

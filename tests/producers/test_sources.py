@@ -10,7 +10,7 @@ from ripemap_producers.flights import plan_sending
 from ripemap_producers.outgoing import EnvelopeBuilder
 from ripemap_producers.timetable import replay
 from ripemap_streaming.batch_inputs import list_batch_inputs
-from tests.support.photos import jpeg
+from tests.support.photos import jpeg, write_flight
 
 
 def test_an_sd_card_is_read_in_capture_order(tmp_path):
@@ -67,3 +67,16 @@ def test_numbers_read_alike_with_either_decimal_mark(number, comma):
 def test_an_ambiguous_number_names_its_line():
     with pytest.raises(RipemapError, match=r"t\.csv, line 2: n is '1,200', which can be read two"):
         Table("t.csv", [2], {"n": ["1,200"]}).numbers("n", grouped=True)
+
+
+def test_a_swarm_takes_off_at_once(tmp_path):
+    from ripemap_producers.flights import plan_sending
+
+    folders = [str(write_flight(tmp_path / name, 2)) for name in "ab"]
+    timetable = plan_sending(folders, EnvelopeBuilder(), None, swarm=True)
+    assert [(due, shot.drone[-1]) for due, shot in timetable] == [
+        (0, "1"),
+        (0, "2"),
+        (1, "1"),
+        (1, "2"),
+    ]

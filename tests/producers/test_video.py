@@ -18,29 +18,7 @@ from ripemap_producers.logs.trajectory import Mount
 from ripemap_producers.outgoing import EnvelopeBuilder
 from ripemap_schemas.envelope import parse_envelope
 from ripemap_schemas.tags.reading import read_tags
-
-FPS, SECONDS = 10, 10
-# Hovers for five seconds, then flies north at 2 m a second.
-SRT = "".join(
-    f"{s + 1}\n00:00:{s:02},000 --> 00:00:{s + 1:02},000\n<font>2026-09-14 10:00:{s:02}.000\n"
-    f"[focal_len: 24.00] [latitude: {46.5 + max(s - 5, 0) * 2.002 / 111_195:.8f}] "
-    "[longitude: 11.25] "
-    "[rel_alt: 12.0 abs_alt: 300] [gb_yaw: 10.0 gb_pitch: -45.0 gb_roll: 0.0] </font>\n\n"
-    for s in range(SECONDS + 1)
-)
-
-
-def write_video(folder):
-    """A frame's brightness is twice its number."""
-    with av.open(folder / "DJI_0001.MP4", "w") as video:
-        stream = video.add_stream("mpeg4", FPS, width=160, height=96)
-        for n in range(FPS * SECONDS):
-            video.mux(
-                stream.encode(av.VideoFrame.from_image(Image.new("RGB", (160, 96), (2 * n,) * 3)))
-            )
-        video.mux(stream.encode())
-    (folder / "DJI_0001.srt").write_text(SRT)
-    return folder
+from tests.support.flight_logs import SRT, write_video
 
 
 def test_frames_are_chosen_by_distance_and_are_the_same_each_time(tmp_path):

@@ -1,4 +1,4 @@
-"""Write the atlases of format 1 that `tests/test_migration.py` opens.
+"""Write the atlases of format 1 that `tests/atlas/store/test_migration.py` opens.
 
 It runs only in a checkout of the release that wrote that format, commit a33a031:
 

@@ -13,9 +13,8 @@ from ripemap_app.runtime.child_processes import Child
 from ripemap_app.runtime.jars import jar_paths
 from ripemap_app.runtime.java import find_java
 from ripemap_common.limits import MAX_MESSAGE_BYTES
-from tests.support.commands import wait_for
-from tests.support.link import Link
-from tests.support.postgres import free_port
+from tests.support.commands import free_port, wait_for
+from tests.support.tcp_relay import TcpRelay
 
 SPARK_HOME = Path(pyspark.__file__).parent
 SPARK_ENVIRONMENT = {
@@ -34,7 +33,7 @@ class KafkaCluster:
     def __init__(self, folder):
         self._folder, self._brokers = folder, {}
         ports = [[free_port() for _ in range(3)] for _ in range(3)]
-        self.links = [Link(air) for _, air, _ in ports]
+        self.links = [TcpRelay(air) for _, air, _ in ports]
         self.bootstrap = ",".join(f"127.0.0.1:{ground}" for ground, _, _ in ports)
         self.by_air = ",".join(f"127.0.0.1:{link.port}" for link in self.links)
         voters = ",".join(f"{n}@127.0.0.1:{own[2]}" for n, own in enumerate(ports))

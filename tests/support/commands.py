@@ -2,10 +2,11 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
 import shapely
@@ -80,3 +81,39 @@ def table(atlas, name, without=("fid",)):
 
 def answers(atlas):
     return {name: table(atlas, name) for name in ("photos", "detections", "trees", "cells")}
+
+
+@contextmanager
+def watching(*arguments, **options):
+    process = start("send", "--watch", *arguments, **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def ripemap_without_writing(folder, *arguments):
+    """Run a command with the folder read-only, even as root."""
+    as_plain_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    for path in (*folder.iterdir(), folder):
+        path.chmod(0o555)
+    try:
+        command = [*as_plain_user, sys.executable, "-m", "ripemap", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True)
+    finally:
+        for path in (folder, *folder.iterdir()):
+            path.chmod(0o755)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        return held.getsockname()[1]
+
+
+def kill_process_tree(pid):
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()

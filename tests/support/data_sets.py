@@ -1,5 +1,6 @@
 """Small data sets to train on."""
 
+import io
 import json
 
 import numpy as np
@@ -56,3 +57,16 @@ def write_plums(folder, count, first_seed=0):
     coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "plum"}]}
     (folder / "boxes.json").write_text(json.dumps(coco))
     return folder
+
+
+def varied_digit(digit: np.ndarray, random: np.random.Generator) -> tuple[bytes, str]:
+    """Any size, off centre, either way round, with grain; and its file's suffix."""
+    side = int(np.exp(random.uniform(np.log(24), np.log(400))))
+    page = Image.new("L", (side * random.uniform(1, 2.5, 2)).astype(int).tolist())
+    corner = random.integers(0, np.subtract(page.size, side) + 1).tolist()
+    page.paste(Image.fromarray(digit).resize((side, side)), corner)
+    paper, ink = random.permutation([random.uniform(0, 70), random.uniform(180, 255)])
+    pixels = paper + np.asarray(page) / 255 * (ink - paper) + random.normal(0, 2, page.size[::-1])
+    out, kind = io.BytesIO(), random.choice(["jpeg", "png"])
+    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(out, kind, quality=80)
+    return out.getvalue(), kind

@@ -7,7 +7,7 @@ import shutil
 from tests.support.needs import needs
 
 
-def tracer(log):
+def strace_prefix(log):
     """The words to put before a command. Polling would miss a socket that is open for a moment."""
     needs(shutil.which("strace"), "strace")
     return (

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ripemap_atlas.derive.recording import record
 from ripemap_atlas.derive.scheduler import Deriver
+from ripemap_atlas.geometry.camera import camera_of
 from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.store import ledger
@@ -44,21 +45,21 @@ def grid_orchard(rows, trees):
     return Orchard(grid_trees(rows, trees))
 
 
-def posed(east=0.0, north=0.0, time="2026-09-14T10:00:00", **pose):
+def posed_tags(east=0.0, north=0.0, time="2026-09-14T10:00:00", **pose):
     lon, lat = FRAME.to_degrees(np.array([[east, north]], float))[0]
     pose = {"lon": lon, "lat": lat, "height_m": 12, "yaw": 0, "pitch": -90} | pose
     lens = Lens(focal_x=3000, focal_y=3000)
     return PhotoTags(width=4000, height=3000, taken_at=time, pose=Pose(**pose), lens=lens)
 
 
-def store(atlas, *received_photos):
+def record_and_derive(atlas, *received_photos):
     """Record and derive. Returns the receipt so far."""
     record(atlas, "source", received_photos)
     Deriver(atlas).finish()
     return tuple(ledger.receipt(atlas).model_dump().values())
 
 
-def received(offset, name, tags, predictions=(LABELS,), drone="d", reason=None, **envelope):
+def received_photo(offset, name, tags, predictions=(LABELS,), drone="d", reason=None, **envelope):
     examined = ExaminedPhoto(
         photo_id=hashlib.sha256(name.encode()).hexdigest(),
         size_bytes=100,
@@ -68,3 +69,30 @@ def received(offset, name, tags, predictions=(LABELS,), drone="d", reason=None, 
         reason=reason,
     )
     return ReceivedPhoto(topic="t", partition=0, offset=offset, drone=drone, examined=examined)
+
+
+RTK = {"source": "rtk", "sigma_m": 0.02}
+
+
+WEST, EAST = -1, 1
+
+
+def view_of_tree(name, side, count=20, ripeness=0.9, north=5.0, day="09-14", **pose):
+    """A photo from one side, of fruit on that side of tree 1-6, which stands at (0, 5)."""
+    pose = {"height_m": 10, "yaw": -90 * side, "pitch": -45, **RTK, **pose}
+    tags = posed_tags(8.4 * side, north, f"2026-{day}T10:00:00", **pose)
+    fruit = np.column_stack(
+        [
+            np.full(count, 0.45 * side),
+            5 + 0.2 * np.cos(np.arange(count)),
+            np.linspace(1.1, 2.1, count),
+        ]
+    )
+    rows = np.column_stack(
+        [camera_of(tags, FRAME).project(fruit), np.tile((9, 0.8, ripeness), (count, 1))]
+    )
+    return (
+        name,
+        tags,
+        [Prediction(model="fruit", version="1", fruit_mm=70, fruit=rows.astype("<f4").tobytes())],
+    )

@@ -3,17 +3,15 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
-import psutil
 import psycopg
 
 from ripemap_atlas.store.address import Address
-from tests.support.commands import wait_for
+from tests.support.commands import free_port, kill_process_tree, wait_for
 
 PROGRAMS = max(
     (
@@ -24,19 +22,6 @@ PROGRAMS = max(
 )
 # PostgreSQL will not run as root.
 AS_USER = {"user": "nobody"} if os.getuid() == 0 else {}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as held:
-        return held.getsockname()[1]
-
-
-def kill_family(pid):
-    with suppress(psutil.Error):
-        root = psutil.Process(pid)
-        for process in (root, *root.children(recursive=True)):
-            with suppress(psutil.Error):
-                process.kill()
 
 
 class Postgres:
@@ -77,7 +62,7 @@ class Postgres:
         )
 
     def kill(self):
-        kill_family(self._process.pid)
+        kill_process_tree(self._process.pid)
         self._process.wait()
 
     def _execute(self, sql):

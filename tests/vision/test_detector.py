@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks.detector import score_detector, validation_of
 from ripemap_common.errors import RipemapError
 from ripemap_simulator.flight_path import true_cameras
 from ripemap_simulator.render import Scene
@@ -14,6 +13,7 @@ from ripemap_vision.training.data_sets.yolo import read_boxes
 from ripemap_vision.training.evaluation.box_scoring import count_hits
 from tests.support.commands import json_lines
 from tests.support.data_sets import PLUMS, plum_boxes, write_plums
+from tests.support.detector_scores import score_detector, validation_pictures
 
 NATIVE_PX = 22
 
@@ -54,7 +54,7 @@ def test_strips_neither_drop_nor_double_fruit(detector, canopy):
     ("sets", "least"), [(("apple_ripening", "apple_developing"), 0.84), (("pear",), 0.78)]
 )
 def test_f1_on_trees_that_it_never_saw(data, detector, sets, least):
-    pictures = [p for name in sets for p in validation_of(data / "fruit" / name)]
+    pictures = [p for name in sets for p in validation_pictures(data / "fruit" / name)]
     assert score_detector(detector, pictures)["f1"] >= least
 
 

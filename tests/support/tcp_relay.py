@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 
-class Link:
+class TcpRelay:
     def __init__(self, to_port):
         self._to, self._up, self._ends = ("127.0.0.1", to_port), True, []
         self._listener = socket.create_server(("127.0.0.1", 0))

@@ -1,4 +1,3 @@
-import json
 import zipfile
 
 import geopandas
@@ -10,13 +9,12 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.real_alignment import shifted_poles
 from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.orchard.maps.reading import MapOptions, read_orchard_map
 from ripemap_atlas.orchard.rows import find_rows, positions_in_rows
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_common.errors import RipemapError
-from tests.support.commands import json_lines, ripemap
+from tests.support.commands import ripemap
 from tests.support.orchards import FRAME, grid_trees
 from tests.support.photos import write_flight
 
@@ -199,51 +197,3 @@ def test_a_column_of_just_heights_is_asked_about(tmp_path):
     notices = []
     assert read_orchard_map(tmp_path / "m.csv", on_guess=notices.append).height_m.isna().all()
     assert "name it `tree height` or `elevation`" in notices[0]
-
-
-def test_match_finds_the_shift_and_doubts_a_patch_from_mid_block(tmp_path):
-    trees = grid_trees(12, 40)
-    trees.to_csv(tmp_path / "m.csv", index=False)
-    xy = FRAME.to_metres(trees[["lon", "lat"]].to_numpy())
-    for chosen, wanted in (
-        (xy[:, 0] < 99, trees.tree_id),
-        ((np.abs(xy - 20) < 6).all(axis=1), None),
-    ):
-        points = (
-            xy[chosen] + (3.2, -1.4) + np.random.default_rng(0).normal(0, 0.1, (chosen.sum(), 2))
-        )
-        (tmp_path / "p.geojson").write_text(
-            json.dumps(shapely.multipoints(FRAME.to_degrees(points)).__geo_interface__)
-        )
-        found = [
-            row["tree_id"]
-            for row in json_lines("match", tmp_path / "p.geojson", "--orchard", tmp_path / "m.csv")
-        ]
-        assert found == ([None] * chosen.sum() if wanted is None else wanted.tolist())
-
-
-def test_real_detections_get_their_poles_when_shifted(data):
-    shares = shifted_poles(
-        data / "orchards/riseholme", np.array([(0, 0), (2.5, 0.3), (-4, 0), (0, 4), (-2, -3)])
-    )
-    assert shares[:, 0].min() >= 0.9
-    assert shares[:, 1].max() <= 0.02
-
-
-def test_a_plan_resolves_fruit_and_bounds_each_block(tmp_path):
-    grid_trees(4, 101).assign(block=["../A"] * 202 + ["B"] * 202).to_csv(
-        tmp_path / "m.csv", index=False
-    )
-    camera = ("--megapixels", 20, "--focal-35mm", 24)
-    first, _ = json_lines(
-        "plan", "--orchard", tmp_path / "m.csv", *camera, "--kml", tmp_path / "kml"
-    )
-    focal_px = 24 / 43.27 * 6455
-    assert first["fruit_px"] == pytest.approx(
-        focal_px * 0.07 / ((first["height_m"] - 1.5) * 2**0.5), rel=0.01
-    )
-    assert first["fruit_px"] >= 18
-    assert first["photos"] == pytest.approx(2 * 100 / first["photo_spacing_m"], abs=5)
-    assert sorted(path.name for path in (tmp_path / "kml").iterdir()) == ["1--A.kml", "2-B.kml"]
-    outline = geopandas.read_file(tmp_path / "kml/2-B.kml").to_crs(32632)
-    assert outline.area[0] == pytest.approx(7 * 103.5, rel=0.02)

@@ -8,7 +8,6 @@ from ripemap_atlas.harvest.sample_sheet import read_samples
 from ripemap_atlas.orchard.varieties import read_varieties
 from ripemap_atlas.records import Sample, Tree
 from ripemap_common.errors import RipemapError
-from ripemap_common.sheets.tables import as_cell
 
 RULES = read_varieties()
 STATUS = {"R": "ready", "P": "ready", ".": "not_ready", "?": "unclear"}
@@ -122,10 +121,6 @@ def test_a_growers_rules_go_over_the_built_in_ones(tmp_path):
         0.5,
         None,
     ]
-
-
-def test_a_name_never_becomes_a_formula():
-    assert [as_cell(value) for value in ("=1+1", -3, "007")] == ["'=1+1", -3, "007"]
 
 
 def test_a_filled_column_that_is_not_understood_is_named(tmp_path):

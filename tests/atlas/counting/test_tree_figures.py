@@ -1,44 +1,27 @@
 """From fruit in pixels to figures for trees, with fruit at known places."""
 
-import numpy as np
 import pytest
 
 from ripemap_atlas.derive.advice import advice
 from ripemap_atlas.derive.maps import save_map
-from ripemap_atlas.geometry.camera import camera_of
 from ripemap_atlas.geometry.resolution import resolution_of
 from ripemap_schemas.examined import Prediction
 from tests.support.commands import table
-from tests.support.orchards import FRAME, grid_trees, posed, received, store
-
-RTK = {"source": "rtk", "sigma_m": 0.02}
-WEST, EAST = -1, 1
-
-
-def view_of_tree(name, side, count=20, ripeness=0.9, north=5.0, day="09-14", **pose):
-    """A photo from one side, of fruit on that side of tree 1-6, which stands at (0, 5)."""
-    pose = {"height_m": 10, "yaw": -90 * side, "pitch": -45, **RTK, **pose}
-    tags = posed(8.4 * side, north, f"2026-{day}T10:00:00", **pose)
-    fruit = np.column_stack(
-        [
-            np.full(count, 0.45 * side),
-            5 + 0.2 * np.cos(np.arange(count)),
-            np.linspace(1.1, 2.1, count),
-        ]
-    )
-    rows = np.column_stack(
-        [camera_of(tags, FRAME).project(fruit), np.tile((9, 0.8, ripeness), (count, 1))]
-    )
-    return (
-        name,
-        tags,
-        [Prediction(model="fruit", version="1", fruit_mm=70, fruit=rows.astype("<f4").tobytes())],
-    )
+from tests.support.orchards import (
+    EAST,
+    RTK,
+    WEST,
+    grid_trees,
+    posed_tags,
+    received_photo,
+    record_and_derive,
+    view_of_tree,
+)
 
 
 def trees_after(atlas, *views, variety="Gala"):
     save_map(atlas, "orchard", grid_trees(1, 30).assign(variety=variety))
-    store(atlas, *(received(n, *view) for n, view in enumerate(views)))
+    record_and_derive(atlas, *(received_photo(n, *view) for n, view in enumerate(views)))
     return {tree["tree_id"]: tree for tree in table(atlas.address, "trees")}
 
 
@@ -75,7 +58,7 @@ def test_a_tree_shows_its_latest_survey_whichever_arrives_last(atlas):
 
 
 def test_a_later_photo_that_counts_nothing_wipes_nothing(atlas):
-    later = "b", posed(0, 5, "2026-09-15T10:00:00", height_m=60), []
+    later = "b", posed_tags(0, 5, "2026-09-15T10:00:00", height_m=60), []
     assert trees_after(atlas, view_of_tree("a", WEST), later)["1-6"]["status"] == "ready"
 
 
@@ -86,7 +69,7 @@ def test_a_green_variety_is_counted_but_not_judged(atlas):
 
 
 def test_a_coarse_photo_leaves_its_trees_unclear_and_says_how_low_to_fly(atlas):
-    tags = posed(0, 5, height_m=60, **RTK)
+    tags = posed_tags(0, 5, height_m=60, **RTK)
     scale = resolution_of(tags, 70)
     assert scale == (pytest.approx(3000 * 0.07 / 58.5), False, pytest.approx(22.5))
     prediction = Prediction(
@@ -98,6 +81,6 @@ def test_a_coarse_photo_leaves_its_trees_unclear_and_says_how_low_to_fly(atlas):
 
 
 def test_without_a_map_fruit_gathers_in_cells_once(atlas):
-    store(atlas, *(received(n, *view_of_tree(str(n), WEST)) for n in range(2)))
+    record_and_derive(atlas, *(received_photo(n, *view_of_tree(str(n), WEST)) for n in range(2)))
     counts = [cell["fruit"] for cell in table(atlas.address, "cells") if cell["fruit"]]
     assert 20 <= sum(counts) < 40

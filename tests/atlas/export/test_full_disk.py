@@ -15,7 +15,7 @@ from ripemap_atlas.store.address import Address
 from ripemap_common.errors import RipemapError
 from tests.support.commands import ripemap
 from tests.support.orchards import grid_trees
-from tests.support.served import two_surveys
+from tests.support.sample_atlas import two_surveys
 
 TREES = grid_trees(3, 30)
 # XlsxWriter's open temporary files fail once more as they are collected.

@@ -10,7 +10,7 @@ from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.store import ledger
 from ripemap_schemas.examined import Prediction
 from tests.support.commands import table
-from tests.support.orchards import FRAME, grid_trees, posed, received
+from tests.support.orchards import FRAME, grid_trees, posed_tags, received_photo
 from tests.support.photos import LAT, LON
 
 TREES, SPACING_M = 6, 30.0
@@ -23,7 +23,7 @@ def row_of_trees(lat=LAT):
     return grid_trees(1, TREES).assign(lon=lon, lat=lat, width_m=1.2)
 
 
-def plant(atlas, orchard="orchard", lat=LAT):
+def save_row(atlas, orchard="orchard", lat=LAT):
     save_map(atlas, orchard, row_of_trees(lat))
 
 
@@ -33,7 +33,7 @@ def photos_of(day, trees=range(TREES), fruit=20, ripeness=0.9, lat=LAT, hour=10,
     for side in (-1, 1):
         along, up = 0.2 * np.cos(np.arange(fruit)), np.linspace(1.1, 2.1, fruit)
         places = np.column_stack([np.full(fruit, 0.45 * side), along, up])
-        pixels = camera_of(posed(8.4 * side, 0, yaw=-90 * side, **aim), FRAME).project(places)
+        pixels = camera_of(posed_tags(8.4 * side, 0, yaw=-90 * side, **aim), FRAME).project(places)
         rows = np.column_stack([pixels, np.tile((9, 0.8, ripeness), (fruit, 1))])
         found = {
             "model": "fruit",
@@ -43,18 +43,20 @@ def photos_of(day, trees=range(TREES), fruit=20, ripeness=0.9, lat=LAT, hour=10,
         for n in trees:
             where = LocalFrame(LON, lat).to_degrees(np.array([[8.4 * side, SPACING_M * n]]))[0]
             time = f"{day}T{hour}:{2 * n + (side > 0):02}:00"
-            tags = posed(time=time, lon=where[0], lat=where[1], yaw=-90 * side, **aim)
+            tags = posed_tags(time=time, lon=where[0], lat=where[1], yaw=-90 * side, **aim)
             yield f"{time}.jpg", tags, [Prediction(fruit_mm=70, **found)]
 
 
-def send(atlas, photos, **envelope):
+def record_photos(atlas, photos, **envelope):
     first = ledger.last_entry(atlas)
-    record(atlas, "source", (received(first + n, *p, **envelope) for n, p in enumerate(photos)))
+    record(
+        atlas, "source", (received_photo(first + n, *p, **envelope) for n, p in enumerate(photos))
+    )
     Deriver(atlas, align=False).finish()
 
 
-def fly(atlas, day, **crop):
-    send(atlas, photos_of(day, **crop))
+def record_survey(atlas, day, **crop):
+    record_photos(atlas, photos_of(day, **crop))
 
 
 def statuses(address, orchard="orchard"):

@@ -1,28 +1,19 @@
 """Alignment, on simulated flights and on a real one."""
 
-import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.map_matching import examine_flight, judge
-from benchmarks.real_alignment import held_out_gaps_m
-from ripemap_atlas.alignment.alleys import follow_alleys
-from ripemap_atlas.alignment.flight import FlightAligner
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.geometry.camera import camera_of
 from ripemap_atlas.orchard.maps.reading import read_orchard_map
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_schemas.envelope import Envelope
-from ripemap_simulator.flight_path import true_cameras
-from ripemap_simulator.render import Scene
-from ripemap_simulator.scenario import Scenario
 from ripemap_simulator.truth import tree_table, write_map
-from ripemap_vision.decoding import DecodedImage
-from ripemap_vision.quality import flaw_of
 from tests.support.commands import answers, json_lines, ripemap, table
-from tests.support.orchards import FRAME, grid_orchard, posed, received, store
+from tests.support.orchards import received_photo, record_and_derive
+from tests.support.simulated_flights import examine_flight, score_detections
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +31,7 @@ def stored(path, flown, order=slice(None), with_map=True):
     map_file = path.with_suffix(".geojson")
     write_map(map_file, flown.scenario, flown.orchard)
     received_photos = [
-        received(n, f"{n}.jpg", None).model_copy(
+        received_photo(n, f"{n}.jpg", None).model_copy(
             update={
                 "drone": None,
                 "examined": e.model_copy(update={"envelope": Envelope(name=f"{n}.jpg")}),
@@ -52,12 +43,12 @@ def stored(path, flown, order=slice(None), with_map=True):
         if with_map:
             save_map(atlas, "orchard", read_orchard_map(map_file))
         for part in (received_photos[order][:3], received_photos[order][3:]):
-            store(atlas, *part)
+            record_and_derive(atlas, *part)
     return map_file
 
 
 def test_an_ordinary_drone_finds_the_right_trees_on_a_slope(whole):
-    fruit = judge(whole, whole.ordinary)
+    fruit = score_detections(whole, whole.ordinary)
     assert fruit.tree.mean() > 0.85 > 0.4 > fruit.plain_tree.mean()
     assert (fruit.sure & ~fruit.tree).mean() < 0.03
 
@@ -145,53 +136,3 @@ def test_one_bad_fix_does_not_spoil_its_flight(whole, tmp_path, fix):
     assert (
         np.mean([tree["fruit"] is not None for tree in table(tmp_path / "a.gpkg", "trees")]) > 0.9
     )
-
-
-def test_no_overlap_or_texture_does_no_harm():
-    cameras = [camera_of(posed(0, 5 * n), FRAME) for n in range(4)]
-    aligned = FlightAligner(
-        cameras,
-        lambda pairs: [np.empty((0, 4))] * len(pairs),
-        lambda _: np.empty((0, 5)),
-        grid_orchard(3, 30),
-    ).align()
-    assert {(each.correction.moved(), each.correction.sigma_m) for each in aligned} == {
-        ((0, 0), 2.5)
-    }
-
-
-def test_a_robot_changes_alley_only_at_the_ends():
-    orchard, north = grid_orchard(5, 80), np.arange(-4.0, 84)
-    true = np.concatenate(
-        [
-            np.column_stack([np.full(len(north), x), way])
-            for x, way in ((5.25, north), (8.75, north[::-1]))
-        ]
-    )
-    track = true + np.column_stack([2.4 * np.sin(np.arange(len(true)) / 6), np.zeros(len(true))])
-    origin = orchard.xy[0]
-    found = follow_alleys(orchard, track + origin, 2.5)
-    inside = (true[:, 1] > 4) & (true[:, 1] < 75)
-    assert np.abs(track - true)[inside].max() > 3.5 / 2
-    assert (track + found.shift)[inside] == pytest.approx(true[inside], abs=0.01)
-
-
-def test_brighton_beach_has_six_photos_turned_half_round(data):
-    turned, before, after = held_out_gaps_m(data / "flights/brighton_beach")
-    assert turned == [f"DJI_00{n}.JPG" for n in range(24, 30)]
-    assert after < 0.4 < 10 < before
-
-
-@pytest.mark.parametrize(
-    ("spoil", "flaw"),
-    [
-        (lambda pixels: pixels, None),
-        (lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 6), "blurred"),
-        (lambda pixels: pixels // 8, "too dark"),
-        (lambda pixels: cv2.multiply(pixels, (9, 9, 9)), "too bright"),
-    ],
-)
-def test_spoilt_photos_are_noticed(spoil, flaw):
-    scenario = Scenario(rows=2, trees_per_row=8, width_px=2000, height_m=6)
-    pixels, _ = Scene(scenario).photograph(true_cameras(scenario)[1])
-    assert flaw_of(DecodedImage.of_pixels(spoil(pixels)), 20) == flaw

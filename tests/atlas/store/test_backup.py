@@ -1,9 +1,6 @@
 """Copies of an atlas, and atlases that cannot be written to."""
 
-import os
 import shutil
-import subprocess
-import sys
 from datetime import date
 
 import geopandas
@@ -17,25 +14,12 @@ from ripemap_atlas.store import activity, offsets, tables
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.backup import back_up
 from ripemap_common.errors import RipemapError
-from tests.support.commands import ripemap, table
+from tests.support.commands import ripemap, ripemap_without_writing, table
 from tests.support.photos import LAT, LON
-from tests.support.seasons import fly, plant, statuses
-from tests.support.served import two_surveys
+from tests.support.row_surveys import record_survey, save_row, statuses
+from tests.support.sample_atlas import two_surveys
 
 FILE_ONLY = pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
-
-
-def ripemap_without_writing(folder, *arguments):
-    """Run a command with the folder read-only, even as root."""
-    as_plain_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
-    for path in (*folder.iterdir(), folder):
-        path.chmod(0o555)
-    try:
-        command = [*as_plain_user, sys.executable, "-m", "ripemap", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True)
-    finally:
-        for path in (folder, *folder.iterdir()):
-            path.chmod(0o755)
 
 
 def test_a_backup_has_every_table_and_goes_on_as_an_atlas(address, tmp_path):
@@ -54,14 +38,14 @@ def test_a_backup_has_every_table_and_goes_on_as_an_atlas(address, tmp_path):
     )
     with open_atlas(Address(out), write=True) as copy:
         assert not activity.stream_state(copy)["streaming"]
-        fly(copy, "2026-09-20", trees=[0])
+        record_survey(copy, "2026-09-20", trees=[0])
     assert len(table(out, "photos")) == 4
 
 
 @FILE_ONLY
 def test_a_backup_replaces_nothing_unasked_and_nothing_in_use(atlas, tmp_path):
     with open_atlas(Address(out := tmp_path / "copy.gpkg"), write=True) as other:
-        plant(other)
+        save_row(other)
         assert "exists already" in ripemap("backup", out, "--atlas", atlas.address, status=1)[1]
         with pytest.raises(RipemapError, match="is in use"):
             back_up(atlas, out)
@@ -70,19 +54,19 @@ def test_a_backup_replaces_nothing_unasked_and_nothing_in_use(atlas, tmp_path):
 
 @FILE_ONLY
 def test_a_copy_of_the_file_alone_has_what_was_stored(atlas, tmp_path):
-    plant(atlas)
-    fly(atlas, "2026-09-01")
+    save_row(atlas)
+    record_survey(atlas, "2026-09-01")
     assert statuses(shutil.copy(atlas.path, tmp_path / "copy.gpkg")) == "rrrrrr"
     assert atlas.connection.exec_driver_sql("PRAGMA fullfsync").scalar() == 1
 
 
 @FILE_ONLY
 def test_an_atlas_opens_from_a_read_only_folder(atlas, tmp_path):
-    plant(atlas)
+    save_row(atlas)
     # A reader keeps what follows in the log, as a crash would leave it.
     with open_atlas(atlas.address) as reader, reader.reading():
         activity.version(reader)
-        fly(atlas, "2026-09-01")
+        record_survey(atlas, "2026-09-01")
         (crashed := tmp_path / "crashed").mkdir()
         for name in ("atlas.gpkg", "atlas.gpkg-wal"):
             shutil.copy(tmp_path / name, crashed)

@@ -22,7 +22,14 @@ from ripemap_common.errors import RipemapError
 from tests.support.commands import answers, ripemap, table
 from tests.support.orchards import grid_trees
 from tests.support.photos import LAT
-from tests.support.seasons import fly, photos_of, plant, row_of_trees, send, statuses
+from tests.support.row_surveys import (
+    photos_of,
+    record_photos,
+    record_survey,
+    row_of_trees,
+    save_row,
+    statuses,
+)
 
 FILE_ONLY = pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
 KEPT = list(photos_of("2025-09-01", ripeness=0.1))
@@ -55,12 +62,12 @@ def everything(address):
     ids=["survey", "flight", "photo", "model", "orchard"],
 )
 def test_removing_gives_the_atlas_that_never_had_it(atlas, extra, envelope, chosen):
-    plant(atlas)
-    send(atlas, KEPT)
+    save_row(atlas)
+    record_photos(atlas, KEPT)
     before = everything(atlas.address)
     if envelope:
-        plant(atlas, "other")
-    send(atlas, extra, **envelope)
+        save_row(atlas, "other")
+    record_photos(atlas, extra, **envelope)
     if extra is LATER:
         orchard = envelope.get("orchard", "orchard")
         mark_picked(atlas, orchard, None, ["1-1"], date(2026, 9, 11))
@@ -77,21 +84,21 @@ def test_a_flight_is_regrouped_without_its_first_or_its_bridging_photo(atlas, tm
         (name, tags.model_copy(update={"taken_at": f"{time}:00"}), found)
         for (name, tags, found), time in zip(KEPT, times, strict=False)
     ]
-    plant(atlas)
-    send(atlas, photos)
+    save_row(atlas)
+    record_photos(atlas, photos)
     for gone in (0, 2):
         remove(atlas, photo=photos[gone][0])
     with open_atlas(Address(tmp_path / "fresh.gpkg"), write=True) as fresh:
-        plant(fresh)
-        send(fresh, photos[1::2])
+        save_row(fresh)
+        record_photos(fresh, photos[1::2])
     assert everything(atlas.address) == everything(fresh.address)
     assert len(table(atlas.address, "flights")) == 2
 
 
 @FILE_ONLY
 def test_a_name_that_is_unknown_or_means_two_things_is_refused(atlas):
-    send(atlas, KEPT, flight="north")
-    send(atlas, LATER, flight="north")
+    record_photos(atlas, KEPT, flight="north")
+    record_photos(atlas, LATER, flight="north")
     for chosen, cause in (
         ({"flight": "north"}, "choose with --survey: 2025-09-01, 2026-09-10"),
         ({"flight": "south"}, "has no flight 'south'; it has 'north'"),
@@ -107,8 +114,8 @@ def test_a_name_that_is_unknown_or_means_two_things_is_refused(atlas):
 
 @FILE_ONLY
 def test_the_command_says_what_will_go_and_asks(atlas):
-    plant(atlas)
-    send(atlas, KEPT)
+    save_row(atlas)
+    record_photos(atlas, KEPT)
     last_change = changes.last_change(atlas)
     command = ("remove", "--atlas", atlas.address, "--orchard-name", "orchard")
     said = ripemap(*command, status=1, stdin=-3)[1]
@@ -117,45 +124,45 @@ def test_the_command_says_what_will_go_and_asks(atlas):
     assert len(table(atlas.address, "photos")) == 12
     assert "holds 0 photos" in ripemap(*command, "--yes")[0]
     assert [change.tree for change in changes.changes_after(atlas, last_change, 99)] == [None] * 6
-    send(atlas, KEPT)
+    record_photos(atlas, KEPT)
     assert len(table(atlas.address, "photos")) == 12
 
 
 @pytest.mark.parametrize("lat", [LAT + 0.003, -41])
 def test_another_farm_s_map_is_refused(atlas, lat):
-    plant(atlas)
-    fly(atlas, "2026-09-01")
+    save_row(atlas)
+    record_survey(atlas, "2026-09-01")
     with pytest.raises(AnotherPlaceError, match="--orchard-name"):
-        plant(atlas, lat=lat)
+        save_row(atlas, lat=lat)
     assert statuses(atlas.address) == "rrrrrr"
 
 
 @FILE_ONLY
 def test_a_map_that_no_photo_showed_gives_way_to_the_right_one(atlas):
-    plant(atlas, lat=47)
-    fly(atlas, "2026-09-01")
-    plant(atlas)
-    send(atlas, [])
+    save_row(atlas, lat=47)
+    record_survey(atlas, "2026-09-01")
+    save_row(atlas)
+    record_photos(atlas, [])
     assert statuses(atlas.address) == "rrrrrr"
 
 
 def test_picks_and_readings_follow_their_trees_into_a_renumbered_map(atlas):
-    plant(atlas)
-    fly(atlas, "2026-09-01")
+    save_row(atlas)
+    record_survey(atlas, "2026-09-01")
     mark_picked(atlas, "orchard", None, ["1-1"], date(2026, 9, 2))
     record_sheet(atlas, "orchard", None, [Sample("1-2", starch=2)])
     new = row_of_trees().assign(block=["B", "B", "B", "C", "C", "C"])
     new["tree_id"] = new.tree_id[::-1].to_numpy()
     said = str(save_map(atlas, "orchard", new))
-    send(atlas, [])
+    record_photos(atlas, [])
     assert said == "6 trees given a new id, 6 trees with another block"
     assert statuses(atlas.address) == "pnnrrr"
 
 
 @FILE_ONLY
 def test_the_commands_say_what_a_map_changes_or_why_it_is_refused(atlas, tmp_path):
-    plant(atlas)
-    fly(atlas, "2026-09-01")
+    save_row(atlas)
+    record_survey(atlas, "2026-09-01")
     file, columns = tmp_path / "map.csv", ["tree_id", "row", "block", "lon", "lat", "variety"]
     command = ("add-orchard", "orchard", "--orchard", file, "--atlas", atlas.address)
     row_of_trees(-41)[columns].to_csv(file, index=False)
@@ -195,10 +202,10 @@ def test_a_map_that_is_moved_by_one_tree_keeps_its_ids():
 
 @FILE_ONLY
 def test_a_hold_stays_when_its_sampled_tree_leaves_the_map(atlas):
-    plant(atlas)
-    fly(atlas, "2026-09-01")
+    save_row(atlas)
+    record_survey(atlas, "2026-09-01")
     record_sheet(atlas, "orchard", None, [Sample("1-6", starch=2)])
     with pytest.warns(UserWarning, match="such as 1-6, have no tree in the new map"):
         save_map(atlas, "orchard", row_of_trees()[:5])
-    send(atlas, [])
+    record_photos(atlas, [])
     assert statuses(atlas.address) == "nnnnn"

@@ -22,8 +22,7 @@ from ripemap_atlas.store import flights, tables
 from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.postgis import Postgis
 from ripemap_common.errors import RipemapError
-from tests.atlas.test_backup import ripemap_without_writing
-from tests.support.commands import json_lines, ripemap, table
+from tests.support.commands import json_lines, ripemap, ripemap_without_writing, table
 from tests.support.paths import RELEASED
 
 PICK_LIST = json.loads((RELEASED / "atlas_1_picklist.json").read_text())

@@ -2,8 +2,14 @@
 
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.opening import open_atlas
-from tests.atlas.test_counting import WEST, view_of_tree
-from tests.support.orchards import LABELS, grid_trees, received, store
+from tests.support.orchards import (
+    LABELS,
+    WEST,
+    grid_trees,
+    received_photo,
+    record_and_derive,
+    view_of_tree,
+)
 from tests.support.photos import jpeg
 
 ODD_NAME = "=<img src=x onerror=alert(1)>'--"
@@ -11,8 +17,8 @@ ODD_NAME = "=<img src=x onerror=alert(1)>'--"
 
 def add_view(atlas, offset, name, **view):
     name, tags, predictions = view_of_tree(name, WEST, **view)
-    sent = received(offset, name, tags, [*predictions, LABELS], drone=ODD_NAME)
-    store(
+    sent = received_photo(offset, name, tags, [*predictions, LABELS], drone=ODD_NAME)
+    record_and_derive(
         atlas,
         sent.model_copy(update={"examined": sent.examined.model_copy(update={"preview": jpeg()})}),
     )
@@ -26,5 +32,5 @@ def two_surveys(address):
         save_map(atlas, "orchard", trees)
         add_view(atlas, 0, "august.jpg", day="08-01", ripeness=0.1)
         add_view(atlas, 1, "september.jpg")
-        store(atlas, received(2, ODD_NAME, None, reason="empty file"))
+        record_and_derive(atlas, received_photo(2, ODD_NAME, None, reason="empty file"))
     return address
