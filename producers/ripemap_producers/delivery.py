@@ -11,7 +11,8 @@ from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLarg
 
 from ripemap_common.errors import RipemapError, UnreachableError
 from ripemap_common.limits import MAX_MESSAGE_BYTES
-from ripemap_producers.topic import Producer, Topic, error_of, kafka_errors
+from ripemap_producers.kafka_client import Producer, error_of, kafka_errors
+from ripemap_producers.topic import Topic
 from ripemap_schemas.envelope import ENVELOPE_HEADER, Envelope
 
 # The client's own buffer has no bound.

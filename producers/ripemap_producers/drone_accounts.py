@@ -5,7 +5,8 @@ import secrets
 from kafka import admin
 
 from ripemap_common.errors import RipemapError
-from ripemap_producers.topic import Topic, kafka_errors
+from ripemap_producers.kafka_client import kafka_errors
+from ripemap_producers.topic import Topic
 
 MECHANISM = "SCRAM-SHA-512"
 

@@ -3,14 +3,13 @@
 import errno
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 from ripemap_common.errors import BadPhotoError, RipemapError, UnreachableError
-from ripemap_common.files import TOO_LARGE, is_mounted, name_of
+from ripemap_common.files import TOO_LARGE, name_of
 from ripemap_common.limits import MAX_PHOTO_BYTES
 
 NO_SUCH_FILE_STATUSES = (404, 410, 414)
@@ -150,20 +149,3 @@ def read_url(url: str) -> bytes:
     if len(data) > MAX_PHOTO_BYTES:
         raise BadPhotoError(TOO_LARGE)
     return data
-
-
-def is_under(url: str, prefixes: Sequence[str]) -> bool:
-    """Whether it lies in one of those folders, with no way out of it.
-
-    >>> [is_under(f"s3://farm{end}", ["s3://farm"]) for end in ("/a.jpg", "x/a.jpg", "/../a.jpg")]
-    [True, False, False]
-    """
-    escapes = re.search(r"::|[\x00-\x1f]|[/\\]\.\.([/\\?#;]|$)", unquote(url))
-    return not escapes and any(url.startswith(f"{prefix.rstrip('/')}/") for prefix in prefixes)
-
-
-def check_mounted(prefixes: Sequence[str]) -> None:
-    """A share that is not mounted looks like a folder of missing files."""
-    for folder in (Path(p.removeprefix("file://")) for p in prefixes if p.startswith("file://")):
-        if not is_mounted(folder):
-            raise UnreachableError(f"{folder}: is missing, empty or unreadable; is it mounted?")

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from ripemap_atlas.geometry.resolution import resolution_of
-from ripemap_common.errors import BadPhotoError, ExaminingError, RipemapError, blamed_on
+from ripemap_common.errors import BadPhotoError, RipemapError, blamed_on
 from ripemap_common.files import TOO_LARGE
 from ripemap_common.limits import MAX_PHOTO_BYTES
-from ripemap_producers.urls import check_mounted, is_under, read_url, without_login
-from ripemap_schemas.envelope import Envelope, Link, parse_envelope
+from ripemap_schemas.envelope import Envelope, parse_envelope
 from ripemap_schemas.examined import FRUIT_MODEL_NAME, ExaminedPhoto, Prediction, photo_id_of
 from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
 from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
 from ripemap_schemas.tags.kind import kind_by_name
 from ripemap_schemas.tags.reading import read_tags
+from ripemap_streaming.links import read_link
 from ripemap_vision.classifier import Classifier
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.detector import Detector
@@ -82,7 +82,7 @@ class Examiner:
             envelope = parse_envelope(header)
             with blamed_on("examining a photo", REPORT_IT):
                 if envelope.link and data is None:
-                    data = self._follow(envelope.link)
+                    data = read_link(envelope.link, self._settings.link_prefixes)
                 found = self._look_at(data, envelope)
         except BadPhotoError as error:
             found = {"reason": str(error).replace("\0", "")}
@@ -96,23 +96,6 @@ class Examiner:
         else:
             found |= {"photo_id": photo_id_of(data or b""), "size_bytes": len(data or b"")}
         return ExaminedPhoto(envelope=envelope, **found)
-
-    def _follow(self, link: Link) -> bytes:
-        shown = without_login(link.url)[:200]
-        if not self._settings.link_prefixes:
-            raise ExaminingError(
-                f"a photo was sent as a link to {shown}, and no links are allowed. Give `stream` "
-                "--allow-links with the bucket or folder that senders may link to."
-            )
-        if not is_under(link.url, self._settings.link_prefixes):
-            # The operator has said which links count, and the photo stays where it is.
-            raise BadPhotoError(
-                f"its link, {shown}, is under no prefix that `stream --allow-links` names"
-            )
-        check_mounted([p for p in self._settings.link_prefixes if is_under(link.url, [p])])
-        if photo_id_of(data := read_url(link.url)) != link.sha256:
-            raise BadPhotoError("what is at its link does not match its hash")
-        return data
 
     def _look_at(self, data: bytes | None, envelope: Envelope) -> dict[str, Any]:
         if data is None:

@@ -6,7 +6,8 @@ from kafka import KafkaConsumer, TopicPartition
 from kafka.admin import OffsetSpec
 
 from ripemap_common.errors import UnreachableError
-from ripemap_producers.topic import CONNECT_TIMEOUT_MS, Topic, kafka_errors
+from ripemap_producers.kafka_client import CONNECT_TIMEOUT_MS, kafka_errors
+from ripemap_producers.topic import Topic
 
 RUN_TOPIC_PREFIX = "ripemap.run."
 

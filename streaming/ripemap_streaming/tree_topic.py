@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from ripemap_producers.topic import Producer, Topic, kafka_errors
+from ripemap_producers.kafka_client import Producer, kafka_errors
+from ripemap_producers.topic import Topic
 from ripemap_schemas.kafka_settings import KafkaSettings
 
 COMPACTED = {"cleanup.policy": "compact", "segment.ms": str(3600 * 1000)}
