@@ -35,7 +35,7 @@ def tags(data):
 def srt(data):
     found = read_srt("a", data.decode("utf-8-sig", "replace"))
     for cue in found.cues:
-        found.track.pose_at(cue.start_s + 0.01, Mount()), cue.focal_35mm
+        found.trajectory.pose_at(cue.start_s + 0.01, Mount()), cue.focal_35mm
 
 
 def mrk(data):

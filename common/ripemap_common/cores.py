@@ -1,4 +1,4 @@
-"""How many cores this process may use, and work spread over them."""
+"""Count the cores that this process may use, and spread work over them."""
 
 import os
 import warnings
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-# Python's lock leaves nothing to gain from more.
+# The GIL leaves little to gain from more threads. The number is a judgement.
 MOST_THREADS = 4
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,7 +17,10 @@ def core_count() -> int:
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """For work that NumPy, SciPy, OpenCV or a decoder does outside Python's lock."""
+    """Apply `work` to each item in a few threads, and give the results in order.
+
+    It helps only with work that NumPy, SciPy, OpenCV or a decoder does outside Python's GIL.
+    """
     threads = ThreadPoolExecutor(min(MOST_THREADS, core_count()))
     try:
         # Threads that each silence a library can restore one another's filters, and stay silent.

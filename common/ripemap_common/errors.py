@@ -1,4 +1,4 @@
-"""Errors whose text is meant for the user."""
+"""Define the errors whose text is meant for the user, and turn other exceptions into them."""
 
 import warnings
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class UnreachableError(RipemapError):
     def __init__(self, message: str, timed_out: bool = False) -> None:
         super().__init__(message)
         self.timed_out = timed_out
-        """A photo was on its way for as long as it was allowed."""
+        """Whether an upload ran out of time, so that a longer timeout may help."""
 
 
 class ExaminingError(RipemapError):
@@ -36,7 +36,7 @@ class NotFoundError(RipemapError):
 
 
 class BadParameterError(RipemapError):
-    """The message starts with the parameter's name."""
+    """A parameter has a value that cannot be used. The message starts with its name."""
 
 
 @contextmanager

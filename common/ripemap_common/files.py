@@ -1,4 +1,4 @@
-"""Find the pictures among files and folders as they come off an SD card."""
+"""Find pictures among files and folders, read them, and replace files atomically."""
 
 import errno
 import os
@@ -26,7 +26,7 @@ TOO_LARGE = f"too large: the limit is {MAX_PHOTO_BYTES // 2**20} MB"
 
 
 def find_pictures(paths: Iterable[Path], suffixes: tuple[str, ...] = JPEG_SUFFIXES) -> list[Path]:
-    """Named files as they are, and those files within named folders that have such a suffix."""
+    """List the named files, and the files with such a suffix within the named folders."""
     paths = list(paths)
     if missing := [path for path in paths if not path.exists()]:
         raise RipemapError(f"{missing[0]}: no such file or folder")
@@ -84,7 +84,7 @@ def walk(
 
 
 def is_mounted(folder: Path) -> bool:
-    """Whether a folder can be listed and holds something, as one on a missing card does not."""
+    """Say whether a folder can be listed and holds something, unlike one on a missing card."""
     try:
         with os.scandir(folder) as entries:
             return any(entries)
@@ -93,16 +93,18 @@ def is_mounted(folder: Path) -> bool:
 
 
 def is_hidden(name: str) -> bool:
+    """Say whether a name is that of a dot file, or of a folder that a system keeps for itself."""
     return name.startswith(".") or name.lower() in SYSTEM_FOLDERS
 
 
 def subfolders(folder: Path) -> list[Path]:
+    """List the folders directly within a folder, in order of name, but for hidden ones."""
     return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only once it is whole and on disk."""
+    """Yield a temporary path to write, which replaces `path` once it is whole and on disk."""
     with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
         yield (draft := Path(folder, path.name))
         with draft.open("rb") as written:
@@ -111,11 +113,12 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def name_of(path: Path) -> str:
-    """The path as the user gave it, as valid Unicode."""
+    """Give a path as the user wrote it, with any bytes that are not valid Unicode replaced."""
     return os.fsencode(path).decode(errors="replace")
 
 
 def read_picture_file(path: Path) -> bytes:
+    """Read a picture's bytes. Raises `BadPhotoError` if it is too large or unreadable."""
     try:
         if path.stat().st_size > MAX_PHOTO_BYTES:
             raise BadPhotoError(TOO_LARGE)

@@ -1,4 +1,4 @@
-"""Small helpers for the sentences that users read."""
+"""Help to write the sentences that users read."""
 
 
 def counted(number: int, noun: str) -> str:

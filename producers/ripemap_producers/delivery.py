@@ -15,20 +15,22 @@ from ripemap_producers.kafka_client import Producer, error_of, kafka_errors
 from ripemap_producers.topic import Topic
 from ripemap_schemas.envelope import ENVELOPE_HEADER, Envelope
 
-# The client's own buffer has no bound.
+# The client's own buffer has no bound, and a drone has little memory. Both are judgements.
 MAX_UNACKNOWLEDGED_BYTES = 16 * 2**20
 MAX_UNACKNOWLEDGED_MESSAGES = 16
-# The request timeout includes the upload.
+# The client's request timeout includes the upload, so a watcher raises it on a slow link.
 FIRST_TIMEOUT_S = 60.0
 
 
 class Message(NamedTuple):
+    """One Kafka message: the drone is its key, the envelope its header and the JPEG its value."""
+
     drone: str
     envelope: Envelope
     jpeg: bytes | None
 
 
-class _Pending(NamedTuple):
+class _Unacknowledged(NamedTuple):
     envelope: Envelope
     size: int
     answer: Any
@@ -40,6 +42,8 @@ class TooLargeError(RipemapError):
 
 
 class PhotoProducer:
+    """Sends photos to one topic, with only a few waiting for acknowledgement at a time."""
+
     def __init__(self, topic: Topic, timeout_s: float = 2 * FIRST_TIMEOUT_S) -> None:
         self._topic, self._timeout_s = topic, timeout_s
         # A drone may not ask for the topic's limit, so it is learnt from what is sent.
@@ -63,10 +67,10 @@ class PhotoProducer:
     ) -> Iterator[Envelope]:
         """Yield each message's envelope once Kafka has acknowledged it; raise if one is lost.
 
-        `on_too_large` is given the name of each that the topic has no room for, and the cause, and
-        the rest go on. Without it, `TooLargeError` is raised.
+        If a message is too large for the topic, `on_too_large` is given its name and the cause,
+        and the rest go on. Without that callback, `TooLargeError` is raised.
         """
-        pending: deque[_Pending] = deque()
+        pending: deque[_Unacknowledged] = deque()
         for drone, envelope, jpeg in messages:
             header, key = envelope.to_header(), drone.encode(errors="replace")
             size = len(jpeg or b"") + len(header) + len(key)
@@ -90,12 +94,13 @@ class PhotoProducer:
 
     def _send(
         self, envelope: Envelope, size: int, jpeg: bytes | None, key: bytes, header: bytes
-    ) -> _Pending:
+    ) -> _Unacknowledged:
         with kafka_errors(self._topic.kafka):
             answer = self._producer.send(self._topic.name, jpeg, key, [(ENVELOPE_HEADER, header)])
-        return _Pending(envelope, size, answer, time.monotonic())
+        return _Unacknowledged(envelope, size, answer, time.monotonic())
 
-    def _try_size(self, size: int, send: Callable[[], _Pending]) -> Envelope:
+    def _try_size(self, size: int, send: Callable[[], _Unacknowledged]) -> Envelope:
+        """Send a message that is larger than any accepted so far, and wait for the answer."""
         if size >= self._smallest_refused:
             raise self._too_large()
         try:
@@ -114,7 +119,8 @@ class PhotoProducer:
             f"{MAX_MESSAGE_BYTES}, or use `ripemap send` with --shrink, --link or --upload-to"
         )
 
-    def _acknowledged(self, message: _Pending) -> Envelope:
+    def _acknowledged(self, message: _Unacknowledged) -> Envelope:
+        """Wait for Kafka to acknowledge a message, and give its envelope."""
         lost = f"Kafka at {self._topic.kafka.bootstrap} did not take {message.envelope.name}"
         try:
             message.answer.get(self._timeout_s + 30)
@@ -131,6 +137,6 @@ class PhotoProducer:
         self._producer.close(timeout=0)
 
 
-def _is_full(pending: deque[_Pending]) -> bool:
+def _is_full(pending: deque[_Unacknowledged]) -> bool:
     size = sum(message.size for message in pending)
     return size > MAX_UNACKNOWLEDGED_BYTES or len(pending) > MAX_UNACKNOWLEDGED_MESSAGES

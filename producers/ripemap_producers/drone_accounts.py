@@ -1,4 +1,4 @@
-"""Each drone's account on the embedded broker: a password, and the right to send photos only."""
+"""Manage drones' accounts on the embedded broker. An account may only send photos."""
 
 import secrets
 
@@ -12,7 +12,10 @@ MECHANISM = "SCRAM-SHA-512"
 
 
 def add_account(topic: Topic, name: str) -> str:
-    """Returns its new password, which the broker keeps only as a salted hash."""
+    """Create a drone's account, and give its new password.
+
+    The broker keeps the password only as a salted hash.
+    """
     password = secrets.token_urlsafe(24)
     photos = admin.ResourcePattern(admin.ResourceType.TOPIC, topic.name)
     write = admin.ACLOperation.WRITE, admin.ACLPermissionType.ALLOW
@@ -21,22 +24,22 @@ def add_account(topic: Topic, name: str) -> str:
             "failed"
         ]:
             raise RipemapError(f"Kafka could not add {name}: {failed}")
-    _alter(topic, name, admin.UserScramCredentialUpsertion(name, MECHANISM, password))
+    _alter_credentials(topic, name, admin.UserScramCredentialUpsertion(name, MECHANISM, password))
     return password
 
 
 def remove_account(topic: Topic, name: str) -> None:
-    """Its rights go too, which stops a drone that is still connected."""
+    """Delete a drone's account and its rights, which also stops a drone that is connected."""
     anything = admin.ResourcePatternFilter(
         admin.ResourceType.ANY, None, admin.ACLResourcePatternType.ANY
     )
     rights = admin.ACLOperation.ANY, admin.ACLPermissionType.ANY
     with kafka_errors(topic.kafka):
         topic.admin.delete_acls([admin.ACLFilter(f"User:{name}", None, *rights, anything)])
-    _alter(topic, name, admin.UserScramCredentialDeletion(name, MECHANISM))
+    _alter_credentials(topic, name, admin.UserScramCredentialDeletion(name, MECHANISM))
 
 
-def _alter(topic: Topic, name: str, change: object) -> None:
+def _alter_credentials(topic: Topic, name: str, change: object) -> None:
     with kafka_errors(topic.kafka):
         if problem := topic.admin.alter_user_scram_credentials([change]).get(name):
             raise RipemapError(f"Kafka could not change the account of {name}: {problem}")

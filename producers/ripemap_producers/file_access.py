@@ -10,6 +10,7 @@ from ripemap_common.errors import BadPhotoError, RipemapError, UnreachableError
 from ripemap_common.files import is_mounted, read_picture_file
 from ripemap_producers.urls import filesystem_of, is_refusal, read_url, url_errors, without_login
 
+# A remote file is fetched in blocks of this size, so that reading its tags fetches little more.
 TAG_BYTES = 2**17
 
 
@@ -42,6 +43,7 @@ def read_errors(place: Path | str) -> Iterator[None]:
 
 
 def read_file(place: Path | str) -> bytes:
+    """Read a whole photo from a path or a URL. Raises `UnreadableError` if that fails."""
     with read_errors(place):
         return read_picture_file(place) if isinstance(place, Path) else read_url(place)
 

@@ -1,4 +1,4 @@
-"""From what a user names (files, folders, buckets and videos) to a timetable of shots."""
+"""List the photos of recorded flights, from the files, folders, buckets and videos named."""
 
 import warnings
 from collections.abc import Sequence
@@ -13,18 +13,21 @@ from ripemap_producers.urls import without_login
 from ripemap_producers.video import VIDEO_SUFFIXES, video_frames
 
 
-def _list_shots(
+def _photos_in(
     listing: Listing, envelope_builder: EnvelopeBuilder, frame_every_m: float | None
 ) -> list[OutgoingPhoto]:
-    """A folder's videos count only if it has no photos, which are far sharper."""
+    """Give the photos of one source, or else the frames of its videos.
+
+    Videos are used only if there are no photos, which are far sharper.
+    """
     entries = [entry for entry in listing.entries if not is_unread(entry)]
-    if photos := [e for e in entries if not e.name.lower().endswith((*VIDEO_SUFFIXES, ".srt"))]:
-        shots = envelope_builder.outgoing_photos(photos)
+    if stills := [e for e in entries if not e.name.lower().endswith((*VIDEO_SUFFIXES, ".srt"))]:
+        photos = envelope_builder.outgoing_photos(stills)
     else:
-        shots = [
-            shot for video in entries for shot in _frames(video, envelope_builder, frame_every_m)
+        photos = [
+            photo for video in entries for photo in _frames(video, envelope_builder, frame_every_m)
         ]
-    return shots + [
+    return photos + [
         envelope_builder.failed(name, cause) for name, cause in listing.unlisted.items()
     ]
 
@@ -42,9 +45,9 @@ def _frames(
 def list_flights(
     sources: Sequence[str], envelope_builder: EnvelopeBuilder, frame_every_m: float | None
 ) -> list[list[OutgoingPhoto]]:
-    """List the shots of each source, and warn of the files that are skipped.
+    """List the photos of each source, and warn of the files that are skipped.
 
-    A file or folder that cannot be read is there as a shot with a `failure`.
+    A file or folder that cannot be read is listed as a placeholder with a `failure`.
     """
     suffixes = JPEG_SUFFIXES + VIDEO_SUFFIXES + UNREAD_SUFFIXES
     listings = [list_source(source, suffixes) for source in sources]
@@ -52,13 +55,13 @@ def list_flights(
         warnings.warn(notice, stacklevel=1)
     if skipped := without_jpeg([entry for listing in listings for entry in listing.entries]):
         warnings.warn(skipped_notice(skipped), stacklevel=1)
-    flights = [_list_shots(listing, envelope_builder, frame_every_m) for listing in listings]
-    shots = [shot for flight in flights for shot in flight]
-    if not shots:
+    flights = [_photos_in(listing, envelope_builder, frame_every_m) for listing in listings]
+    photos = [photo for flight in flights for photo in flight]
+    if not photos:
         raise RipemapError(f"{', '.join(map(without_login, sources))}: no .jpg or .mp4 files")
-    if all(shot.failure for shot in shots):
-        others = f"; nor can {len(shots) - 1:,} more be used" if shots[1:] else ""
-        raise RipemapError(f"{shots[0].envelope.name}: {shots[0].failure}{others}")
+    if all(photo.failure for photo in photos):
+        others = f"; nor can {len(photos) - 1:,} more be used" if photos[1:] else ""
+        raise RipemapError(f"{photos[0].envelope.name}: {photos[0].failure}{others}")
     return flights
 
 
@@ -68,7 +71,8 @@ def plan_sending(
     frame_every_m: float | None,
     swarm: bool,
 ) -> Timetable:
+    """List the sources' photos in the order for sending. With `swarm`, all fly at once."""
     flights = list_flights(sources, envelope_builder, frame_every_m)
     if swarm:
         return swarm_timetable(flights)
-    return timetable_of(shot for shots in flights for shot in shots)
+    return timetable_of(photo for photos in flights for photo in photos)

@@ -1,4 +1,4 @@
-"""Which files Kafka has acknowledged, kept on disk through power cuts."""
+"""Record on disk which files Kafka has acknowledged, so that a restart does not resend them."""
 
 from pathlib import Path
 
@@ -14,19 +14,23 @@ MIGRATIONS = [
 
 
 class Journal:
-    """Losing it loses no photo: all are sent again, and the atlas knows them."""
+    """The SQLite file that lists what has been sent to each destination.
+
+    Losing it loses no photo: all are sent again, and the atlas counts each once.
+    """
 
     def __init__(self, path: Path) -> None:
         self._file = StateFile(path, MIGRATIONS, "every photo is sent again and counted once")
         self._connection = self._file.open()
 
     def sent_to(self, destination: str) -> dict[str, str]:
-        """The version of each file, by its URL."""
+        """Give the version of each file that was sent to a destination, by the file's URL."""
         sql = "SELECT url, version FROM sent WHERE destination = ?"
         with self._file.errors():
             return dict(self._connection.execute(sql, [destination]))
 
     def add(self, destination: str, entry: SourceFile) -> None:
+        """Record that Kafka has acknowledged this version of a file."""
         sql = "INSERT OR REPLACE INTO sent VALUES (?, ?, ?)"
         with self._file.errors(), self._connection:
             self._connection.execute(sql, (destination, entry.url, entry.version))

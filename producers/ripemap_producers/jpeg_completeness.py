@@ -1,4 +1,4 @@
-"""Whether a camera has finished writing a JPEG."""
+"""Tell whether a camera has finished writing a JPEG."""
 
 import io
 import warnings
@@ -12,7 +12,10 @@ START_OF_SCAN, END_OF_IMAGE = 0xDA, b"\xff\xd9"
 
 
 def has_its_end(jpeg: bytes) -> bool:
-    """Whether the main picture is all there. The thumbnail in its tags has an end too."""
+    """Say whether the main picture has its end-of-image marker.
+
+    The search skips the header, because the thumbnail in the tags has such a marker too.
+    """
     at = 2
     while (
         jpeg.startswith(JPEG_START) and (at := jpeg.find(b"\xff", at)) >= 0 and at + 4 <= len(jpeg)
@@ -24,7 +27,10 @@ def has_its_end(jpeg: bytes) -> bool:
 
 
 def has_all_its_parts(jpeg: bytes) -> bool:
-    """Many cameras put a second picture after the first, and say so in its header."""
+    """Say whether the last picture of a multi-picture (MPO) file is complete.
+
+    Many cameras put a second picture after the first, and say so in the first one's header.
+    """
     # Pillow raises all sorts on a damaged header, which waiting would not mend.
     with suppress(Exception), warnings.catch_warnings(action="ignore"):
         image = Image.open(io.BytesIO(jpeg), formats=["JPEG"])

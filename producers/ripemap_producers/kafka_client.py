@@ -1,4 +1,4 @@
-"""A topic: making it, asking where it stands, and giving its space back."""
+"""Wrap kafka-python, so that its failures become messages that say whether to try again."""
 
 import logging
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ from ripemap_schemas.kafka_settings import KafkaSettings
 
 CONNECT_TIMEOUT_MS = 10_000
 REFUSALS = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError, SSLCertVerificationError)
+# Trying again does not mend these.
 LASTING_ERRORS = (
     *REFUSALS,
     *REFUSED_SETTINGS,
@@ -38,7 +39,10 @@ LASTING_ERRORS = (
 
 
 class _LastRefusal(logging.Handler):
-    """The client only logs why it could not connect, and raises a timeout."""
+    """Keeps the last refused login or certificate that the client logged.
+
+    The client only logs why it could not connect, and raises a timeout.
+    """
 
     error: BaseException | None = None
 
@@ -55,6 +59,7 @@ _client_log.propagate = False
 
 @contextmanager
 def kafka_errors(kafka: KafkaSettings) -> Iterator[None]:
+    """Turn the client's errors into Ripemap's own, with the broker's address in the message."""
     try:
         yield
     except (KafkaError, OSError) as error:
@@ -62,7 +67,7 @@ def kafka_errors(kafka: KafkaSettings) -> Iterator[None]:
 
 
 def error_of(error: Exception, about: str) -> RipemapError:
-    """Only a refusal is for good."""
+    """Give a `RipemapError` for a refusal, and an `UnreachableError` for what may pass."""
     if isinstance(error, KafkaConnectionError | KafkaTimeoutError | NodeNotReadyError):
         return UnreachableError(f"{about}: it does not answer ({type(error).__name__})")
     refused = isinstance(error, LASTING_ERRORS)
@@ -82,6 +87,7 @@ class Producer(KafkaProducer):
 
 
 def connect_admin(kafka: KafkaSettings) -> KafkaAdminClient:
+    """Connect an admin client, or raise an error that says why that failed."""
     _refusal.error = None
     try:
         return KafkaAdminClient(**kafka.client_options(), bootstrap_timeout_ms=CONNECT_TIMEOUT_MS)

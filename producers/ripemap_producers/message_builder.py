@@ -1,4 +1,4 @@
-"""Turn a shot into a message: as it is, shrunk, or as a link to its bytes."""
+"""Turn a photo into a Kafka message: as it is, shrunk, or as a link to its bytes."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -14,39 +14,45 @@ from ripemap_schemas.examined import photo_id_of
 
 
 class MessageBuilder(NamedTuple):
+    """Builds each photo's message, following `--shrink`, `--link` and `--upload-to`."""
+
     shrink_for_mm: float | None = None
     """The diameter of the fruit, if photos are to be shrunk."""
     link: bool = False
     upload_to: str | None = None
 
-    def build(self, shot: OutgoingPhoto, jpeg: bytes | None = None) -> Message:
-        """Raises `UnreadableError` if the shot's file fails. `jpeg` saves reading it again."""
-        envelope, url = shot.envelope, shot.url
+    def build(self, photo: OutgoingPhoto, jpeg: bytes | None = None) -> Message:
+        """Build the message for one photo. `jpeg` is its bytes, if they are already read.
+
+        Raises `UnreadableError` if the photo's file fails.
+        """
+        envelope, url = photo.envelope, photo.url
         if envelope.problem:
-            return Message(shot.drone, envelope, None)
+            return Message(photo.drone, envelope, None)
         try:
-            jpeg = shot.read() if jpeg is None else jpeg
+            jpeg = photo.read() if jpeg is None else jpeg
         except BadPhotoError as error:
-            return Message(shot.drone, envelope.model_copy(update={"problem": str(error)}), None)
+            return Message(photo.drone, envelope.model_copy(update={"problem": str(error)}), None)
         if (
             self.shrink_for_mm
-            and shot.tags
-            and (small := shrunk(jpeg, shot.tags, self.shrink_for_mm))
+            and photo.tags
+            and (small := shrunk(jpeg, photo.tags, self.shrink_for_mm))
         ):
-            original = Original(photo_id=photo_id_of(jpeg), size_bytes=len(jpeg), tags=shot.tags)
+            original = Original(photo_id=photo_id_of(jpeg), size_bytes=len(jpeg), tags=photo.tags)
             envelope, jpeg, url = envelope.model_copy(update={"original": original}), small, None
         if not (self.link or self.upload_to):
-            return Message(shot.drone, envelope, jpeg)
+            return Message(photo.drone, envelope, jpeg)
         digest = photo_id_of(jpeg)
         if self.upload_to:
             url = _upload(f"{self.upload_to.rstrip('/')}/{digest}.jpg", jpeg)
         if url is None:
-            raise RipemapError(f"{envelope.name}: exists only here, so a link needs --upload-to")
+            raise RipemapError(f"{envelope.name}: has no file to link to; give --upload-to")
         link = Link(url=url, sha256=digest)
-        return Message(shot.drone, envelope.model_copy(update={"link": link}), None)
+        return Message(photo.drone, envelope.model_copy(update={"link": link}), None)
 
 
 def _upload(url: str, jpeg: bytes) -> str:
+    """Write a JPEG to a folder or a bucket, and give the URL to link to."""
     url = url if is_url(url) else url_of(Path(url))
     try:
         with url_errors(url):

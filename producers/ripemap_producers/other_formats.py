@@ -1,4 +1,4 @@
-"""Photos in formats that Ripemap does not read, which must not be passed over in silence."""
+"""Find and report photos in formats that Ripemap does not read, such as HEIC and raw files."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from ripemap_producers.source_files import SourceFile, some_names
 
 
 def is_unread(entry: SourceFile) -> bool:
+    """Say whether a file is a photo in a format that Ripemap does not read."""
     return entry.name.lower().endswith(UNREAD_SUFFIXES)
 
 
@@ -25,6 +26,7 @@ def _stem(entry: SourceFile) -> str:
 
 
 def skipped_notice(entries: Iterable[SourceFile]) -> str:
+    """Write the warning that names the skipped files and says how to convert them."""
     names = [entry.name for entry in entries]
     kinds = Counter(name.rpartition(".")[2].upper() for name in names)
     counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))

@@ -1,4 +1,4 @@
-"""Photos that are to be sent, each with its envelope, in the order in which they were taken."""
+"""Read the tags of each photo that is to be sent, and build its envelope."""
 
 import math
 import os
@@ -20,10 +20,12 @@ FETCHED_AT_ONCE = 16
 
 
 class OutgoingPhoto(NamedTuple):
+    """A photo that is about to be sent. Its bytes are read only when `read` is called."""
+
     envelope: Envelope
-    """It has a `problem` if the photo cannot be placed."""
+    """It has a `problem` if the photo has no position, and then its bytes are not sent."""
     tags: PhotoTags | None
-    """With what the envelope adds."""
+    """The photo's own tags, filled in from the envelope."""
     drone: str
     read: Callable[[], bytes]
     url: str | None = None
@@ -34,12 +36,15 @@ class OutgoingPhoto(NamedTuple):
 
     @property
     def clock_s(self) -> float:
-        """Infinite for a photo without a time, which then goes last."""
+        """Give the time by which to sort the photo; infinite if it has none, so it goes last."""
         return math.inf if self.tags is None or self.tags.clock_s is None else self.tags.clock_s
 
 
 class EnvelopeBuilder(NamedTuple):
-    """What the user said of all the photos."""
+    """Makes an `OutgoingPhoto` of each file, from its tags, the logs and the user's options.
+
+    `envelope` holds what the user said of all the photos, such as their orchard.
+    """
 
     envelope: Envelope = Envelope()
     drone: str | None = None
@@ -53,7 +58,9 @@ class EnvelopeBuilder(NamedTuple):
         try:
             with entry.open() as stream:
                 if self.pose_lookup:
-                    envelope, notes = self._posed(self.pose_lookup, envelope, read_tags(stream))
+                    envelope, notes = self._add_logged_pose(
+                        self.pose_lookup, envelope, read_tags(stream)
+                    )
                     stream.seek(0)
                 tags = read_tags(stream, envelope)
         except BadPhotoError as error:
@@ -64,7 +71,7 @@ class EnvelopeBuilder(NamedTuple):
         return OutgoingPhoto(envelope, tags, drone, entry.read, entry.url, unreadable)
 
     def failed(self, name: str, cause: str) -> OutgoingPhoto:
-        """Make a shot that stands for a file or folder that could not be read."""
+        """Make a placeholder for a file or folder that could not be read."""
 
         def read() -> bytes:
             raise UnreadableError(cause.removeprefix("cannot be read: "))
@@ -75,7 +82,7 @@ class EnvelopeBuilder(NamedTuple):
         )
 
     def outgoing_photos(self, entries: Sequence[SourceFile]) -> list[OutgoingPhoto]:
-        """Give a shot for each entry. Once a card or a store is gone, it is asked no more."""
+        """Describe each file. Once a card or a store is gone, it is not asked again."""
         lost_folders: dict[str, str] = {}
 
         def describe(entry: SourceFile) -> OutgoingPhoto:
@@ -94,7 +101,7 @@ class EnvelopeBuilder(NamedTuple):
             return list(threads.map(describe, entries))
 
     @staticmethod
-    def _posed(
+    def _add_logged_pose(
         pose_lookup: PoseLookup, envelope: Envelope, tags: PhotoTags
     ) -> tuple[Envelope, list[str]]:
         """Give the envelope with the logs' pose in it, and any doubts about that pose."""

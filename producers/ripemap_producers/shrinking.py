@@ -1,17 +1,21 @@
-"""Make a photo no larger than the detector needs, for a thin link."""
+"""Make a photo no larger than the detector needs, for sending over a slow link."""
 
 import math
 
 from ripemap_schemas import fruit_scale as scale
 from ripemap_schemas.photo import PhotoTags
 
+# This is the JPEG quality of the shrunk copy, and a judgement.
 QUALITY = 82
 # Tie points and the preview need this much, even where no fruit can be seen.
 LEAST_SIDE_PX = 1400
 
 
 def needed_scale(tags: PhotoTags, fruit_mm: float) -> float:
-    """By the fruit in the middle of the picture, which is what the detector goes by."""
+    """Give the factor, at most 1, by which a photo can be scaled and still show its fruit.
+
+    It goes by the fruit in the middle of the picture, as the detector does.
+    """
     height_m, pitch = tags.pose.height_m, tags.pose.pitch
     if tags.lens is None or not height_m or height_m < 0 or pitch is None:
         return 1.0
@@ -27,8 +31,11 @@ def needed_scale(tags: PhotoTags, fruit_mm: float) -> float:
 
 
 def shrunk(jpeg: bytes, tags: PhotoTags, fruit_mm: float) -> bytes | None:
-    """Without tags, and not turned. None if that would save little, or the photo is damaged."""
-    # It works a few rows at a time; Pillow would hold the whole picture, which a drone cannot.
+    """Give a smaller JPEG, with no tags and in the original's stored orientation.
+
+    Gives None if that would save little, or if the photo is damaged.
+    """
+    # libvips works on a strip at a time. Pillow would hold the whole picture, which a drone cannot.
     import pyvips
 
     pyvips.cache_set_max(0)

@@ -1,4 +1,4 @@
-"""The files that a user names, on this machine or at fsspec URLs."""
+"""List the files in a source: a file, folder or fsspec URL that the user names."""
 
 import io
 import os
@@ -13,10 +13,13 @@ from ripemap_producers.file_access import FileStream, UnreadableError, read_erro
 from ripemap_producers.urls import filesystem_of, is_url, url_errors, url_of, without_login
 
 MOST_NAMED = 10
+# These are the names under which stores give a file's version or its time of change.
 CHANGE_KEYS = ("ETag", "etag", "mtime", "LastModified", "updated", "last_modified", "created")
 
 
 class SourceFile(NamedTuple):
+    """One file to be sent, on this machine or at a URL."""
+
     place: Path | str
     """A path, or a URL."""
     version: str = ""
@@ -31,7 +34,10 @@ class SourceFile(NamedTuple):
         return url_of(self.place) if isinstance(self.place, Path) else self.name
 
     def has_changed(self) -> bool:
-        """A bucket shows only whole files, and is not asked again."""
+        """Say whether a local file has changed since it was listed.
+
+        A bucket shows only whole files, so it is not asked again.
+        """
         return isinstance(self.place, Path) and _version_of(self.place) != self.version
 
     def read(self) -> bytes:
@@ -39,7 +45,10 @@ class SourceFile(NamedTuple):
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        """Open it. If a read fails, `UnreadableError` takes the place of what the reader raised."""
+        """Open the file for reading.
+
+        If a read fails, `UnreadableError` takes the place of whatever the reader raised.
+        """
         with io.BufferedReader(file := FileStream(self.place)) as stream:
             try:
                 yield stream
@@ -48,6 +57,8 @@ class SourceFile(NamedTuple):
 
 
 class Listing(NamedTuple):
+    """The files that were found in one source, and what could not be listed."""
+
     entries: list[SourceFile]
     unlisted: dict[str, str]
     """Why each folder within it could not be listed, by name."""
@@ -56,7 +67,7 @@ class Listing(NamedTuple):
 
 
 def list_source(source: str, suffixes: tuple[str, ...]) -> Listing:
-    """List a named file as it is, or those within a folder that have such a suffix."""
+    """List a named file, or those files within a folder that have one of the suffixes."""
     if is_url(source := source.removeprefix("file://")):
         return Listing(_list_url(source, suffixes), {}, [])
     path, listing = Path(source), Listing([], {}, [])
@@ -85,6 +96,7 @@ def some_names(names: Sequence[str]) -> str:
 
 
 def _version_of(file: Path) -> str:
+    """Give a file's size and modification time as text, or "" if they cannot be read."""
     with suppress(OSError):
         return f"{(status := file.stat()).st_size} {status.st_mtime_ns}"
     return ""
@@ -110,13 +122,16 @@ def _list_url(url: str, suffixes: tuple[str, ...]) -> list[SourceFile]:
 
 
 def _joined(url: str, within: str) -> str:
-    """In a chain such as zip://flight::s3://farm/all.zip, the first link is the path."""
+    """Add a relative path to a URL.
+
+    In a chain such as zip://flight::s3://farm/all.zip, it is added to the first link.
+    """
     first, separator, rest = url.partition("::")
     return f"{first}{'' if first.endswith('/') or not within else '/'}{within}{separator}{rest}"
 
 
 def sibling(entry: SourceFile, suffix: str) -> SourceFile | None:
-    """The file of the same name with that suffix, in any letter case."""
+    """Find the file beside this one with the same stem and that suffix, in any letter case."""
     folder, name = os.path.split(entry.place)
     wanted = Path(name).stem.lower() + suffix
     if isinstance(entry.place, Path):

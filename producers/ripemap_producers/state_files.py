@@ -1,4 +1,4 @@
-"""The SQLite files in which a drone keeps its state: opening them, and changing their format."""
+"""Open and migrate the SQLite files in which a drone keeps its state."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,8 @@ LOCK_TIMEOUT_S = 60
 
 
 class StateFile(NamedTuple):
+    """One SQLite file, with the migrations that bring it to the latest format."""
+
     path: Path
     migrations: Sequence[Sequence[str]]
     """The statements that lead to each format from the one before. Only ever add to the end."""

@@ -1,4 +1,4 @@
-"""A topic: making it, asking where it stands, and giving its space back."""
+"""Connect to a Kafka topic, and create it if it is missing."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -14,30 +14,32 @@ from ripemap_producers.kafka_client import connect_admin, kafka_errors
 from ripemap_producers.topic_creation import create_topic
 from ripemap_schemas.kafka_settings import KafkaSettings
 
+# The embedded broker's cluster id starts with this.
 OWN_CLUSTER_PREFIX = "ripemap"
+# A new topic has this many for each broker.
 PARTITIONS = 4
 WEEK_MS = 7 * 24 * 3600 * 1000
 
 
 class Topic:
-    """Connects, and creates the topic if it is not there and that is allowed."""
+    """A connection to one Kafka topic, which is created if it is missing and that is allowed."""
 
     def __init__(
         self, kafka: KafkaSettings, name: str, settings: Mapping[str, str] | None = None
     ) -> None:
-        """Without `settings`, a new topic is one for photos."""
+        """Connect to the topic. A new one gets `settings`, or else those that photos need."""
         self.kafka, self.name = kafka, name
         self.admin = connect_admin(kafka)
-        with kafka_errors(kafka), ExitStack() as unless_whole:
-            unless_whole.callback(self.close)
+        with kafka_errors(kafka), ExitStack() as on_failure:
+            on_failure.callback(self.close)
             cluster = self.admin.describe_cluster()
             self.on_own_broker = cluster["cluster_id"].startswith(OWN_CLUSTER_PREFIX)
             self._may_exist = name in self.admin.list_topics()
             if not self._may_exist:
                 self._create(settings or self._photo_settings(), len(cluster["brokers"]))
             self.identity = f"{cluster['cluster_id']}/{name}/{self._describe().get('topic_id')}"
-            """Differs between any two topics whose offsets mean different messages."""
-            unless_whole.pop_all()
+            """Tells this topic from any other, even one of the same name that was made anew."""
+            on_failure.pop_all()
 
     def _photo_settings(self) -> dict[str, str]:
         return {

@@ -14,7 +14,7 @@ SIZE = "max.message.bytes"
 SMALLER_SIZES = tuple(megabytes * 2**20 for megabytes in (32, 20, 16, 10, 8, 4, 2))
 # The first is the first to be given up. Any other setting is essential.
 OPTIONAL = ("segment.ms", "min.insync.replicas", "message.timestamp.type", "retention.ms")
-HOST_S_CHOICE = -1
+BROKER_DEFAULT = -1
 REFUSED_SETTINGS = (
     errors.PolicyViolationError,
     errors.InvalidConfigurationError,
@@ -30,9 +30,9 @@ def create_topic(
     """Create the topic, and warn of each setting that the host would not have."""
     replicas = min(brokers, MOST_REPLICAS)
     wanted = {**settings, "min.insync.replicas": str(max(replicas - 1, 1))}
-    for parts, copies in ((partitions, replicas), (HOST_S_CHOICE, HOST_S_CHOICE)):
+    for parts, copies in ((partitions, replicas), (BROKER_DEFAULT, BROKER_DEFAULT)):
         shape = {"num_partitions": parts, "replication_factor": copies}
-        for configs in _ever_fewer(wanted):
+        for configs in _settings_to_try(wanted):
             try:
                 admin.create_topics({name: {**shape, "configs": configs}})
             except REFUSED_SETTINGS as error:
@@ -51,7 +51,7 @@ def create_topic(
     ) from refusal
 
 
-def _ever_fewer(wanted: dict[str, str]) -> Iterator[dict[str, str]]:
+def _settings_to_try(wanted: dict[str, str]) -> Iterator[dict[str, str]]:
     """Give the wanted settings first, then smaller messages, then fewer of the other settings."""
     optional = [key for key in OPTIONAL if key in wanted]
     for count in range(len(optional) + 1):

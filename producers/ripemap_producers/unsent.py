@@ -20,7 +20,10 @@ MOST_CAUSES = 5
 
 
 class Unsent:
-    """The other photos go on, and `check` ends the command with one message about these."""
+    """Collects the photos that could not be sent, while the others go on.
+
+    `check` then ends the command with one message about them all.
+    """
 
     def __init__(self) -> None:
         self._names_by_cause: dict[str, list[str]] = defaultdict(list)
@@ -34,25 +37,26 @@ class Unsent:
 
     def within_reach(self, timetable: Timetable) -> Iterator[tuple[float, OutgoingPhoto]]:
         """Leave out what is known to be unreadable, so that a replay does not wait for it."""
-        for due_s, shot in timetable:
-            if cause := shot.failure or self._lost_folders.get(_folder_of(shot)):
-                self.add(shot.envelope.name, str(cause))
+        for due_s, photo in timetable:
+            if cause := photo.failure or self._lost_folders.get(_folder_of(photo)):
+                self.add(photo.envelope.name, str(cause))
             else:
-                yield due_s, shot
+                yield due_s, photo
 
     def messages_of(
-        self, shots: Iterable[OutgoingPhoto], message_builder: MessageBuilder
+        self, photos: Iterable[OutgoingPhoto], message_builder: MessageBuilder
     ) -> Iterator[Message]:
-        """Pack the shots that can be read."""
-        for shot in shots:
+        """Build a message for each photo that can be read, and note the others."""
+        for photo in photos:
             try:
-                yield message_builder.build(shot)
+                yield message_builder.build(photo)
             except UnreadableError as error:
-                self.add(shot.envelope.name, str(error))
+                self.add(photo.envelope.name, str(error))
                 if error.with_its_folder:
-                    self._lost_folders[_folder_of(shot)] = str(error)
+                    self._lost_folders[_folder_of(photo)] = str(error)
 
     def check(self) -> None:
+        """Raise one error that names the unsent photos by cause, if there are any."""
         if count := len(self):
             causes = sorted(self._names_by_cause.items(), key=lambda each: -len(each[1]))
             listed = [f"{some_names(names)}: {cause}." for cause, names in causes[:MOST_CAUSES]]
@@ -61,5 +65,5 @@ class Unsent:
             raise RipemapError(f"{count:,} not sent. {' '.join(listed)} {GO_ON}")
 
 
-def _folder_of(shot: OutgoingPhoto) -> str:
-    return os.path.split(shot.envelope.name or "")[0]
+def _folder_of(photo: OutgoingPhoto) -> str:
+    return os.path.split(photo.envelope.name or "")[0]

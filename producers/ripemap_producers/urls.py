@@ -1,4 +1,4 @@
-"""Files in buckets and at other fsspec URLs."""
+"""Read files in buckets and at other fsspec URLs, and tell a missing file from an outage."""
 
 import errno
 import os
@@ -25,7 +25,7 @@ def is_url(text: str) -> bool:
 
 
 def without_login(url: str) -> str:
-    """Less its password and, on the web, its query, which may be a signature."""
+    """Remove a URL's user and password and, on the web, its query, which may be a signature."""
     return re.sub(r"(?<=://)[^/:]*:[^/]*@", "", re.sub(r"^(https?://[^?]*)\?.*", r"\1", url))
 
 
@@ -40,7 +40,7 @@ async def _refuse_redirect(response: Any) -> None:
 
 
 def filesystem_of(url: str) -> tuple[Any, str]:
-    """The file system, and the path within it."""
+    """Give a URL's fsspec file system, and the path within it."""
     from fsspec.core import url_to_fs
 
     # A redirect could lead out from under a prefix that was allowed.
@@ -73,7 +73,7 @@ def url_errors(url: str) -> Iterator[None]:
 
 
 def _s3_answer(error: BaseException) -> dict[str, Any]:
-    """What S3 said, which s3fs gives as the cause of a built-in error; empty for other stores."""
+    """Give S3's response, which s3fs keeps as an error's cause; empty for other stores."""
     response = getattr(error.__cause__ or error, "response", None)
     return response if isinstance(response, dict) else {}
 
@@ -119,12 +119,13 @@ def _is_no_such_file(error: BaseException, url: str) -> bool:
 
 
 def is_refusal(error: BaseException) -> bool:
-    """Whether the cause of an `UnreachableError` was an answer about one file, and no outage."""
+    """Say whether an `UnreachableError`'s cause concerns one file, and not the whole store."""
     is_of_a_disk = isinstance(error, OSError) and error.errno == errno.EIO and not _status_of(error)
     return isinstance(error, PermissionError) or _status_of(error) in (401, 403) or is_of_a_disk
 
 
 def _describe(error: BaseException) -> str:
+    """Say in one line why a store failed, without any signed URL."""
     status = _status_of(error)
     if code := _s3_code(error):
         cause = f"{code}: {_s3_answer(error)['Error'].get('Message')}"
@@ -142,6 +143,7 @@ def _describe(error: BaseException) -> str:
 
 
 def read_url(url: str) -> bytes:
+    """Read a whole photo from a URL. Raises `BadPhotoError` if it is missing or too large."""
     with url_errors(url):
         filesystem, path = filesystem_of(url)
         with filesystem.open(path, cache_type="none") as file:

@@ -1,4 +1,4 @@
-"""A video and its DJI subtitles as posed frames, chosen by distance flown."""
+"""Choose frames of a video by the distance flown, with poses from its DJI subtitles."""
 
 import math
 from bisect import bisect_right
@@ -20,13 +20,17 @@ VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
 DRONE = "DJI video"
 # With a common lens, frames this far apart overlap by about three quarters.
 STEP_PER_HEIGHT, SHORTEST_STEP_M, UNKNOWN_HEIGHT_M = 0.2, 1.0, 15.0
-LOOKED_EVERY_S = 0.1
+CANDIDATE_EVERY_S = 0.1
 
 
 def video_frames(
     entry: SourceFile, envelope_builder: EnvelopeBuilder, every_m: float | None
 ) -> list[OutgoingPhoto]:
-    """`entry` is the video or its subtitles. Subtitles alone give poses, but no pictures."""
+    """Give the chosen frames of a video, as photos to be sent.
+
+    `entry` is the video or its subtitles. Subtitles alone give poses, but no pictures. `every_m` is
+    the distance between frames, which by default grows with the drone's height.
+    """
     video: SourceFile | None = entry
     if entry.name.lower().endswith(".srt"):
         text, video = entry, next(filter(None, map(partial(sibling, entry), VIDEO_SUFFIXES)), None)
@@ -40,30 +44,33 @@ def video_frames(
         subtitles = read_srt(text.name, text.read().decode("utf-8-sig", "replace"))
     except BadPhotoError as error:
         raise RipemapError(f"{text.name}: {error}") from error
-    reel = VideoDecoder(video or entry, video is not None)
+    decoder = VideoDecoder(video or entry, video is not None)
     starts = [cue.start_s for cue in subtitles.cues]
-    shots = []
-    for time_s, pose in _chosen(subtitles, reel.duration_s, every_m):
+    frames = []
+    for time_s, pose in _choose_frames(subtitles, decoder.duration_s, every_m):
         cue = subtitles.cues[max(bisect_right(starts, time_s) - 1, 0)]
-        shots.append(_shot(reel, envelope_builder, time_s, pose, cue))
-    if not shots:
+        frames.append(_outgoing_frame(decoder, envelope_builder, time_s, pose, cue))
+    if not frames:
         raise RipemapError(f"{text.name}: has no position within the time of its video")
-    reel.last_s = time_s
-    return shots
+    decoder.last_s = time_s
+    return frames
 
 
-def _chosen(
+def _choose_frames(
     subtitles: Subtitles, duration_s: float, every_m: float | None
 ) -> Iterator[tuple[float, Pose]]:
+    """Yield a time and a pose whenever the drone has moved far enough from the last frame."""
     sigma_m = max(ORDINARY_GPS_SIGMA_M, subtitles.rounding_m / 3)
-    last, looked = None, -1
+    last, tick = None, -1
     ends = [*(cue.start_s for cue in subtitles.cues[1:]), subtitles.cues[-1].start_s]
     for cue, end_s in zip(subtitles.cues, ends, strict=True):
-        first = max(looked + 1, math.ceil(cue.start_s / LOOKED_EVERY_S - 1e-6))
+        first = max(tick + 1, math.ceil(cue.start_s / CANDIDATE_EVERY_S - 1e-6))
         until_s = min(end_s, cue.start_s + 5, duration_s)
-        for looked in range(first, math.floor(until_s / LOOKED_EVERY_S + 1e-6) + 1):
+        for tick in range(first, math.floor(until_s / CANDIDATE_EVERY_S + 1e-6) + 1):
             with suppress(BadPhotoError):
-                pose = subtitles.track.pose_at(time_s := round(looked * LOOKED_EVERY_S, 3), Mount())
+                pose = subtitles.trajectory.pose_at(
+                    time_s := round(tick * CANDIDATE_EVERY_S, 3), Mount()
+                )
                 height_m = UNKNOWN_HEIGHT_M if pose.height_m is None else pose.height_m
                 step_m = every_m or max(SHORTEST_STEP_M, STEP_PER_HEIGHT * height_m)
                 if last is None or pose.metres_from(last) >= step_m:
@@ -71,27 +78,27 @@ def _chosen(
                     yield time_s, pose.model_copy(update={"sigma_m": sigma_m})
 
 
-def _shot(
-    reel: VideoDecoder, envelope_builder: EnvelopeBuilder, time_s: float, pose: Pose, cue: Cue
+def _outgoing_frame(
+    decoder: VideoDecoder, envelope_builder: EnvelopeBuilder, time_s: float, pose: Pose, cue: Cue
 ) -> OutgoingPhoto:
-    began = cue.taken_at - timedelta(seconds=cue.start_s) if cue.taken_at else reel.began
+    began = cue.taken_at - timedelta(seconds=cue.start_s) if cue.taken_at else decoder.began
     taken_at = began and began + timedelta(seconds=time_s)
     focal = envelope_builder.envelope.focal_35mm or cue.focal_35mm
     pose = pose.filled_from(envelope_builder.envelope.pose)
-    name = f"{reel.entry.name}#t={time_s:g}"
+    name = f"{decoder.entry.name}#t={time_s:g}"
     # A model in the frame's own tags would change its bytes, and so count a stored frame again.
-    shape = known_sensor_shape(reel.model, reel.size)
+    shape = known_sensor_shape(decoder.model, decoder.size)
     envelope = envelope_builder.envelope.model_copy(
         update={"name": name, "pose": pose, "focal_35mm": focal, "sensor_shape": shape}
     )
-    focal_px = (focal or 0) * px_per_35mm(reel.size, shape)
+    focal_px = (focal or 0) * px_per_35mm(decoder.size, shape)
     tags = PhotoTags(
-        width=reel.size[0],
-        height=reel.size[1],
+        width=decoder.size[0],
+        height=decoder.size[1],
         taken_at=taken_at.isoformat() if taken_at else None,
         pose=pose,
         lens=Lens(focal_x=focal_px, focal_y=focal_px) if focal else None,
     )
     return OutgoingPhoto(
-        envelope, tags, envelope_builder.drone or DRONE, partial(reel.jpeg_at, time_s, taken_at)
+        envelope, tags, envelope_builder.drone or DRONE, partial(decoder.jpeg_at, time_s, taken_at)
     )

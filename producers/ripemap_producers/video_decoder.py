@@ -1,4 +1,4 @@
-"""A video and its DJI subtitles as posed frames, chosen by distance flown."""
+"""Decode single frames of a video as JPEGs, with PyAV."""
 
 import io
 import math
@@ -14,14 +14,21 @@ from ripemap_common.errors import BadPhotoError, RipemapError
 from ripemap_producers.file_access import FileStream, read_errors
 from ripemap_producers.source_files import SourceFile
 
+# For a frame further ahead than this, seeking is taken to be quicker than decoding. A judgement.
 SEEK_BEYOND_S = 2.0
+# This is assumed for subtitles that have no video beside them.
 USUAL_SIZE = (3840, 2160)
 # DJI names the camera in the "©mdl" atom, which FFmpeg gives under this key.
 MODEL_KEY = "[169]mdl"
 
 
 class VideoDecoder:
-    """Decodes on from where it is, and seeks only where that is shorter."""
+    """Gives a video's frames by their time.
+
+    It decodes on from the last frame, and seeks only to go back or far ahead. With `is_video`
+    false, `entry` is subtitles without a video, and no frame can be read. The file is closed once
+    the frame at `last_s` has been given.
+    """
 
     def __init__(self, entry: SourceFile, is_video: bool) -> None:
         self.entry, self._is_video = entry, is_video
@@ -36,7 +43,7 @@ class VideoDecoder:
         if is_video:
             try:
                 with self._open, self._errors():
-                    self._describe(self._container())
+                    self._read_metadata(self._container())
             except BadPhotoError as error:
                 raise RipemapError(f"{entry.name}: {error}") from error
 
@@ -70,7 +77,7 @@ class VideoDecoder:
         )
         return self._open.enter_context(container)
 
-    def _describe(self, container: Any) -> None:
+    def _read_metadata(self, container: Any) -> None:
         stream = container.streams.video[0]
         self.size = stream.width, stream.height
         self.model = container.metadata.get(MODEL_KEY, "")
@@ -83,7 +90,10 @@ class VideoDecoder:
             self.began = began if 1971 < began.year < 2999 else None
 
     def jpeg_at(self, time_s: float, taken_at: datetime | None) -> bytes:
-        """The same video gives the same bytes, so that sending it again adds nothing."""
+        """Encode the frame at a time as a JPEG.
+
+        The same video always gives the same bytes, so that sending it again adds nothing.
+        """
         if not self._is_video:
             raise BadPhotoError("has no video beside it")
         try:

@@ -1,1 +1,1 @@
-"""Every record that crosses a boundary, and how a photo's pose is read."""
+"""Define every record that crosses a boundary, and read a photo's tags."""

@@ -1,4 +1,4 @@
-"""What travels beside a JPEG, as JSON in one Kafka header."""
+"""Define the envelope: what travels beside a JPEG, as JSON in one Kafka header."""
 
 from contextlib import suppress
 from typing import Annotated, Literal
@@ -18,7 +18,10 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Original(Record):
-    """The photo of which the message is a shrunk copy, with no tags and not turned."""
+    """Describes the full-size photo, when the message holds a shrunk copy of it.
+
+    The copy has no tags of its own, and keeps the original's stored orientation.
+    """
 
     photo_id: Sha256
     size_bytes: int = Field(gt=0, le=MAX_PHOTO_BYTES)
@@ -26,14 +29,17 @@ class Original(Record):
 
 
 class Link(Record):
-    """Where the bytes are, of a message that has none."""
+    """Says where a photo's bytes are, when the message does not hold them."""
 
     url: Name
     sha256: Sha256
 
 
 class Envelope(Record):
-    """Unknown fields are ignored. A change that an older Ripemap cannot read raises `version`."""
+    """What the sender knows of a photo, beyond its bytes. Every field is optional.
+
+    Unknown fields are ignored. A change that an older Ripemap cannot read must raise `version`.
+    """
 
     version: Literal[1] = 1
     name: Name | None = None
@@ -55,10 +61,13 @@ class Envelope(Record):
     )
 
     def to_header(self) -> bytes:
+        """Encode the envelope as the value of its Kafka header."""
         return self.model_dump_json(exclude_none=True).encode()
 
 
 class _AnyEnvelope(BaseModel):
+    """Reads only the version, of an envelope that is otherwise not understood."""
+
     version: StrictInt = 1
 
 

@@ -1,4 +1,4 @@
-"""What the query's UDF hands to the sink, and the receipt that comes of it."""
+"""Define what the query's UDF hands to the sink, and the receipt that counts the outcomes."""
 
 import hashlib
 from typing import TYPE_CHECKING, Literal
@@ -14,16 +14,18 @@ if TYPE_CHECKING:
 
 FRUIT_MODEL_NAME = "fruit"
 FRUIT_KEYS = ("x", "y", "r", "score", "ripeness")
+# This is the NumPy dtype of one feature: its place in the picture, and its binary descriptor.
 FEATURE_LAYOUT = [("xy", "<f4", 2), ("descriptor", "u1", 32)]
 Flaw = Literal["blurred", "too dark", "too bright", "false colour", "thermal", "spherical"]
 
 
 def photo_id_of(original: bytes) -> str:
+    """Give a photo's id, which is the SHA-256 of its original bytes."""
     return hashlib.sha256(original).hexdigest()
 
 
 def unpack_fruit(packed: bytes | None) -> "NDArray[np.float64]":
-    """A finding's `fruit` as rows of `FRUIT_KEYS`."""
+    """Unpack a prediction's `fruit` as an array with one column for each of `FRUIT_KEYS`."""
     # A drone has no NumPy, and no fruit to unpack.
     import numpy as np
 
@@ -31,13 +33,15 @@ def unpack_fruit(packed: bytes | None) -> "NDArray[np.float64]":
 
 
 class Label(Record):
+    """One class that a classifier gave a photo, with its score."""
+
     index: int
     label: str
     score: float
 
 
 class Prediction(Record):
-    """What one model made of one photo."""
+    """One model's output for one photo: a classifier's labels, or a detector's fruit."""
 
     model: str
     version: str
@@ -56,7 +60,10 @@ class Prediction(Record):
 
 
 class ExaminedPhoto(Record):
-    """One message, examined. It has a `reason` if it is rejected, and then no `tags`."""
+    """All that a worker learnt from one message.
+
+    If the photo is rejected, it has a `reason` and no `tags`.
+    """
 
     photo_id: str
     size_bytes: int
@@ -69,11 +76,12 @@ class ExaminedPhoto(Record):
 
     @classmethod
     def of_nothing(cls, envelope: Envelope) -> "ExaminedPhoto":
+        """Make the record of a message that has no bytes."""
         return cls(photo_id=photo_id_of(b""), size_bytes=0, envelope=envelope)
 
 
 class ReceivedPhoto(Record):
-    """Evidence, and where in Kafka its message stood."""
+    """An examined photo, with the drone that sent it and its message's place in Kafka."""
 
     topic: str
     partition: int
@@ -88,6 +96,8 @@ class ReceivedPhoto(Record):
 
 
 class Receipt(Record):
+    """Counts what became of the photos sent: each is stored, a duplicate or rejected."""
+
     sent: int = 0
     stored: int = 0
     duplicates: int = 0

@@ -1,4 +1,4 @@
-"""How to reach Kafka: one set of settings, for kafka-python and for Spark's Java client."""
+"""Read the settings for reaching Kafka, and give them to kafka-python and to Spark."""
 
 import json
 import os
@@ -19,6 +19,8 @@ LOGIN_MODULES = {"PLAIN": "plain.PlainLoginModule", "SCRAM": "scram.ScramLoginMo
 
 
 class KafkaSettings(Record):
+    """A broker's address, with the topic, the login and the TLS settings to use there."""
+
     model_config = ConfigDict(extra="forbid")
 
     bootstrap: str
@@ -52,6 +54,7 @@ class KafkaSettings(Record):
         return "SASL_" * bool(self.username) + ("SSL" if self.tls else "PLAINTEXT")
 
     def client_options(self) -> dict[str, Any]:
+        """Give the keyword arguments for kafka-python's clients."""
         options: dict[str, Any] = {
             "bootstrap_servers": self.bootstrap.split(","),
             "security_protocol": self.protocol,
@@ -75,7 +78,10 @@ class KafkaSettings(Record):
         return options
 
     def java_options(self) -> dict[str, str]:
-        """Certificates go by value, so that executors need no files."""
+        """Give the properties for Spark's Java client.
+
+        Certificates go by value, so that executors need no files.
+        """
         options = {"bootstrap.servers": self.bootstrap, "security.protocol": self.protocol}
         if trusted := self._trusted():
             options |= {"ssl.truststore.type": "PEM", "ssl.truststore.certificates": trusted}
@@ -97,6 +103,7 @@ class KafkaSettings(Record):
         return options
 
     def as_toml(self) -> str:
+        """Write the settings, password included, as `read_kafka_settings` reads them."""
         values = self.model_dump(mode="json", exclude_defaults=True)
         if self.password:
             values["password"] = self.password.get_secret_value()
@@ -108,7 +115,10 @@ def _quoted(value: object) -> str:
 
 
 def read_kafka_settings(path: Path, bootstrap: str | None = None) -> KafkaSettings:
-    """Files that it names are relative to it. A password or a certificate turns TLS on."""
+    """Read a TOML file of settings. `bootstrap` overrides the address in it.
+
+    The files that it names are relative to it. A login or a certificate turns TLS on.
+    """
     try:
         values = tomllib.loads(read_text(path))
         for key in values.keys() & {"ca_file", "certificate_file", "key_file"}:

@@ -1,4 +1,4 @@
-"""Where a photo was taken from, and through what lens."""
+"""Define a photo's pose, lens and tags: where it was taken from, and with what camera."""
 
 import math
 from datetime import UTC, datetime
@@ -11,20 +11,24 @@ from ripemap_common.limits import LONGEST_KEY
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
 Angle = Annotated[float, Field(ge=-360, le=360)]
-Height = Annotated[float, Field(ge=-12_000, le=50_000)]
+LOWEST_M, HIGHEST_M = -12_000, 50_000
+Height = Annotated[float, Field(ge=LOWEST_M, le=HIGHEST_M)]
 FocalLength = Annotated[float, Field(ge=5, le=5000)]
 PictureKind = Literal["false colour", "thermal", "spherical"]
+# This error is assumed along each axis for a receiver without RTK. It is a judgement.
 ORDINARY_GPS_SIGMA_M = 2.5
 METRES_PER_DEGREE = 111_195
 NO_POSITION = "no GPS position in its tags"
 
 
 class Record(BaseModel):
+    """The base of all records. They are immutable, and refuse NaN and infinity."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class Pose(Record):
-    """Degrees and metres. What is not known is None."""
+    """A camera's position and attitude, in degrees and metres. What is not known is None."""
 
     lon: Longitude | None = None
     lat: Latitude | None = None
@@ -44,18 +48,21 @@ class Pose(Record):
 
     @property
     def rank(self) -> int:
-        """RTK over a log over tags."""
+        """Rank the pose by its source, the more exact the higher: tags, then a log, then RTK."""
         return ("tags", "log", "rtk").index(self.source)
 
     def metres_from(self, other: "Pose") -> float:
-        """Level, and good to half a percent nearby. NaN if either has no position."""
+        """Give the horizontal distance to another pose, or NaN if either has no position.
+
+        It uses the equirectangular approximation, which is good to half a percent nearby.
+        """
         if self.lon is None or self.lat is None or other.lon is None or other.lat is None:
             return math.nan
         east = math.remainder(self.lon - other.lon, 360) * math.cos(math.radians(self.lat))
         return METRES_PER_DEGREE * math.hypot(east, self.lat - other.lat)
 
     def filled_from(self, other: "Pose") -> "Pose":
-        """This pose, with its missing values taken from `other`."""
+        """Give this pose, with its missing values taken from `other`."""
         known = self.model_dump(exclude_none=True)
         if self.pitch is None and other.pitch is not None:
             del known["mount"]
@@ -66,7 +73,7 @@ class Pose(Record):
 
 
 class Lens(Record):
-    """OpenCV's pinhole model, in pixels of the sensor's own frame."""
+    """A camera's intrinsics in OpenCV's pinhole model, in pixels of the sensor's own frame."""
 
     focal_x: float = Field(gt=0.01, lt=1e9)
     focal_y: float = Field(gt=0.01, lt=1e9)
@@ -111,7 +118,7 @@ class PhotoTags(Record):
 
     @property
     def clock_s(self) -> float | None:
-        """Seconds for putting photos in order. A clock without a zone is read as UTC."""
+        """Give the photo's time in Unix seconds. A clock without a zone is read as UTC."""
         if self.taken_at is None:
             return None
         moment = datetime.fromisoformat(self.taken_at)
@@ -119,4 +126,5 @@ class PhotoTags(Record):
 
     @property
     def drone(self) -> str:
+        """Name the drone by its camera and serial number."""
         return " ".join(filter(None, (self.camera, self.serial)))[:LONGEST_KEY] or "unknown"

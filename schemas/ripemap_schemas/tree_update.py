@@ -1,4 +1,4 @@
-"""A tree's latest state, as the event stream and the topic of tree updates carry it."""
+"""Define a tree's latest state, as the event stream and the topic of tree updates carry it."""
 
 import json
 from typing import Literal
@@ -34,4 +34,5 @@ class TreeUpdate(Record):
 
 
 def tree_key(orchard: str, tree_id: str) -> bytes:
+    """Give the Kafka key of a tree's updates: its orchard and its id, as a JSON array."""
     return json.dumps([orchard, tree_id], separators=(",", ":")).encode()

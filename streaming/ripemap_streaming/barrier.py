@@ -7,7 +7,10 @@ from pyspark import BarrierTaskContext
 from pyspark.sql import SparkSession
 
 Work = Callable[[Any, int, list[str], Callable[[str], list[str]]], str | None]
-"""Is given a share, its rank, each worker's host and Spark's `allGather`. Says why it gave up."""
+"""A function of a share, its rank, each worker's host and Spark's `allGather`.
+
+It returns why it gave up, or None if it finished.
+"""
 
 SETTINGS = {
     # TensorFlow's threads can be set only once in a process.
@@ -19,7 +22,10 @@ SETTINGS = {
 
 
 def run_together(spark: SparkSession, shares: Sequence[Any], work: Work) -> str | None:
-    """Each task is sent its own share and no other. Returns the first reason for giving up."""
+    """Run `work` on all shares at once, and give the first reason for giving up, if any.
+
+    Each task is sent its own share and no other.
+    """
 
     def task(own: Iterable[Any]) -> Iterator[str | None]:
         context = BarrierTaskContext.get()

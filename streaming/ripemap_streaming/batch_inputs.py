@@ -1,4 +1,4 @@
-"""The pictures of a batch job: files, folders, and index files of ids and URLs."""
+"""List and fetch the pictures of a batch job: files, folders, and index files of ids and URLs."""
 
 import re
 import time
@@ -30,23 +30,27 @@ URL = re.compile(r"https?://", re.IGNORECASE)
 
 
 class BatchInput(NamedTuple):
+    """One picture for a batch job: the name to report it by, and where to fetch it."""
+
     name: str
     location: str
     """A URL, or a file's absolute path as a file: URI."""
     is_file: bool = False
 
 
-def list_sources(paths: Iterable[Path]) -> list[BatchInput]:
-    sources: list[BatchInput] = []
+def list_batch_inputs(paths: Iterable[Path]) -> list[BatchInput]:
+    """List the pictures among files and folders, and those that index files name."""
+    inputs: list[BatchInput] = []
     for path in find_pictures(paths, PICTURE_SUFFIXES):
         if path.suffix.lower() in INDEX_SUFFIXES:
-            sources += _read_index(path)
+            inputs += _read_index(path)
         else:
-            sources.append(BatchInput(name_of(path), path.absolute().as_uri(), is_file=True))
-    return sources
+            inputs.append(BatchInput(name_of(path), path.absolute().as_uri(), is_file=True))
+    return inputs
 
 
 def _read_index(path: Path) -> list[BatchInput]:
+    """Read the ids and URLs of an index file, with or without a header."""
     try:
         cells = read_table(path, INDEX_COLUMNS, ["url"]).cells
         pairs = list(zip(cells.get("id", cells["url"]), cells["url"], strict=True))
@@ -58,7 +62,7 @@ def _read_index(path: Path) -> list[BatchInput]:
 
 
 def _pairs_without_header(path: Path) -> list[tuple[str, str]]:
-    """The first URL of each row, and the first other cell as its id."""
+    """Take the first URL of each line, and the first other cell as its id."""
     splits = list(readings(path))
     if path.suffix.lower() != ".xlsx":
         lines = read_text(path).splitlines()
@@ -78,10 +82,12 @@ def _pairs_without_header(path: Path) -> list[tuple[str, str]]:
 
 
 def file_at(uri: str) -> Path:
+    """Give the path that a file: URI names."""
     return Path(unquote(urlsplit(uri).path, errors="surrogateescape"))
 
 
 def fetch(location: str, is_file: bool, timeout_s: float) -> bytes:
+    """Read a picture from a file or the web. Raises `BadPhotoError` if that fails."""
     if is_file:
         return read_picture_file(file_at(location))
     if not location.lower().startswith(("http://", "https://")):

@@ -1,4 +1,4 @@
-"""The stream's UDF as a batch job."""
+"""Examine a list of pictures in a Spark batch job, with the stream's own UDF and no Kafka."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,17 +16,18 @@ from ripemap_streaming.batch_inputs import BatchInput, fetch
 from ripemap_streaming.failures import cause_of, own_failure_in
 from ripemap_streaming.udf import ExamineUdf
 
+# A long list is split into jobs, which bounds the driver's memory. The size is a judgement.
 PICTURES_PER_CORE_PER_JOB = 128
 FETCHED_AT_ONCE = 8
 
 
 def examine_batch(
     spark: SparkSession,
-    sources: Sequence[BatchInput],
+    inputs: Sequence[BatchInput],
     examine: ExamineUdf,
     timeout_s: float,
 ) -> Iterator[ExaminedPhoto]:
-    """Evidence for each source, in order. One that cannot be fetched gets a `reason`.
+    """Fetch and examine each picture, in order. One that cannot be fetched gets a `reason`.
 
     A fault of the machine ends the job with a `RipemapError` that gives its cause.
     """
@@ -45,8 +46,8 @@ def examine_batch(
 
     spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", FETCHED_AT_ONCE)
     step = PICTURES_PER_CORE_PER_JOB * spark.sparkContext.defaultParallelism
-    for start in range(0, len(sources), step):
-        listed = spark.createDataFrame(pd.DataFrame(sources[start : start + step]))
+    for start in range(0, len(inputs), step):
+        listed = spark.createDataFrame(pd.DataFrame(inputs[start : start + step]))
         fetched = listed.select(fetch_all("location", "is_file").alias("got")).select("got.*")
         try:
             rows = examine.over(fetched).toArrow().to_pylist()

@@ -13,6 +13,7 @@ from ripemap_atlas.store.base import Store
 from ripemap_common.errors import RipemapError
 from ripemap_streaming.executor_atlas import connection_to, full_address_of
 
+# A task starts no new step after this long, so that photos get its core back. A judgement.
 TASK_S = 3.0
 MOST_TASKS = 256
 Outcome = tuple[RipemapError | None, list[str]]
@@ -20,7 +21,10 @@ Outcome = tuple[RipemapError | None, list[str]]
 
 
 class ClusterDeriver:
-    """Does for a cluster what `Deriver` does in one process."""
+    """Keeps one Spark task running for each orchard whose answers are out of date.
+
+    It does for a cluster what `Deriver` does in one process.
+    """
 
     def __init__(self, spark: SparkSession, atlas: Store, align: bool) -> None:
         self._spark, self._atlas, self._align = spark, atlas, align
@@ -29,11 +33,11 @@ class ClusterDeriver:
         self._running: dict[str, Future[Outcome]] = {}
 
     def step(self, final: bool = False) -> bool:
-        """Start tasks where there is work. Returns whether any has ended."""
+        """Collect ended tasks and start new ones where there is work. Say whether any ended."""
         ended = [orchard for orchard, task in self._running.items() if task.done()]
         for orchard in ended:
-            error, said = self._running.pop(orchard).result()
-            for text in said:
+            error, caught = self._running.pop(orchard).result()
+            for text in caught:
                 warnings.warn(text, stacklevel=1)
             if error:
                 raise error
@@ -43,6 +47,7 @@ class ClusterDeriver:
         return bool(ended)
 
     def finish(self) -> None:
+        """Run tasks until every orchard has its final answers."""
         while self.step(final=True) or self._running:
             wait(self._running.values(), return_when=FIRST_COMPLETED)
 
@@ -52,9 +57,10 @@ class ClusterDeriver:
 
 
 def _derive(work: tuple[Address, str, bool, bool]) -> Outcome:
+    """Derive one orchard on an executor, for about `TASK_S` seconds at most."""
     address, orchard, align, final = work
     until = time.monotonic() + TASK_S
-    with warnings.catch_warnings(record=True) as said:
+    with warnings.catch_warnings(record=True) as caught:
         try:
             atlas = connection_to(address)
             if not atlas.claim(writer_of(orchard), wait=False):
@@ -68,7 +74,7 @@ def _derive(work: tuple[Address, str, bool, bool]) -> Outcome:
                 atlas.release(writer_of(orchard))
         except RipemapError as error:
             return error, []
-    return None, [str(each.message) for each in said if each.category is UserWarning]
+    return None, [str(each.message) for each in caught if each.category is UserWarning]
 
 
 _deriver = cache(Deriver)

@@ -1,4 +1,4 @@
-"""The stream's UDF as a step in someone else's Spark job."""
+"""Examine the photos in a user's own DataFrame, for `ripemap.api.examine_photos`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,19 +13,22 @@ from ripemap_streaming.examining import ExaminerOptions
 from ripemap_streaming.udf import ExamineUdf
 
 FRUIT_TYPE = ArrayType(StructType([StructField(key, FloatType()) for key in FRUIT_KEYS]))
-EVIDENCE = "_ripemap_evidence"
+EXAMINED = "_ripemap_evidence"
 
 
 def with_predictions(
     photos: DataFrame, column: str, models: Sequence[Path], fruit_mm: float
 ) -> DataFrame:
+    """Replace a column of JPEG bytes with each photo's id, tags, labels, fruit and error."""
     examine = ExamineUdf(
         photos.sparkSession, models, ExaminerOptions(fruit_mm=fruit_mm, align=False, previews=False)
     )
-    examined = sql.col(EVIDENCE)
+    examined = sql.col(EXAMINED)
     packed = sql.try_element_at(sql.array_compact(examined["predictions"]["fruit"]), sql.lit(1))
     return (
-        photos.withColumn(EVIDENCE, examine(sql.col(column), sql.lit(None).cast("binary")))
+        photos.withColumn(
+            EXAMINED, examine.as_column(sql.col(column), sql.lit(None).cast("binary"))
+        )
         .withColumns(
             {
                 "photo_id": examined["photo_id"],
@@ -35,7 +38,7 @@ def with_predictions(
                 "error": examined["reason"],
             }
         )
-        .drop(column, EVIDENCE)
+        .drop(column, EXAMINED)
     )
 
 

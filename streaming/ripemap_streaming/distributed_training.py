@@ -1,4 +1,4 @@
-"""Train a network across Spark's executors."""
+"""Train a network across Spark's executors, each on its own share of the examples."""
 
 import pickle
 import secrets
@@ -32,7 +32,11 @@ def train_on_workers(
     folder: Path,
     on_restart: Callable[[int], None],
 ) -> None:
-    """Ends with the trained weights in `folder`'s checkpoint."""
+    """Run data-parallel training, and leave the trained weights in `folder`'s checkpoint.
+
+    If a worker dies, training starts again from the last checkpoint, and `on_restart` is given the
+    number of epochs that are done.
+    """
     # Unpacked late, so that a worker imports TensorFlow once it has met the others.
     packed = pickle.dumps(recipe)
     secret = secrets.token_bytes(32)
@@ -73,5 +77,5 @@ def train_on_workers(
 
 
 def _share(examples: Sequence[Any], rank: int, workers: int) -> list[Any]:
-    """Never empty: with more workers than examples, some share one."""
+    """Give one worker's examples. With more workers than examples, some get the same one."""
     return list(examples[rank % len(examples) :: workers])

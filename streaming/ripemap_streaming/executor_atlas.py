@@ -1,4 +1,4 @@
-"""An executor's connection to an atlas in PostGIS, which outlives its tasks."""
+"""Keep an executor's connection to an atlas in PostGIS open from one task to the next."""
 
 from typing import TYPE_CHECKING, cast
 
@@ -15,10 +15,12 @@ _connections: dict[str, Store] = {}
 
 
 def full_address_of(atlas: Store) -> Address:
+    """Give the address by which an executor can reach the driver's PostGIS atlas."""
     return cast("Postgis", atlas).full_address
 
 
 def connection_to(address: Address) -> Store:
+    """Give this process's connection to an atlas, opening or renewing it if need be."""
     if address.text not in _connections:
         _connections[address.text] = open_atlas(address)
     atlas = _connections[address.text]

@@ -15,17 +15,19 @@ OWN_ERROR = re.compile(
 )
 ANY_ERROR = re.compile(r"^\s*(?:Caused by)?:? ?[\w.]*?(\w*(?:Error|Exception): .*)", re.MULTILINE)
 LONGEST_CAUSE = 300
-JAVA_ENDED = "its Java process has ended, most often for want of memory"
+JAVA_ENDED = "its Java process has ended, most likely because memory ran out"
 
 
 class Failure(NamedTuple):
+    """An error that Ripemap raised on an executor, rebuilt on the driver."""
+
     error: RipemapError
     partition: int | None
-    """Of the message that was being examined, if one was."""
+    """The Kafka partition of the message that was being examined, if one was."""
 
 
 def own_failure_in(error: BaseException) -> Failure | None:
-    """The error that Ripemap itself raised on an executor, if that is what stopped the job."""
+    """Find the error that Ripemap itself raised on an executor, if that stopped the job."""
     found = OWN_ERROR.findall(_text_of(error))
     if not found:
         return None
@@ -36,12 +38,12 @@ def own_failure_in(error: BaseException) -> Failure | None:
 
 
 def cause_of(error: BaseException) -> str:
-    """The deepest cause of one of Spark's errors, in one line."""
+    """Give the deepest cause of one of Spark's errors, in one line."""
     if isinstance(error, ConnectionError | Py4JNetworkError):
         return JAVA_ENDED
     text = _text_of(error)
     if "Python worker exited unexpectedly" in text:
-        return "a worker process died, most often for want of memory"
+        return "a worker process died, most likely because memory ran out"
     causes = ANY_ERROR.findall(text) or [f"{type(error).__name__}: {text}"]
     return " ".join(causes[-1].split())[:LONGEST_CAUSE]
 

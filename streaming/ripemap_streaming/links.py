@@ -13,6 +13,11 @@ from ripemap_schemas.examined import photo_id_of
 
 
 def read_link(link: Link, prefixes: Sequence[str]) -> bytes:
+    """Read the bytes at a link, and check them against its hash.
+
+    Raises `BadPhotoError` if the link is at fault, and another `RipemapError` if the photo should
+    wait, as when no links are allowed yet or the store is down.
+    """
     shown = without_login(link.url)[:200]
     if not prefixes:
         raise ExaminingError(
@@ -31,7 +36,7 @@ def read_link(link: Link, prefixes: Sequence[str]) -> bytes:
 
 
 def is_under(url: str, prefixes: Sequence[str]) -> bool:
-    """Whether it lies in one of those folders, with no way out of it.
+    """Say whether a URL lies in one of those folders, with no way out of it.
 
     >>> [is_under(f"s3://farm{end}", ["s3://farm"]) for end in ("/a.jpg", "x/a.jpg", "/../a.jpg")]
     [True, False, False]
@@ -41,7 +46,10 @@ def is_under(url: str, prefixes: Sequence[str]) -> bool:
 
 
 def _check_mounted(prefixes: Sequence[str]) -> None:
-    """A share that is not mounted looks like a folder of missing files."""
+    """Raise `UnreachableError` if a local folder among the prefixes is not mounted.
+
+    Otherwise its photos would be rejected as missing files.
+    """
     for folder in (Path(p.removeprefix("file://")) for p in prefixes if p.startswith("file://")):
         if not is_mounted(folder):
             raise UnreachableError(f"{folder}: is missing, empty or unreadable; is it mounted?")

@@ -1,4 +1,4 @@
-"""The Structured Streaming query: Kafka, one UDF, and a sink that records the evidence."""
+"""Build and run the Structured Streaming query: from Kafka, through one UDF, to a sink."""
 
 import json
 from collections.abc import Callable, Collection, Mapping
@@ -11,6 +11,7 @@ from ripemap_schemas.envelope import ENVELOPE_HEADER
 from ripemap_schemas.kafka_settings import KafkaSettings
 from ripemap_streaming.udf import ExamineUdf
 
+# Larger batches spread Spark's overhead, and smaller ones reach the map sooner. A judgement.
 PHOTOS_PER_CORE_PER_BATCH = 32
 FETCH_BYTES = 8 * 2**20
 
@@ -23,7 +24,7 @@ def read_photos(
     cores: int,
     unread: Collection[int] = (),
 ) -> DataFrame:
-    """The topic's messages from the offsets in `start`, but for the partitions in `unread`."""
+    """Stream a topic's messages from the offsets in `start`, skipping `unread` partitions."""
     start = {partition: offset for partition, offset in start.items() if partition not in unread}
     client = {
         **kafka.java_options(),
@@ -46,7 +47,10 @@ def read_photos(
 
 
 class PhotoQuery:
-    """Runs from the moment it is made. `sink` must have committed its batch when it returns."""
+    """The running query, which examines each photo and hands each batch to `sink`.
+
+    It starts when it is made. `sink` must have committed its batch by the time it returns.
+    """
 
     def __init__(
         self,
@@ -86,7 +90,7 @@ class PhotoQuery:
             raise error
 
     def offsets_done(self) -> dict[int, int]:
-        """By partition, the first offset that no finished batch has covered."""
+        """Give the first offset that no finished batch has covered, by partition."""
         progress = self._query.lastProgress
         offsets = progress and json.loads(progress.json)["sources"][0]["endOffset"]
         return {int(p): o for topic in (offsets or {}).values() for p, o in topic.items()}

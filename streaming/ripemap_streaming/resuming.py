@@ -16,7 +16,10 @@ def resume(
     end: Offsets,
     sent_at: Callable[[int, int], float | None] = lambda *_: None,
 ) -> tuple[dict[int, int], list[str]]:
-    """Where to start, given what Kafka holds; and what the operator must be told.
+    """Give the offsets at which to start, and the notices for the operator.
+
+    `source` is the topic's identity, and `first` and `end` bound what Kafka holds. The start is
+    saved in the atlas, and messages that Kafka deleted unread are recorded as rejects.
 
     `sent_at` gives the timestamp that Kafka now has at a partition and offset.
     """
@@ -32,9 +35,9 @@ def resume(
         for partition, offset in list(wanted.items()):
             if offset < first.get(partition, 0):
                 notices.append(
-                    _note_loss(atlas, source, topic, partition, offset, first[partition])
+                    _record_loss(atlas, source, topic, partition, offset, first[partition])
                 )
-            elif offset > end.get(partition, offset) or _is_another(
+            elif offset > end.get(partition, offset) or _message_differs(
                 atlas, source, partition, offset - 1, sent_at
             ):
                 notices.append(
@@ -49,14 +52,19 @@ def resume(
     return start, notices
 
 
-def _is_another(atlas: Store, source: str, partition: int, offset: int, sent_at: Callable) -> bool:
+def _message_differs(
+    atlas: Store, source: str, partition: int, offset: int, sent_at: Callable
+) -> bool:
     """Say whether Kafka now has another message at an offset than the atlas read there."""
     then = ledger.sent_at(atlas, source, partition, offset)
     now = sent_at(partition, offset) if then else None
     return then is not None and now is not None and abs(now - then) > 1e-3
 
 
-def _note_loss(atlas: Store, source: str, topic: str, partition: int, start: int, end: int) -> str:
+def _record_loss(
+    atlas: Store, source: str, topic: str, partition: int, start: int, end: int
+) -> str:
+    """Record a range of offsets that Kafka deleted unread, and give the notice of it."""
     name = f"{topic}, partition {partition}, offsets {start} to {end - 1}"
     reason = (
         "Kafka deleted them before this atlas had read them all. The stream goes on after them. "

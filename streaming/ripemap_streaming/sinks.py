@@ -15,23 +15,29 @@ from ripemap_common.limits import LONGEST_KEY
 from ripemap_schemas.examined import ReceivedPhoto
 from ripemap_streaming.executor_atlas import connection_to, full_address_of
 
+# What an executor reports: a stored message, or an error and whether it may pass by itself.
 OUTCOME = pa.schema(
     {"partition": pa.int32(), "offset": pa.int64(), "error": pa.string(), "passing": pa.bool_()}
 )
 
 
 def record_batch(atlas: Store, source: str, batch: DataFrame) -> None:
-    """Each action on `batch` runs the UDF again, so there is only one."""
+    """Record a batch of examined photos in the atlas, and advance its offsets.
+
+    Each Spark action on `batch` would run the UDF again, so there is only one.
+    """
     if atlas.address.file:
         received_photos = [_received(row) for row in batch.toArrow().to_pylist()]
         with atlas.writing():
             record(atlas, source, received_photos)
-            offsets.advance(atlas, source, _after((a.partition, a.offset) for a in received_photos))
+            offsets.advance(
+                atlas, source, _next_offsets((p.partition, p.offset) for p in received_photos)
+            )
     else:
-        offsets.advance(atlas, source, _after(_record_on_executors(atlas, source, batch)))
+        offsets.advance(atlas, source, _next_offsets(_record_on_executors(atlas, source, batch)))
 
 
-def _after(places: Iterable[tuple[int, int]]) -> dict[int, int]:
+def _next_offsets(places: Iterable[tuple[int, int]]) -> dict[int, int]:
     return {partition: offset + 1 for partition, offset in sorted(places)}
 
 
@@ -41,7 +47,7 @@ def _received(row: dict[str, Any]) -> ReceivedPhoto:
 
 
 def _record_on_executors(atlas: Store, source: str, batch: DataFrame) -> list[tuple[int, int]]:
-    """Only offsets come back, or why there are none."""
+    """Record photos where they were examined, and give the partition and offset of each."""
     address = full_address_of(atlas)
 
     def record_share(pieces: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

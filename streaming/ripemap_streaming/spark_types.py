@@ -1,4 +1,4 @@
-"""Spark types, derived from the records in `ripemap_schemas`."""
+"""Derive Spark's column types from the records in `ripemap_schemas`."""
 
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -16,6 +16,7 @@ PLAIN_TYPES = {
 
 
 def struct_of(record: type[BaseModel]) -> types.StructType:
+    """Give the Spark struct that has a record's fields."""
     return types.StructType(
         [types.StructField(name, _type_of(f.annotation)) for name, f in record.model_fields.items()]
     )

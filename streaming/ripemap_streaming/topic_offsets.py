@@ -9,6 +9,7 @@ from ripemap_common.errors import UnreachableError
 from ripemap_producers.kafka_client import CONNECT_TIMEOUT_MS, kafka_errors
 from ripemap_producers.topic import Topic
 
+# `run` sends photos through a topic of its own, named by this and the atlas's id.
 RUN_TOPIC_PREFIX = "ripemap.run."
 
 
@@ -16,9 +17,11 @@ class ConsumerTopic(Topic):
     """A topic as the stream sees it, with the offsets that a sender has no need of."""
 
     def first_offsets(self) -> dict[int, int]:
+        """Give the offset of the oldest message that Kafka still has, by partition."""
         return self._offsets(OffsetSpec.EARLIEST)
 
     def end_offsets(self) -> dict[int, int]:
+        """Give the offset that the next message will get, by partition."""
         return self._offsets(OffsetSpec.LATEST)
 
     def _offsets(self, which: OffsetSpec) -> dict[int, int]:
@@ -34,7 +37,7 @@ class ConsumerTopic(Topic):
         return {partition.partition: answer.offset for partition, answer in found.items()}
 
     def sent_at(self, partition: int, offset: int) -> float | None:
-        """A message's timestamp in seconds; None if it is gone."""
+        """Give a message's timestamp in seconds, or None if the message is gone."""
         if offset < self.first_offsets().get(partition, offset + 1):
             return None
         place = TopicPartition(self.name, partition)
@@ -49,12 +52,13 @@ class ConsumerTopic(Topic):
         return message.timestamp / 1000 if message and message.offset == offset else None
 
     def holds_nothing(self) -> bool:
-        """Whether this topic is empty, and any others hold only copies that `run` made."""
+        """Say whether this topic is empty, and any others hold only copies that `run` made."""
         with kafka_errors(self.kafka):
             others = set(self.admin.list_topics()) - {self.name}
         spare = all(name.startswith(("__", RUN_TOPIC_PREFIX)) for name in others)
         return spare and self.first_offsets() == self.end_offsets()
 
     def delete_before(self, offsets: Mapping[int, int]) -> None:
+        """Delete each partition's messages before the given offset."""
         with kafka_errors(self.kafka):
             self.admin.delete_records({TopicPartition(self.name, p): o for p, o in offsets.items()})

@@ -1,4 +1,4 @@
-"""Transfer learning in Spark ML: features of pictures, and heads fitted to them."""
+"""Do transfer learning in Spark ML: extract pictures' features, and fit a head to them."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -27,13 +27,14 @@ from ripemap_vision.heads import Head
 from ripemap_vision.model_file import read_model
 
 HeadName = Literal["logistic", "forest"]
+# This is the logistic regression's L2 penalty. It and the forest's size are judgements.
 PENALTY = 0.02
 FILES_PER_TASK = 64
 TREES, DEPTH = 100, 12
 
 
 def features_udf(spark: SparkSession, model: Path, colours: bool) -> Callable[[Column], Column]:
-    """From a picture's bytes to an array of floats; null for one that cannot be read."""
+    """Make a UDF from a picture's bytes to its features; null if it cannot be read."""
     (name,), kept = send_to_executors(spark, [model]), slice(None if colours else -COLOUR_FEATURES)
 
     def features(data: bytes | None) -> np.ndarray | None:
@@ -54,7 +55,10 @@ def _classifier(name: str) -> Classifier:
 
 
 def read_files(spark: SparkSession, paths: Sequence[Path], **columns: Sequence) -> DataFrame:
-    """`number`, `content` and the given columns. Each executor reads its own files."""
+    """Make a DataFrame of files, with `number`, `location`, `content` and the given columns.
+
+    Each executor reads its own files.
+    """
 
     def read(locations: pd.Series) -> pd.Series:
         return pd.Series([read_picture_file(file_at(each)) for each in locations], dtype=object)
@@ -68,6 +72,7 @@ def read_files(spark: SparkSession, paths: Sequence[Path], **columns: Sequence) 
 
 
 def head_estimator(name: HeadName, seed: int) -> LogisticRegression | RandomForestClassifier:
+    """Give the Spark ML estimator for a head: logistic regression or a random forest."""
     if name == "forest":
         return RandomForestClassifier(numTrees=TREES, maxDepth=DEPTH, seed=seed)
     return LogisticRegression(family="multinomial", regParam=PENALTY, maxIter=60, tol=1e-4)
@@ -78,7 +83,7 @@ def head_arrays(
     fitted: LogisticRegressionModel | RandomForestClassificationModel,
     scratch: Path,
 ) -> Head:
-    """The same model, in the form that runs without a JVM."""
+    """Convert a fitted head to plain arrays, so that it runs without a JVM."""
     if isinstance(fitted, LogisticRegressionModel):
         return {
             "weights": fitted.coefficientMatrix.toArray().astype(np.float32),

@@ -1,4 +1,4 @@
-"""The compacted topic of tree updates."""
+"""Publish tree updates to a compacted Kafka topic."""
 
 from collections.abc import Iterable
 
@@ -10,6 +10,8 @@ COMPACTED = {"cleanup.policy": "compact", "segment.ms": str(3600 * 1000)}
 
 
 class TreeTopic:
+    """A producer for the topic of tree updates, in which Kafka keeps each tree's latest."""
+
     def __init__(self, kafka: KafkaSettings, name: str) -> None:
         topic = Topic(kafka, name, COMPACTED)
         topic.close()
@@ -20,7 +22,7 @@ class TreeTopic:
             )
 
     def publish(self, updates: Iterable[tuple[bytes, bytes | None]]) -> None:
-        """Keys and values; None removes a tree.
+        """Send pairs of key and value. A value of None is a tombstone, which removes a tree.
 
         Returns only once Kafka has acknowledged them all.
         """

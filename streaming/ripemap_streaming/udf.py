@@ -1,4 +1,4 @@
-"""The pandas UDF that turns pictures into evidence, in the stream and in batch jobs."""
+"""Wrap the `Examiner` as a pandas UDF, for the stream and for batch jobs."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ from ripemap_streaming.spark_types import struct_of
 
 
 def send_to_executors(spark: SparkSession, files: Sequence[Path]) -> tuple[str, ...]:
-    """Send files to the executors. Returns the names that `SparkFiles` has them under."""
+    """Send files to the executors, and give the names that `SparkFiles` has them under."""
     # Spark follows a link, and keeps the name at its end.
     files = [path.resolve() for path in files]
     for path in files:
@@ -32,37 +32,50 @@ def send_to_executors(spark: SparkSession, files: Sequence[Path]) -> tuple[str, 
 
 
 class ExamineUdf:
+    """Sends the models to the executors, and examines a DataFrame's pictures there.
+
+    Ripemap's own jobs use `over`. `as_column` is for DataFrames that users bring.
+    """
+
     def __init__(
         self,
         spark: SparkSession,
         models: Sequence[Path],
-        settings: ExaminerOptions,
+        options: ExaminerOptions,
         float_weights: Path | None = None,
     ) -> None:
-        self._loading = (
+        self._examiner_arguments = (
             send_to_executors(spark, models),
-            settings,
+            options,
             *send_to_executors(spark, [float_weights] if float_weights else []),
         )
 
-    def __call__(self, picture: Column, envelope: Column) -> Column:
+    def as_column(self, picture: Column, envelope: Column) -> Column:
+        """Give a column of `ExaminedPhoto` structs, from columns of JPEGs and envelopes.
+
+        This is slower than `over`, but `examine_photos` needs it. `over` takes every other column
+        through pandas, which can change a user's values (a large integer beside a null becomes a
+        float), and it reserves names that a user's columns may have.
+        """
+
         def examine(pictures: pd.Series, envelopes: pd.Series) -> pd.DataFrame:
-            examined = _examined(_examiner(*self._loading), pictures, envelopes)
+            examined = _examined(_examiner(*self._examiner_arguments), pictures, envelopes)
             return pd.DataFrame(examined, dtype=object)
 
         return sql.pandas_udf(struct_of(ExaminedPhoto))(examine)(picture, envelope)  # type: ignore[call-overload]
 
     def over(self, messages: DataFrame) -> DataFrame:
-        """Put `examined` in place of the columns `picture` and `envelope`.
+        """Put a column `examined` in place of the columns `picture` and `envelope`.
 
-        To join a column's UDF to its rows, Spark would copy each picture five more times.
+        It uses `mapInPandas`. To join the result of `as_column` to its rows, Spark would copy each
+        picture five more times.
         """
         kept = messages.drop("picture", "envelope").schema
 
         def examine(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             rows, examined = [], []
             for frame in frames:
-                examiner = _examiner(*self._loading)
+                examiner = _examiner(*self._examiner_arguments)
                 try:
                     examined += _examined(examiner, frame.pop("picture"), frame.pop("envelope"))
                 except RipemapError as error:
@@ -94,10 +107,10 @@ def _examined(examiner: Examiner, pictures: pd.Series, envelopes: pd.Series) -> 
 
 @cache
 def _examiner(
-    models: tuple[str, ...], settings: ExaminerOptions, float_weights: str | None = None
+    models: tuple[str, ...], options: ExaminerOptions, float_weights: str | None = None
 ) -> Examiner:
-    """A worker outlives its tasks, so it loads the models once."""
+    """Load the models, once for each worker process, which outlives its tasks."""
     if (task := TaskContext.get()) and (gpu := task.resources().get("gpu")):
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.addresses)
     weights = Path(SparkFiles.get(float_weights)) if float_weights else None
-    return Examiner([Path(SparkFiles.get(name)) for name in models], settings, weights)
+    return Examiner([Path(SparkFiles.get(name)) for name in models], options, weights)

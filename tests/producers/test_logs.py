@@ -83,7 +83,9 @@ def test_attitudes_combine_as_rotations_do(body, mounted):
     def turn(angles):
         return Rotation.from_euler("ZYX", angles, degrees=True)
 
-    found = attitude.to_angles(attitude.times(*(attitude.from_angles(*a) for a in (body, mounted))))
+    found = attitude.to_angles(
+        attitude.multiply(*(attitude.from_angles(*a) for a in (body, mounted)))
+    )
     assert (turn(found).inv() * turn(body) * turn(mounted)).magnitude() < 1e-3
 
 

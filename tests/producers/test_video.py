@@ -105,7 +105,7 @@ def subtitles(data, name):
 @pytest.mark.parametrize(("name", "first"), DIALECTS.items())
 def test_each_dialect(data, name, first):
     found = subtitles(data, name)
-    pose = found.track.pose_at(found.cues[0].start_s, Mount())
+    pose = found.trajectory.pose_at(found.cues[0].start_s, Mount())
     assert (pose.lon, pose.lat, pose.height_m) == first
     no_fix = (data / "logs/dji_srt" / name).read_text().count("GPS(N/A")
     assert sum("lat" not in cue.written for cue in found.cues) == no_fix
@@ -116,7 +116,7 @@ def test_each_dialect(data, name, first):
 @pytest.mark.parametrize("fix", ["RTK (11.25, 46.5, 28)", "RTK(11.25,46.5,28)"])
 def test_a_phantom_4_rtk_s_position(fix):
     cue = f"1\n00:00:00,000 --> 00:00:01,000\nEV 0, {fix}, HOME (11.2, 46.4, 9.5m), H 12.00m\n\n"
-    pose = read_srt("a.SRT", cue).track.pose_at(0, Mount())
+    pose = read_srt("a.SRT", cue).trajectory.pose_at(0, Mount())
     assert (pose.lon, pose.lat, pose.height_m) == (11.25, 46.5, 12)
 
 

@@ -17,7 +17,7 @@ FILLER = re.compile(r"(?<=\d)(st|nd|rd|th)\b|\b(of|(mon|tue|wed|thu|fri|sat|sun)
 
 
 def possible_dates(text: str) -> dict[str, date]:
-    """The date that a text means under each order of day, month and year that fits it.
+    """Give the date that a text means under each order of day, month and year that fits it.
 
     A text that shows its own order gives the same date under all. One without a year gives none.
 

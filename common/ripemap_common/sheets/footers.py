@@ -16,9 +16,10 @@ RULE = re.compile(r"[-=_*`]{3,}")
 
 
 def footer_rows(rows: Sequence[Sequence[str]], width: int) -> set[int]:
-    """The indices of the rows that are not data, among those below a header of `width` columns.
+    """Find the indices of the totals and notes among the rows below a table's header.
 
-    A labelled total may stand anywhere. Notes and unlabelled totals count only at the bottom.
+    `width` is the number of columns in the header. A labelled total may stand anywhere, but notes
+    and unlabelled totals count only at the bottom.
 
     >>> sorted(footer_rows([["a", "1"], ["b", "2"], ["", "3"], ["Counted by: Ann"]], 2))
     [2, 3]
@@ -61,7 +62,7 @@ def _is_note(row: Sequence[str], width: int, after_gap: bool) -> bool:
 
 
 def _is_sum(row: Sequence[str], above: Sequence[Sequence[str]]) -> bool:
-    """Whether each of a row's values is the sum of the column above it."""
+    """Say whether each of a row's values is the sum of the column above it."""
     columns = [column for column, cell in enumerate(row) if cell.strip()]
     # Ids count 1, 2, 3, and the third is the sum of the others.
     if len(above) < (3 if 0 in columns else 2) or columns == [0]:

@@ -17,6 +17,7 @@ MAX_TABLE_BYTES = 512 * 2**20
 HEADER_SEARCH_ROWS = 30
 PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 Columns = Mapping[str, Sequence[str]]
+"""The usual headings of each wanted column, best first, in lower case and without spaces."""
 
 
 class NoHeaderError(RipemapError):
@@ -24,18 +25,25 @@ class NoHeaderError(RipemapError):
 
 
 class Table(NamedTuple):
+    """The wanted columns of a table, as text, with the line number of each row for messages."""
+
     path: Path
     lines: list[int]
     cells: dict[str, list[str]]
     """Stripped text, for each wanted column that the file has."""
     unit: str = "line"
+    """What messages call the things that `lines` numbers."""
     footers: tuple[int, ...] = ()
     """The lines that were passed over as totals or notes."""
     unused: tuple[str, ...] = ()
     """The headings of the other columns, if they have values."""
 
     def numbers(self, column: str, grouped: bool = False) -> list[float | None]:
-        """A column's numbers, None where empty. `grouped`: "1,200" might mean 1200."""
+        """Parse a column's numbers, with a decimal point or comma. An empty cell gives None.
+
+        With `grouped`, the column may have thousands separators, so "1,200" is refused as
+        ambiguous.
+        """
         texts = self.cells.get(column, [""] * len(self.lines))
         return [
             self._number(text, column, line, grouped) if text else None
@@ -43,7 +51,7 @@ class Table(NamedTuple):
         ]
 
     def dates(self, column: str) -> list[date | None]:
-        """A column's dates, None where empty.
+        """Parse a column's dates. An empty cell gives None.
 
         One date such as 14/09/2026 settles the order of day and month for the whole column.
         """
@@ -84,13 +92,13 @@ class Table(NamedTuple):
 
 
 def as_cell(value: object) -> object:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if risky else value
 
 
 def match_columns(header: Iterable[object], wanted: Columns) -> dict[str, int]:
-    """Where each wanted column stands, by the first of its usual names that the header has."""
+    """Find each wanted column's index, by the first of its usual names in the header."""
     names = [re.sub(r"\((deg\w*|dd|wgs ?84)\)|[\W_]", "", str(name).casefold()) for name in header]
     return {
         column: names.index(usual)
@@ -110,7 +118,7 @@ def read_table(path: Path, wanted: Columns, required: Collection[str]) -> Table:
 def find_table(
     path: Path, rows: list[list[str]], wanted: Columns, required: Collection[str]
 ) -> Table | None:
-    """The table below the first of the rows that names the required columns, if one does."""
+    """Give the table below the first row that names the required columns, or None."""
     for start, header in enumerate(rows[:HEADER_SEARCH_ROWS], 1):
         found = match_columns(header, wanted)
         if any("://" in cell for cell in header) and any(map(str.strip, header[1:])):
@@ -121,6 +129,7 @@ def find_table(
 
 
 def no_header(path: Path, wanted: Columns, required: Collection[str]) -> NoHeaderError:
+    """Make the error for a file in which no line names the required columns."""
     names = " and ".join(f"{column} (or {', '.join(wanted[column][1:4])})" for column in required)
     return NoHeaderError(f"{path}: found no header row with a column for {names}")
 
@@ -149,6 +158,7 @@ def _table(path: Path, rows: list[list[str]], start: int, found: dict[str, int])
 
 
 def read_text(path: Path) -> str:
+    """Read a UTF-8 file, with or without a byte order mark. Any failure names the file."""
     try:
         return _read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -165,12 +175,12 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def readings(path: Path) -> Iterable[list[list[str]]]:
-    """Each sheet of a workbook, or the text split by each separator."""
+    """Yield each way to read a file as rows: one for each sheet, or for each separator."""
     return (rows for _, rows in named_readings(path))
 
 
 def named_readings(path: Path) -> Iterable[tuple[str | None, list[list[str]]]]:
-    """As `readings`, each with its sheet's name. Those of a text file have none."""
+    """Yield the same as `readings`, each with its sheet's name, or None for a text file."""
     try:
         if path.suffix.lower() == ".xlsx":
             from openpyxl import load_workbook

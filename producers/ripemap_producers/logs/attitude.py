@@ -1,22 +1,22 @@
-"""Attitudes as quaternions, which interpolate and combine with no trouble at straight down."""
+"""Combine and interpolate attitudes as quaternions, which have no gimbal lock straight down."""
 
 import math
 
 Quaternion = tuple[float, ...]
-"""w, x, y and z, from forward-right-down to north-east-down."""
+"""The parts w, x, y and z of the rotation from forward-right-down to north-east-down."""
 
 
 def from_angles(yaw: float, pitch: float = 0, roll: float = 0) -> Quaternion:
-    """Degrees."""
+    """Give the quaternion of a yaw, pitch and roll in degrees, applied in that order."""
     (cy, sy), (cp, sp), (cr, sr) = (
         (math.cos(half), math.sin(half))
         for half in (math.radians(a) / 2 for a in (yaw, pitch, roll))
     )
-    return times(times((cy, 0, 0, sy), (cp, 0, sp, 0)), (cr, sr, 0, 0))
+    return multiply(multiply((cy, 0, 0, sy), (cp, 0, sp, 0)), (cr, sr, 0, 0))
 
 
-def times(a: Quaternion, b: Quaternion) -> Quaternion:
-    """The attitude of something that is mounted at `b` on a body at `a`."""
+def multiply(a: Quaternion, b: Quaternion) -> Quaternion:
+    """Give the Hamilton product: the attitude of a thing mounted at `b` on a body at `a`."""
     return (
         a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
         a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
@@ -25,14 +25,17 @@ def times(a: Quaternion, b: Quaternion) -> Quaternion:
     )
 
 
-def between(a: Quaternion, b: Quaternion, share: float) -> Quaternion:
-    """By the shorter way round."""
+def interpolate(a: Quaternion, b: Quaternion, share: float) -> Quaternion:
+    """Interpolate linearly from `a` to `b`, by the shorter way round.
+
+    This is nlerp, with the normalising left to `to_angles`. `share` runs from 0 to 1.
+    """
     sign = math.copysign(1, sum(p * q for p, q in zip(a, b, strict=True)))
     return tuple((1 - share) * p + share * sign * q for p, q in zip(a, b, strict=True))
 
 
 def degrees_apart(a: Quaternion, b: Quaternion) -> float:
-    """The angle of the turn from one attitude to the other.
+    """Give the angle of the turn from one attitude to the other.
 
     >>> round(degrees_apart(from_angles(170), from_angles(-160)))
     30
@@ -42,7 +45,7 @@ def degrees_apart(a: Quaternion, b: Quaternion) -> float:
 
 
 def to_angles(attitude: Quaternion) -> tuple[float, float, float]:
-    """Yaw, pitch and roll in degrees. Straight down, a roll is given as yaw.
+    """Give yaw, pitch and roll in degrees. Straight down, a roll is given as yaw.
 
     >>> to_angles(from_angles(30, -90, 10))
     (40.0, -90.0, 0.0)

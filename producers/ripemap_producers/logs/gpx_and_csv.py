@@ -1,4 +1,4 @@
-"""Samples from GPX tracks and from tables."""
+"""Read samples from GPX tracks, and from logs in CSV or Excel tables."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -55,11 +55,12 @@ def read_gpx(path: Path) -> Iterator[Sample]:
 
 
 def read_table_log(path: Path) -> Iterator[Sample]:
+    """Read the samples of a table that has a time, a longitude and a latitude on each line."""
     table = read_table(path, COLUMNS, ["time", "lon", "lat"])
     for cells in table.cells.values():
         cells[:] = ["" if cell.lower() in NO_VALUE else cell for cell in cells]
     numbers = {name: table.numbers(name) for name in COLUMNS.keys() - {"time", "date"}}
-    for index, now in enumerate(_spread(_times(table))):
+    for index, now in enumerate(_spread_within_seconds(_times(table))):
         row = {
             name: value for name, values in numbers.items() if (value := values[index]) is not None
         }
@@ -79,8 +80,11 @@ def read_table_log(path: Path) -> Iterator[Sample]:
             yield Sample(now, "camera" if "camera_yaw" in row else "gimbal", from_angles(*angles))
 
 
-def _spread(times: Iterable[float]) -> Iterator[float]:
-    """Many logs have several rows a second, and write only the whole second."""
+def _spread_within_seconds(times: Iterable[float]) -> Iterator[float]:
+    """Spread the lines that share a whole second evenly over that second.
+
+    Many logs have several lines a second, and write only the whole second.
+    """
     runs = [(second, len(list(rows))) for second, rows in groupby(times)]
     for number, (second, count) in enumerate(runs):
         # The first second began before the log did, and the last ends after it.
@@ -103,6 +107,7 @@ def _times(table: Table) -> Iterator[float]:
 
 
 def _read_time(text: str) -> float:
+    """Parse a date and time as Unix seconds. Raises `ValueError` if it is ambiguous."""
     from dateutil.parser import parse
 
     # Unix seconds have ten digits, and their thousandths and millionths more.

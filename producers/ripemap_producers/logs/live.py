@@ -1,4 +1,4 @@
-"""Live MAVLink, kept on disk so that a photo still finds its pose after a power cut."""
+"""Listen to live MAVLink, and keep it on disk so that photos find their poses after a restart."""
 
 import json
 import sqlite3
@@ -16,6 +16,7 @@ from ripemap_producers.state_files import StateFile
 
 SAVED_EVERY_S, ASKED_EVERY_S, KEPT_SAMPLES = 0.5, 2.0, 5_000_000
 SAMPLES_PER_S = 5
+# These are two MAVLink system ids and a component id.
 USUAL_VEHICLE, GROUND_STATION, ONBOARD_COMPUTER = 1, 255, 191
 MIGRATIONS = [
     # The first release made the same table, and gave the file no format.
@@ -44,7 +45,10 @@ def _hung_up() -> None:
 
 
 class LiveTrajectory:
-    """Listens from the moment it is made. `address` is pymavlink's, with ",BAUD" if serial."""
+    """Records an autopilot's samples in a background thread, from the moment it is made.
+
+    `address` is a pymavlink connection string, with ",BAUD" after a serial port.
+    """
 
     def __init__(self, address: str, file: Path) -> None:
         self._address = address
@@ -75,7 +79,10 @@ class LiveTrajectory:
         return link
 
     def around(self, time_s: float) -> Trajectory:
-        """With the first and last positions too, so that a miss can say what is covered."""
+        """Give the recorded trajectory for a few seconds on either side of a time.
+
+        It also has the first and last positions, so that an error can say what time is covered.
+        """
         if self._failure:
             raise self._failure
         sql = """SELECT * FROM samples WHERE time_s BETWEEN ?1 - ?2 AND ?1 + ?2 UNION ALL
@@ -96,7 +103,7 @@ class LiveTrajectory:
                             self._listen(connected, store)
                     except OSError as error:
                         warnings.warn(
-                            f"--mavlink {self._address}: {error}; trying on", stacklevel=1
+                            f"--mavlink {self._address}: {error}; trying again", stacklevel=1
                         )
                         self._stop.wait(1)
                     link = None

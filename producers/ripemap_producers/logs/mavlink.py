@@ -1,4 +1,4 @@
-"""Samples from MAVLink, live or in a .tlog, and from ArduPilot's own .bin logs."""
+"""Read samples from MAVLink, live or in a .tlog, and from ArduPilot's DataFlash (.bin) logs."""
 
 import io
 import math
@@ -12,14 +12,16 @@ from ripemap_producers.logs.attitude import from_angles
 from ripemap_producers.logs.trajectory import Sample, position
 
 FIX_3D = 3
+# These are bits of MAVLink's GIMBAL_DEVICE_FLAGS.
 YAW_LOCK, YAW_FROM_NOSE, YAW_FROM_NORTH = 16, 32, 64
 # A clock that says less has not yet been set by GPS.
 SET_CLOCK_S = 1.2e9
+# A GPS fix counts for this long after the receiver last reported it. This is a judgement.
 FIX_LAPSES_S = 5
 
 
 def mavutil() -> Any:
-    """pymavlink's module of connections, set to MAVLink 2, which also reads MAVLink 1."""
+    """Import pymavlink's `mavutil`, set to MAVLink 2, which also reads MAVLink 1."""
     os.environ.setdefault("MAVLINK20", "1")
     os.environ.setdefault("MAVLINK_DIALECT", "ardupilotmega")
     from pymavlink import mavutil
@@ -28,7 +30,7 @@ def mavutil() -> Any:
 
 
 class MavlinkReader:
-    """Follows the first vehicle that it hears.
+    """Turns MAVLink messages into samples, for the first vehicle that it hears.
 
     Times are by that vehicle's own clock, as a message may be read late. They are those of
     arrival only for a vehicle that never gives the time.
@@ -43,6 +45,7 @@ class MavlinkReader:
         self._fix_until_s = -math.inf
 
     def samples(self, message: Any, received_s: float) -> Iterator[Sample]:
+        """Yield the samples in one message, which was received at that Unix time."""
         kind = message.get_type()
         if kind in ("GPS_RAW_INT", "GLOBAL_POSITION_INT") and self._system is None:
             self._system = message.get_srcSystem()
@@ -88,6 +91,7 @@ class MavlinkReader:
 
 
 def gimbal_sample(time_s: float, flags: int, attitude: tuple[float, ...]) -> Sample:
+    """Make a sample of a gimbal's report, whose flags say if its yaw is from north."""
     from_north = flags & YAW_FROM_NORTH or (flags & YAW_LOCK and not flags & YAW_FROM_NOSE)
     return Sample(time_s, "camera" if from_north else "gimbal", attitude)
 
@@ -100,12 +104,14 @@ def _messages(reader: Any, path: Path, kinds: set[str] | None = None) -> Iterato
 
 
 def read_tlog(path: Path) -> Iterator[Sample]:
+    """Read the samples of a ground station's telemetry log."""
     reader = MavlinkReader()
     for message in _messages(mavutil().mavlogfile, path):
         yield from reader.samples(message, message._timestamp)
 
 
 def read_dataflash(path: Path) -> Iterator[Sample]:
+    """Read the samples of a log that ArduPilot wrote on board."""
     from pymavlink.DFReader import DFReader_binary
 
     for message in _messages(DFReader_binary, path, {"GPS", "POS", "ATT", "MNT"}):

@@ -1,4 +1,4 @@
-"""DJI's Timestamp.MRK: the RTK position of each photo of one flight."""
+"""Read DJI's Timestamp.MRK, which has the RTK position of each photo of one flight."""
 
 import math
 import re
@@ -18,16 +18,22 @@ LINE = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 PHOTO_NUMBER = re.compile(r"(\d{4})(?:_[A-Z]+(?:_[A-Z]+)?)?$", re.IGNORECASE)
+# The quality flag of an RTK fix, and the least error that is assumed without one.
 FIXED, LEAST_UNFIXED_SIGMA_M = 50, 0.5
+# A line must agree this well with its photo's tags, allowing for time zones. These are judgements.
 FURTHEST_FROM_TAGS_M, CLOCK_SLACK_S, ZONE_STEP_S = 30, 60, 900
 
 
 class Exposure(NamedTuple):
+    """One line of the file: when a photo was taken, in UTC, and where, if there was a fix."""
+
     time_s: float
     pose: Pose | None
 
 
 class Exposures:
+    """The lines of one MRK file, by photo number."""
+
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self._by_number: dict[int, Exposure] = {}
@@ -46,7 +52,11 @@ class Exposures:
             raise RipemapError(f"{name}: is empty")
 
     def pose_of(self, photo_name: str, time_s: float | None, own: Pose) -> Pose:
-        """By the number in the photo's name, checked by its place and time; else by time alone."""
+        """Find a photo's position by the number in its name, or else by its time.
+
+        Raises `BadPhotoError` if it has no line, or if the line disagrees with the photo's time or
+        with `own`, the pose in its tags.
+        """
         if numbered := PHOTO_NUMBER.search(PurePath(photo_name).stem):
             exposure = self._by_number.get(int(numbered[1]))
         else:

@@ -1,4 +1,4 @@
-"""Give a photo its pose from logs."""
+"""Open flight logs, and look up each photo's pose in them."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -28,11 +28,15 @@ ASSUMED_YAW = "The yaw is the aircraft's, as the log does not say where the came
 
 
 def has_assumed_yaw(logged: Pose) -> bool:
-    """Whether a log gave only the heading. One that knows the camera's attitude gives its pitch."""
+    """Say whether a log gave only the aircraft's heading, and not the camera's attitude.
+
+    A log that knows the camera's attitude gives its pitch too.
+    """
     return logged.yaw is not None and logged.pitch is None
 
 
 def read_log(path: Path) -> Trajectory | Exposures:
+    """Read a flight log with the reader for its suffix."""
     suffix = path.suffix.lower()
     if not path.is_file():
         raise RipemapError(f"{path}: no such file")
@@ -41,30 +45,35 @@ def read_log(path: Path) -> Trajectory | Exposures:
     if suffix not in READERS:
         raise RipemapError(f"{path}: a log's name must end in {', '.join(READERS)} or .MRK")
     try:
-        track = Trajectory(name_of(path), READERS[suffix](path))
+        trajectory = Trajectory(name_of(path), READERS[suffix](path))
     except (RipemapError, ImportError):
         raise
     except Exception as error:
         # These libraries raise all sorts on a damaged file.
         raise RipemapError(f"{path}: not a readable {suffix} log ({error})") from error
-    if not track.has_fix:
+    if not trajectory.has_fix:
         raise RipemapError(f"{path}: has no GPS fix with a time")
-    return track
+    return trajectory
 
 
 class PoseLookup:
+    """Finds a photo's pose in several logs, and merges what they know."""
+
     def __init__(self, logs: Sequence[Log], clock_offset_s: float, mount: Mount) -> None:
-        """`clock_offset_s` is how far the camera's clock is ahead of the logs'."""
+        """Keep the logs. `clock_offset_s` is how far the camera's clock is ahead of theirs."""
         self._logs, self._clock_offset_s, self._mount = logs, clock_offset_s, mount
         self._has_warned = False
 
     def pose_of(self, name: str, tags: PhotoTags) -> Pose:
-        """From the best log that knows. Raises `BadPhotoError` if none does."""
+        """Give the pose from the most exact log, filled in from the others.
+
+        Raises `BadPhotoError` if no log covers the photo.
+        """
         time_s = None if tags.clock_s is None else tags.clock_s - self._clock_offset_s
         poses, reasons = [], []
         for log in self._logs:
             try:
-                poses.append(self._from(log, name, time_s, tags.pose))
+                poses.append(self._pose_in(log, name, time_s, tags.pose))
             except BadPhotoError as error:
                 reasons.append(str(error))
         if not poses:
@@ -77,7 +86,7 @@ class PoseLookup:
             # One log's measured angles beat another's heading.
             best = best.model_copy(update=aimed.model_dump(include={*ANGLES}, exclude_none=True))
         if tags.pose.yaw is not None and (tags.pose.pitch is not None or has_assumed_yaw(best)):
-            # The camera's own word on where it points beats the airframe's.
+            # The angles in the photo's own tags beat the airframe's.
             best = best.model_copy(update=dict.fromkeys(ANGLES))
         if has_assumed_yaw(best) and not self._has_warned:
             self._has_warned = True
@@ -88,10 +97,10 @@ class PoseLookup:
             )
         return best
 
-    def _from(self, log: Log, name: str, time_s: float | None, own: Pose) -> Pose:
+    def _pose_in(self, log: Log, name: str, time_s: float | None, own: Pose) -> Pose:
         if isinstance(log, Exposures):
             return log.pose_of(name, time_s, own)
         if time_s is None:
             raise BadPhotoError("has no time in its tags, by which to find it in a log")
-        track = log.around(time_s) if isinstance(log, LiveTrajectory) else log
-        return track.pose_at(time_s, self._mount)
+        trajectory = log.around(time_s) if isinstance(log, LiveTrajectory) else log
+        return trajectory.pose_at(time_s, self._mount)

@@ -1,4 +1,4 @@
-"""Samples from a PX4 .ulg log."""
+"""Read samples from a PX4 ULog (.ulg) file."""
 
 import io
 import math
@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ripemap_producers.logs.attitude import degrees_apart, from_angles, times, to_angles
+from ripemap_producers.logs.attitude import degrees_apart, from_angles, multiply, to_angles
 from ripemap_producers.logs.mavlink import FIX_3D, gimbal_sample
 from ripemap_producers.logs.trajectory import Sample, Trajectory, position
 
@@ -85,7 +85,7 @@ def _gimbal_at_captures(captures: Sequence[Sample], airframe: Trajectory) -> Ite
     for (now, _, camera), before, after in zip(captures, moments, moments[2:], strict=False):
         body, gimbal = airframe.at("airframe", now), None
         if body and math.hypot(*camera) > 0.5 and degrees_apart(body, camera) > LEAST_GIMBAL_ANGLE:
-            gimbal = times(from_angles(-to_angles(body)[0]), camera)
+            gimbal = multiply(from_angles(-to_angles(body)[0]), camera)
         for time_s in (
             max(now - CAPTURE_SLACK_S, (before + now) / 2),
             min(now + CAPTURE_SLACK_S, (now + after) / 2),

@@ -1,4 +1,4 @@
-"""The subtitles that DJI's drones write beside a video."""
+"""Read positions and angles from the subtitles (.SRT) that DJI's drones write beside a video."""
 
 import re
 import warnings
@@ -13,7 +13,7 @@ from ripemap_producers.logs.trajectory import Kind, Sample, Trajectory, position
 from ripemap_schemas.photo import METRES_PER_DEGREE
 
 LONGEST_CUE = 2000
-N = r"(-?\d{1,6}(?:\.\d{1,20})?)"
+NUMBER = r"(-?\d{1,6}(?:\.\d{1,20})?)"
 CUE_START = re.compile(r"^[ \t]*\d{1,9}[ \t]*$", re.MULTILINE | re.ASCII)
 TIMES = re.compile(r"(\d{1,3}):(\d\d):(\d\d)[,.](\d{3}) *-->", re.ASCII)
 DATE = re.compile(
@@ -21,7 +21,7 @@ DATE = re.compile(
 )
 # A new dialect is a new pattern. The first that matches counts.
 PATTERNS = [
-    (re.compile(pattern.replace(" ", " {0,3}").replace("#", N), re.ASCII), names)
+    (re.compile(pattern.replace(" ", " {0,3}").replace("#", NUMBER), re.ASCII), names)
     for pattern, names in (
         (r"\[latitude : #\] \[longt?itude : #\]", ("lat", "lon")),
         (r"GPS \(#, #, -?[\d.]+M\)", ("lat", "lon")),
@@ -37,6 +37,8 @@ PATTERNS = [
 
 
 class Cue(NamedTuple):
+    """One subtitle, with the values that are written in it, as text."""
+
     start_s: float
     """From the start of the video."""
     taken_at: datetime | None
@@ -44,22 +46,24 @@ class Cue(NamedTuple):
 
     @property
     def focal_35mm(self) -> float | None:
-        """Older drones write it in tenths."""
+        """Give the 35 mm focal length, if there is one. Older drones write it in tenths."""
         text = self.written.get("focal", "0")
         focal = float(text) / (1 if "." in text else 10)
         return focal if 5 <= focal <= 5000 else None
 
 
 class Subtitles(NamedTuple):
+    """A whole subtitle file: its cues in order, and the trajectory that they describe."""
+
     cues: list[Cue]
-    track: Trajectory
+    trajectory: Trajectory
     """Its times are those of the video."""
     rounding_m: float
     """The step in which positions are written."""
 
 
 def read_srt(name: str, text: str) -> Subtitles:
-    """Of a file that is cut off, the whole cues are used, with a warning."""
+    """Parse a subtitle file. If it is cut off, use the whole cues and warn."""
     bodies = [
         body[:LONGEST_CUE]
         for body in CUE_START.split(re.sub(r"\r\n?", "\n", text).replace("\xa0", " "))[1:]
@@ -76,11 +80,11 @@ def read_srt(name: str, text: str) -> Subtitles:
     if not any(TIMES.search(body) for body in bodies):
         cues = _timed_by_the_clock(name, cues)
     cues = sorted((cue for cue in cues if cue.start_s >= 0), key=lambda cue: cue.start_s)
-    track = Trajectory(name, (sample for cue in cues for sample in _samples(cue)))
-    if not track.has_fix:
+    trajectory = Trajectory(name, (sample for cue in cues for sample in _samples(cue)))
+    if not trajectory.has_fix:
         raise RipemapError(f"{name}: has no GPS position in any cue")
     decimals = max(len(cue.written.get("lat", "").partition(".")[2]) for cue in cues)
-    return Subtitles(cues, track, min(METRES_PER_DEGREE / 10**decimals, 10_000))
+    return Subtitles(cues, trajectory, min(METRES_PER_DEGREE / 10**decimals, 10_000))
 
 
 def _cue(body: str) -> Cue:
@@ -106,6 +110,7 @@ def _is_cut_off(body: str, body_before: str, cue: Cue, before: Cue) -> bool:
 
 
 def _timed_by_the_clock(name: str, cues: list[Cue]) -> list[Cue]:
+    """Give cues that have no start times those that follow from their dates."""
     first = next((cue.taken_at for cue in cues if cue.taken_at), None)
     if first is None:
         raise RipemapError(f"{name}: its cues have no times")

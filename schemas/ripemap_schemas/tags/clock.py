@@ -1,4 +1,4 @@
-"""When a photo was taken, by the camera's clock or, where that is wrong, by GPS."""
+"""Read when a photo was taken, by the camera's clock or, where that is wrong, by GPS."""
 
 import re
 from contextlib import suppress
@@ -31,47 +31,53 @@ RESET = (
 
 
 def read_taken_at(raw: RawTags, lon: float | None) -> tuple[str | None, list[str]]:
-    """The local time in ISO 8601, and notes on any doubt about it.
+    """Give the photo's local time in ISO 8601, and notes on any doubt about it.
 
     The camera's time has an offset only if the tags give one, or a UTC time to work it out from.
     """
     clock, stamped = _camera_clock(raw), _gps_stamp(raw)
     # DJI's tag runs 18 s ahead of UTC, so it serves only to check the date.
-    gps = stamped or _moment(raw.text("drone-dji:utcatexposure"))
-    day = _moment(f"{raw.text('exif:gpsdatestamp')} 12:00:00")
-    witness = gps or day
-    if witness is None or raw.text("exif:gpsstatus") == "V" or _is_blank(witness):
-        moment, notes = _zoned(raw, clock, stamped), [RESET] if clock and _is_reset(clock) else []
-    elif clock and abs(clock - witness) <= SAME_DATE:
+    gps = stamped or _parse_time(raw.text("drone-dji:utcatexposure"))
+    day = _parse_time(f"{raw.text('exif:gpsdatestamp')} 12:00:00")
+    gps_date = gps or day
+    if gps_date is None or raw.text("exif:gpsstatus") == "V" or _is_blank(gps_date):
+        moment, notes = (
+            _with_zone(raw, clock, stamped),
+            [RESET] if clock and _is_reset(clock) else [],
+        )
+    elif clock and abs(clock - gps_date) <= SAME_DATE:
         is_apart = gps and abs(clock - gps) > WIDEST_ZONE + CLOCK_SLACK
-        moment, notes = _zoned(raw, clock, stamped), [DAY_APART] if is_apart else []
-    elif clock and (slip := _rollover_between(clock, witness)):
-        moment, notes = _zoned(raw, clock, stamped and stamped + slip), [ROLLED_OVER]
-    elif clock and not _is_reset(clock) and witness.year not in LIKELY_YEARS:
-        moment, notes = _zoned(raw, clock, None), [GPS_WRONG]
+        moment, notes = _with_zone(raw, clock, stamped), [DAY_APART] if is_apart else []
+    elif clock and (slip := _rollover_between(clock, gps_date)):
+        moment, notes = _with_zone(raw, clock, stamped and stamped + slip), [ROLLED_OVER]
+    elif clock and not _is_reset(clock) and gps_date.year not in LIKELY_YEARS:
+        moment, notes = _with_zone(raw, clock, None), [GPS_WRONG]
     else:
-        slip = ROLLOVER * (witness.year < LIKELY_YEARS.start)
+        slip = ROLLOVER * (gps_date.year < LIKELY_YEARS.start)
         notes = [FROM_GPS] * bool(clock) + [ROLLED_OVER] * bool(slip)
         if gps:
             moment = (gps + slip).replace(tzinfo=UTC).astimezone(_zone_at(raw, lon))
         else:
             # The camera's time of day still keeps a flight's photos in order.
-            moment = clock and datetime.combine(witness + slip, clock.time())
+            moment = clock and datetime.combine(gps_date + slip, clock.time())
     return (moment.isoformat() if moment else None), notes
 
 
 def _camera_clock(raw: RawTags) -> datetime | None:
     keys = ("exif:datetimeoriginal", "exif:datetimedigitized", "xmp:createdate", "exif:datetime")
-    clock = next(filter(None, (_moment(raw.text(key)) for key in keys)), None)
+    clock = next(filter(None, (_parse_time(raw.text(key)) for key in keys)), None)
     if clock and re.fullmatch("[0-9]+", fraction := raw.text("exif:subsectimeoriginal") or ""):
         return clock.replace(microsecond=int(fraction[:6].ljust(6, "0")))
     return clock
 
 
 def _gps_stamp(raw: RawTags) -> datetime | None:
-    if moment := _moment(raw.text("sensefly:utctime")):
+    if moment := _parse_time(raw.text("sensefly:utctime")):
         return moment
-    day, parts = _moment(f"{raw.text('exif:gpsdatestamp')} 00:00:00"), raw.get("exif:gpstimestamp")
+    day, parts = (
+        _parse_time(f"{raw.text('exif:gpsdatestamp')} 00:00:00"),
+        raw.get("exif:gpstimestamp"),
+    )
     numbers = map(to_number, parts if isinstance(parts, tuple) else ())
     time = [n for n in numbers if n is not None and 0 <= n <= 60]
     if day is None or len(time) != 3:
@@ -79,7 +85,7 @@ def _gps_stamp(raw: RawTags) -> datetime | None:
     return day + timedelta(hours=time[0], minutes=time[1], seconds=time[2])
 
 
-def _moment(text: str | None) -> datetime | None:
+def _parse_time(text: str | None) -> datetime | None:
     if match := MOMENT.match(text or ""):
         with suppress(ValueError):
             moment = datetime.fromisoformat("{}-{}-{}T{}:{}:{}{}".format(*match.groups("")))
@@ -88,18 +94,19 @@ def _moment(text: str | None) -> datetime | None:
 
 
 def _is_reset(clock: datetime) -> bool:
+    """Say whether a camera's clock looks as if it had lost its power and started again."""
     just_started = (clock.month, clock.day) == (1, 1) and clock.hour < HOURS_AFTER_RESET
     return just_started or clock.year not in LIKELY_YEARS
 
 
 def _is_blank(gps: datetime) -> bool:
-    """Whether this is a date that receivers write before they have a fix."""
+    """Say whether this is a date that receivers write before they have a fix."""
     is_y2k = (gps.year, gps.month, gps.day) == (2000, 1, 1)
     return is_y2k or gps < FIRST_ROLLOVER + SAME_DATE or gps.year >= LIKELY_YEARS.stop
 
 
 def _rollover_between(clock: datetime, gps: datetime) -> timedelta | None:
-    """What must be added to the GPS time, if whole rollovers are all that part it from a clock."""
+    """Give the whole GPS week rollovers that part the two times, if nothing else does."""
     slip = round((clock - gps) / ROLLOVER) * ROLLOVER
     return slip if abs(clock - gps - slip) <= SAME_DATE and not _is_reset(clock) else None
 
@@ -111,8 +118,8 @@ def _tagged_zone(raw: RawTags) -> timezone | None:
     return None
 
 
-def _zoned(raw: RawTags, clock: datetime | None, utc: datetime | None) -> datetime | None:
-    """The camera's time with its zone, if the tags give that or it follows from `utc`."""
+def _with_zone(raw: RawTags, clock: datetime | None, utc: datetime | None) -> datetime | None:
+    """Give the camera's time with its zone, if the tags give that or it follows from `utc`."""
     zone = _tagged_zone(raw)
     if clock and utc and zone is None:
         offset = round((clock - utc) / ZONE_STEP) * ZONE_STEP
@@ -122,7 +129,10 @@ def _zoned(raw: RawTags, clock: datetime | None, utc: datetime | None) -> dateti
 
 
 def _zone_at(raw: RawTags, lon: float | None) -> timezone:
-    """A zone in which a GPS time falls on the local day. A reset may have spoilt the tagged one."""
+    """Choose a time zone in which a GPS time falls on the local day.
+
+    The tagged zone is used only if it fits the longitude, since a reset may have spoilt it.
+    """
     tagged = _tagged_zone(raw)
     if lon is None:
         return tagged or UTC

@@ -19,7 +19,7 @@ NARROW_BANDS = {"red", "green", "blue", "rededge", "re", "nir", "ndvi", "panchro
 
 
 def read_kind(raw: RawTags, size: tuple[int, int]) -> PictureKind | None:
-    """What kind of picture the tags say this is; None for an ordinary photo."""
+    """Give the kind of picture that the tags show, or None for an ordinary photo."""
     width, height = size
     make, model, source, projection, band_names = (
         (raw.text(*keys) or "").lower()
@@ -55,7 +55,7 @@ def read_kind(raw: RawTags, size: tuple[int, int]) -> PictureKind | None:
 
 
 def kind_by_name(name: str | None) -> PictureKind | None:
-    """What kind of picture a maker gives this file name; None for any other name."""
+    """Give the kind of picture that a maker's file name shows, or None for other names."""
     file = re.split(r"[/\\]", name or "")[-1]
     if re.match(THERMAL_NAMES, file, re.IGNORECASE):
         return "thermal"
@@ -63,4 +63,5 @@ def kind_by_name(name: str | None) -> PictureKind | None:
 
 
 def not_searched(kind: PictureKind) -> str:
+    """Write the note that says why a picture of this kind has no fruit count."""
     return f"not searched for fruit, as it is a {kind} picture"

@@ -1,4 +1,4 @@
-"""A photo's lens model, from its tags."""
+"""Work out a photo's focal length, principal point and distortion from its tags."""
 
 import math
 from typing import NamedTuple
@@ -39,7 +39,10 @@ class Frame(NamedTuple):
 def read_lens(
     raw: RawTags, size: tuple[int, int], focal_35mm: float | None, sensor_shape: float | None
 ) -> tuple[Lens | None, list[str]]:
-    """The lens, and notes on any doubt about it.
+    """Give the lens, and notes on any doubt about it.
+
+    The maker's calibration is preferred, then the focal length with the sensor's resolution, then
+    the tagged 35 mm focal length, and last the user's `focal_35mm`.
 
     `size` is the picture's as it is now; tags may still describe it before a resize or a crop.
     """
@@ -70,7 +73,7 @@ def read_lens(
 
 
 def px_per_35mm(size: tuple[float, float], sensor_shape: float | None = None) -> float:
-    """Pixels of focal length for each millimetre of the 35 mm figure.
+    """Give the pixels of focal length for each millimetre of the 35 mm figure.
 
     That figure refers to the whole sensor's diagonal, and other formats are the largest cut of
     their shape from it. Unless told, a wide or square format is taken as cut from a 4:3 sensor.
@@ -82,7 +85,7 @@ def px_per_35mm(size: tuple[float, float], sensor_shape: float | None = None) ->
 
 
 def known_sensor_shape(model: str, size: tuple[float, float]) -> float | None:
-    """The sensor's width over its height, if the camera's model or the picture's size tells it."""
+    """Give the sensor's width over its height, if the model or the size tells it."""
     is_known = model.lower().startswith(THREE_TO_TWO_MODELS) or Frame.of(size) in THREE_TO_TWO_SIZES
     return 3 / 2 if is_known else None
 
@@ -93,7 +96,7 @@ def _shape_by_crop_factor(focal_mm: float, focal_35mm: float) -> float | None:
 
 
 def _tagged_frame(raw: RawTags, now: Frame) -> Frame:
-    """The picture's size as the camera wrote it, unless an editor has rewritten that too."""
+    """Give the picture's size as the camera wrote it, unless an editor rewrote that too."""
     width, height = (raw.number(f"exif:exifimage{s}", low=1) for s in ("width", "height"))
     if width and height:
         return Frame.of((width, height))
@@ -101,7 +104,7 @@ def _tagged_frame(raw: RawTags, now: Frame) -> Frame:
 
 
 def _scale(before: Frame, now: Frame) -> tuple[float, list[str]]:
-    """How many of today's pixels make one of the frame that the picture came from."""
+    """Give the factor by which the picture was resized, and a note if it was cropped."""
     if now.has_shape(before.long / before.short):
         return now.long / before.long, []
     largest_cut = max(now.long / before.long, now.short / before.short)
@@ -114,7 +117,7 @@ def _scale(before: Frame, now: Frame) -> tuple[float, list[str]]:
 def _calibration(
     raw: RawTags, now: Frame, tagged: Frame, zoom: float
 ) -> tuple[Lens, list[str]] | None:
-    """From DJI's measured `DewarpData`, or else the designed `CalibratedFocalLength`.
+    """Read the lens from DJI's measured `DewarpData`, or else `CalibratedFocalLength`.
 
     Both are in pixels of the camera's own frame. Autel writes them too, under another prefix.
     """
@@ -145,7 +148,7 @@ def _calibration(
 
 
 def _dewarp_data(raw: RawTags) -> list[float] | None:
-    """The tag is "date;fx,fy,cx,cy,k1,k2,p1,p2,k3", with cx and cy from the middle."""
+    """Parse the tag "date;fx,fy,cx,cy,k1,k2,p1,p2,k3", with cx and cy from the middle."""
     text = (raw.text("drone-dji:dewarpdata") or "").rpartition(";")[2]
     numbers = [n for n in map(to_number, text.split(",")) if n is not None and abs(n) < 1e6]
     return numbers if len(numbers) == 9 else None

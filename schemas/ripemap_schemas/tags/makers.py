@@ -1,10 +1,13 @@
-"""Each maker's tags and conventions. A new drone is a new row."""
+"""List each maker's tags and conventions. To support a new drone, add an entry to `MAKERS`."""
 
 from typing import Literal, NamedTuple
 
 
 class Maker(NamedTuple):
-    """Keys of `RawTags`, best first. The first row that gives an angle supplies all three."""
+    """The tags in which one maker writes a pose, as keys of `RawTags`, best first.
+
+    The first entry of `MAKERS` that gives an angle supplies all three.
+    """
 
     name: str
     yaw: tuple[str, ...]
@@ -16,9 +19,10 @@ class Maker(NamedTuple):
     height: tuple[str, ...] = ()
     sigma: tuple[str, ...] = ()
     nadir_pitch: float = -90.0
+    """The pitch that this maker writes for a camera that looks straight down."""
     mount: Literal["gimbal", "fixed"] = "gimbal"
     make: str = ""
-    """If set, the row holds only where the EXIF make starts with this."""
+    """If set, the entry holds only where the EXIF make starts with this."""
 
 
 MAKERS = (

@@ -1,20 +1,20 @@
-"""A photo's position and attitude, from its tags."""
+"""Read a photo's position and attitude from its tags."""
 
 import math
 from typing import Any
 
-from ripemap_schemas.photo import Pose
+from ripemap_schemas.photo import HIGHEST_M, LOWEST_M, Pose
 from ripemap_schemas.tags.makers import MAKERS, Maker
 from ripemap_schemas.tags.raw import RawTags, to_number
 
+# A position that claims to be this exact is taken to be from RTK. It is a judgement.
 RTK_SIGMA_M = 0.2
-LOWEST_M, HIGHEST_M = -12_000, 50_000
 AIRCRAFT_YAW = "The yaw is the aircraft's, as the tags give none for the camera."
 Matrix = list[list[float]]
 
 
 def read_pose(raw: RawTags) -> tuple[Pose, list[str]]:
-    """The pose, and a note if its yaw is not the camera's own."""
+    """Give the pose, and a note if its yaw is the aircraft's and not the camera's."""
     make = (raw.text("exif:make") or "").lower()
     makers = [maker for maker in MAKERS if make.startswith(maker.make)]
     attitude = next(filter(None, (_attitude(raw, maker) for maker in makers)), {})
@@ -36,6 +36,7 @@ def read_pose(raw: RawTags) -> tuple[Pose, list[str]]:
 
 
 def _attitude(raw: RawTags, maker: Maker) -> dict[str, Any]:
+    """Read the angles in one maker's tags, in the conventions of `Pose`; empty if it has none."""
     yaw, pitch, roll, aircraft_yaw = (
         raw.number(*keys, low=-360, high=360)
         for keys in (maker.yaw, maker.pitch, maker.roll, maker.aircraft_yaw)
@@ -65,7 +66,7 @@ def _attitude(raw: RawTags, maker: Maker) -> dict[str, Any]:
 
 
 def _on_platform(platform: list[float | None], camera: list[float | None]) -> dict[str, Any]:
-    """The attitude of a camera whose yaw, pitch and roll are measured from its aircraft's."""
+    """Give the attitude of a camera whose angles are measured from its aircraft's."""
     turn = _product(_rotation(*platform), _rotation(*camera))
     # A gimbal's yaw and roll cannot be told apart near straight down, but a fixed camera's can.
     looks_down = turn[2][0] > math.sin(math.radians(45))
@@ -85,7 +86,10 @@ def _on_platform(platform: list[float | None], camera: list[float | None]) -> di
 
 
 def _rotation(*angles: float | None) -> Matrix:
-    """From yaw, pitch and roll in degrees: axes forward, right and down to north, east and down."""
+    """Give the rotation matrix of a yaw, pitch and roll in degrees.
+
+    It turns the axes forward, right and down into north, east and down.
+    """
     (cy, sy), (cp, sp), (cr, sr) = (
         (math.cos(angle), math.sin(angle)) for angle in (math.radians(a or 0) for a in angles)
     )
@@ -119,6 +123,7 @@ def _position(raw: RawTags) -> dict[str, Any]:
 
 
 def _degrees(raw: RawTags, key: str, negative_side: str) -> float | None:
+    """Convert an EXIF coordinate in degrees, minutes and seconds to signed degrees."""
     value = raw.get(key)
     parts = [to_number(part) for part in (value if isinstance(value, tuple) else (value,))][:3]
     if not parts or None in parts:

@@ -1,4 +1,4 @@
-"""A JPEG's EXIF, GPS, XMP and DJI MakerNote values under one set of keys."""
+"""Gather a JPEG's EXIF, GPS, XMP and DJI MakerNote values under one set of keys."""
 
 import math
 import struct
@@ -16,7 +16,10 @@ TIFF_FLOAT = 11
 
 
 class RawTags:
-    """Keys are lower case: "exif:make", "exif:gpsaltitude", "drone-dji:gimbalyawdegree"."""
+    """A picture's tags as they are written, before any maker's conventions are applied.
+
+    Keys are in lower case: "exif:make", "exif:gpsaltitude", "drone-dji:gimbalyawdegree".
+    """
 
     def __init__(self, image: Image.Image) -> None:
         self._values: dict[str, Any] = {**read_xmp(image.info.get("xmp", b""))}
@@ -43,18 +46,18 @@ class RawTags:
         return self._values.get(key)
 
     def text(self, *keys: str) -> str | None:
-        """The first of `keys` that holds some text."""
+        """Give the text of the first of `keys` that holds some."""
         texts = (v.partition("\0")[0].strip() for v in map(self.get, keys) if isinstance(v, str))
         return next(filter(None, texts), None)
 
     def number(self, *keys: str, low: float = -math.inf, high: float = math.inf) -> float | None:
-        """The first of `keys` that holds a number within the bounds."""
+        """Give the number in the first of `keys` that holds one within the bounds."""
         numbers = (to_number(self.get(key)) for key in keys)
         return next((n for n in numbers if n is not None and low <= n <= high), None)
 
 
 def _has_temperatures(image: Image.Image) -> bool:
-    """Whether it is a radiometric JPEG, as FLIR or DJI writes one."""
+    """Say whether a picture is a radiometric JPEG, as FLIR or DJI writes one."""
     segments = getattr(image, "applist", ())
     if any(marker == "APP1" and data.startswith(b"FLIR\0") for marker, data in segments):
         return True
@@ -63,7 +66,7 @@ def _has_temperatures(image: Image.Image) -> bool:
 
 
 def to_number(value: Any) -> float | None:
-    """A finite number from a tag's value, which may be text such as "+3.5" or "7/2"."""
+    """Convert a tag's value, which may be text such as "+3.5" or "7/2", to a finite number."""
     try:
         if isinstance(value, str) and "/" in value:
             numerator, denominator = value.split("/")

@@ -23,7 +23,10 @@ NO_ENVELOPE = Envelope()
 
 
 def read_tags(stream: BinaryIO, envelope: Envelope = NO_ENVELOPE) -> PhotoTags:
-    """The envelope supplies what the tags lack. Raises `BadPhotoError` if this is no JPEG."""
+    """Read a JPEG's tags, and fill in what they lack from the envelope.
+
+    Raises `BadPhotoError` if the stream is not a JPEG.
+    """
     image = _open_jpeg(stream)
     check_pixel_count(*image.size)
     raw = RawTags(image)
@@ -55,6 +58,7 @@ def read_tags(stream: BinaryIO, envelope: Envelope = NO_ENVELOPE) -> PhotoTags:
 
 
 def read_file_tags(path: Path, envelope: Envelope = NO_ENVELOPE) -> PhotoTags:
+    """Read the tags of a JPEG on disk, as `read_tags` does."""
     try:
         with path.open("rb") as stream:
             return read_tags(stream, envelope)
@@ -63,10 +67,12 @@ def read_file_tags(path: Path, envelope: Envelope = NO_ENVELOPE) -> PhotoTags:
 
 
 def read_orientation(raw: RawTags) -> int:
+    """Give the EXIF orientation, from 1 to 8. A picture without one is upright, which is 1."""
     return int(raw.number("exif:orientation", low=1, high=8) or 1)
 
 
 def check_pixel_count(width: int, height: int) -> None:
+    """Raise `BadPhotoError` if a picture of this size is too large to decode."""
     if width * height > MAX_PHOTO_PIXELS:
         raise BadPhotoError(
             f"too large: it claims {width} x {height} pixels, "
@@ -89,11 +95,15 @@ def _open_jpeg(stream: BinaryIO) -> JpegImageFile:
 
 
 def _outranks(supplied: Pose, tagged: Pose) -> bool:
+    """Say whether the envelope's position should be used in place of the tags' own."""
     return supplied.lon is not None and (tagged.lon is None or supplied.rank > tagged.rank)
 
 
 def _attitude_is_of_stored_frame(stored: tuple[int, int], orientation: int, pose: Pose) -> bool:
-    """Whether a tilt sensor or a viewer turned the picture, unknown to the autopilot."""
+    """Say whether the angles describe the picture as stored, and not as turned upright.
+
+    That is so if a tilt sensor or a viewer turned it, unknown to the autopilot.
+    """
     if orientation not in QUARTER_TURNS or pose.pitch is None or pose.pitch > -60:
         return False
     if orientation == 3:

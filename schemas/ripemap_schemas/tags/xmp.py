@@ -1,4 +1,4 @@
-"""XMP as a flat dictionary."""
+"""Parse an XMP packet into a flat dictionary."""
 
 from contextlib import suppress
 from xml.parsers import expat
