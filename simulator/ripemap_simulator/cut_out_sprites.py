@@ -1,4 +1,4 @@
-"""Leaves and fruit cut from real labelled pictures."""
+"""Cut sprites of leaves and fruit out of real labelled pictures, for `--textures`."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,8 +13,11 @@ from ripemap_schemas.fruit_scale import BOX_PER_FRUIT
 from ripemap_simulator.orchard import FRUIT_RADIUS_M, Floats, Fruit
 from ripemap_simulator.sprites import LEAF_CLUMP_M, Sprite, SpriteSet
 
+# The most pictures that are read from each data set.
 MOST_PICTURES = 250
+# A fruit's sprite is this many times as wide as its box, so it brings the leaves around it.
 FRUIT_MARGIN = 1.45
+# How many random spots of each picture are tried for a clump of leaves.
 CLUMP_TRIES = 6
 LabelledPictures = Sequence[tuple[Path, Sequence[tuple[float, float, float, float]]]]
 """One data set's files, each with its boxes: centre x, y, width and height, as shares of it."""
@@ -23,12 +26,14 @@ LabelledPictures = Sequence[tuple[Path, Sequence[tuple[float, float, float, floa
 def cut_out_sprites(
     folder: Path, data_sets: Iterable[LabelledPictures], fruit: Fruit, random: np.random.Generator
 ) -> SpriteSet:
-    """Ripe fruit comes from the reddest data set in `folder`, and unripe from the next.
+    """Cut leaves and fruit out of the data sets, and choose a sprite for each of `fruit`.
 
-    So the truth is what the sets are known to hold, and no measure of a single fruit's colour.
-    With one set only, its redder half is called ripe. Validation pictures come first.
+    Ripe fruit comes from the reddest data set, and unripe from the next. So the truth is what the
+    sets are known to hold, and is no measure of a single fruit's colour. If there is only one set,
+    its redder half is called ripe. `folder` is where the sets came from, for the message if they
+    are of no use.
     """
-    cuttings = [cut for pictures in data_sets if (cut := _cut_up(pictures, random))[0]]
+    cuttings = [cut for pictures in data_sets if (cut := _sprites_of(pictures, random))[0]]
     cuttings.sort(key=lambda cut: -np.mean([_redness(sprite) for sprite in cut[0]]))
     leaves = [clump for _, clumps in cuttings[:2] for clump in clumps]
     if not leaves or len(cuttings[0][0]) < 2:
@@ -37,13 +42,16 @@ def cut_out_sprites(
         sprites, ripe = cuttings[0][0] + cuttings[1][0], len(cuttings[0][0])
     else:
         sprites, ripe = sorted(cuttings[0][0], key=_redness, reverse=True), len(cuttings[0][0]) // 2
-    worn = random.integers(np.where(fruit.ripe, 0, ripe), np.where(fruit.ripe, ripe, len(sprites)))
-    return SpriteSet(leaves, sprites, worn, FRUIT_MARGIN * BOX_PER_FRUIT)
+    chosen = random.integers(
+        np.where(fruit.ripe, 0, ripe), np.where(fruit.ripe, ripe, len(sprites))
+    )
+    return SpriteSet(leaves, sprites, chosen, FRUIT_MARGIN * BOX_PER_FRUIT)
 
 
-def _cut_up(
+def _sprites_of(
     pictures: LabelledPictures, random: np.random.Generator
 ) -> tuple[list[Sprite], list[Sprite]]:
+    """Give the fruit sprites and the leaf sprites of one data set."""
     fruit: list[Sprite] = []
     clumps: list[Sprite] = []
     for path, shares in [entry for entry in pictures if entry[1]][:MOST_PICTURES]:
@@ -56,12 +64,12 @@ def _cut_up(
         for n, box in enumerate(boxes):
             others = np.delete(np.column_stack([boxes[:, :2], 0.5 * radii]), n, axis=0)
             if (
-                sprite := _cut(pixels, box[:2], radii[n] * FRUIT_MARGIN, others, 0.03, random)
+                sprite := _cut_disc(pixels, box[:2], radii[n] * FRUIT_MARGIN, others, 0.03, random)
             ) is not None:
                 fruit.append(sprite)
         reach = np.median(radii) / BOX_PER_FRUIT * LEAF_CLUMP_M / (2 * FRUIT_RADIUS_M)
         for centre in random.uniform(0, pixels.shape[1::-1], (CLUMP_TRIES, 2)):
-            sprite = _cut(
+            sprite = _cut_disc(
                 pixels, centre, reach, np.column_stack([boxes[:, :2], radii]), 0.12, random
             )
             if sprite is not None and _is_plain_foliage(sprite):
@@ -69,7 +77,7 @@ def _cut_up(
     return fruit, clumps
 
 
-def _cut(
+def _cut_disc(
     pixels: NDArray[np.uint8],
     centre: Floats,
     reach: float,
@@ -77,7 +85,10 @@ def _cut(
     ragged: float,
     random: np.random.Generator,
 ) -> Sprite | None:
-    """A ragged disc; None if it leaves the picture or touches an avoided (x, y, radius)."""
+    """Cut out a disc with a ragged rim, of radius `reach`.
+
+    Gives None if it would leave the picture or touch a circle (x, y, radius) in `avoided`.
+    """
     half = round(reach)
     left, top = np.round(centre).astype(int) - half
     square = pixels[max(top, 0) : top + 2 * half, max(left, 0) : left + 2 * half]
@@ -95,7 +106,10 @@ def _cut(
 
 
 def _is_plain_foliage(sprite: Sprite) -> bool:
-    """No sky, and none of the red fruit that the labels leave out on trees behind."""
+    """Say whether a sprite is free of sky and of red fruit.
+
+    The labels leave out the fruit on trees behind, so avoiding the boxes is not enough.
+    """
     red, green, blue = sprite[sprite[..., 3] > 0][:, :3].T.astype(float)
     return bool(
         (blue > 0.95 * green + 5).mean() + (blue > 230).mean() < 0.06

@@ -1,4 +1,4 @@
-"""Put the simulated orchard on the Earth, and tag photos as a DJI drone does."""
+"""Encode a simulated photo as a JPEG, with the EXIF and XMP tags that a DJI drone writes."""
 
 import io
 from datetime import datetime, timedelta
@@ -17,36 +17,40 @@ TAKE_OFF = datetime(2026, 9, 14, 10, 0)
 
 
 def tagged_jpeg(
-    pixels: Sprite, scenario: Scenario, bearing_deg: float, shot: Camera, belief: TaggedPose
+    pixels: Sprite, scenario: Scenario, bearing_deg: float, camera: Camera, tagged: TaggedPose
 ) -> bytes:
-    lon, lat = to_lon_lat(scenario, bearing_deg, belief.place)
-    taken = TAKE_OFF + timedelta(seconds=shot.time_s)
+    """Encode `pixels` as a JPEG whose tags give the lens of `camera` and the pose `tagged`.
+
+    `bearing_deg` is that of the orchard's rows, clockwise from north.
+    """
+    lon, lat = to_lon_lat(scenario, bearing_deg, tagged.position)
+    taken = TAKE_OFF + timedelta(seconds=camera.time_s)
     exif = Image.Exif()
     exif.update({Base.Make: "DJI", Base.Model: "Simulated", Base.Software: "Ripemap simulator"})
     exif[IFD.Exif] = {
         Base.DateTimeOriginal: f"{taken:%Y:%m:%d %H:%M:%S}",
         Base.SubsecTimeOriginal: f"{taken.microsecond // 1000:03}",
-        Base.BodySerialNumber: f"SIM{shot.drone + 1}",
-        Base.FocalLengthIn35mmFilm: round(34.6 * shot.focal_px / shot.size[0]),
-        Base.ExifImageWidth: shot.size[0],
-        Base.ExifImageHeight: shot.size[1],
+        Base.BodySerialNumber: f"SIM{camera.drone + 1}",
+        Base.FocalLengthIn35mmFilm: round(34.6 * camera.focal_px / camera.size[0]),
+        Base.ExifImageWidth: camera.size[0],
+        Base.ExifImageHeight: camera.size[1],
     }
     exif[IFD.GPSInfo] = {
         GPS.GPSLatitudeRef: "NS"[int(lat < 0)],
         GPS.GPSLatitude: _sexagesimal(lat),
         GPS.GPSLongitudeRef: "EW"[int(lon < 0)],
         GPS.GPSLongitude: _sexagesimal(lon),
-        GPS.GPSAltitude: round(GROUND_ALTITUDE_M + float(belief.place[2]), 3),
+        GPS.GPSAltitude: round(GROUND_ALTITUDE_M + float(tagged.position[2]), 3),
     }
-    yaw = (bearing_deg + belief.heading_deg + 180) % 360 - 180
+    yaw = (bearing_deg + tagged.heading_deg + 180) % 360 - 180
     tags = {
-        "RelativeAltitude": f"{belief.place[2]:+.3f}",
+        "RelativeAltitude": f"{tagged.position[2]:+.3f}",
         "GimbalRollDegree": "+0.00",
         "GimbalYawDegree": f"{yaw:+.2f}",
-        "GimbalPitchDegree": f"{-belief.down_deg:+.2f}",
+        "GimbalPitchDegree": f"{-tagged.down_deg:+.2f}",
         "FlightYawDegree": f"{yaw:+.2f}",
         "DewarpFlag": 0,
-        "DewarpData": f"2026-01-01;{shot.focal_px},{shot.focal_px},0,0,{shot.k1},0,0,0,0",
+        "DewarpData": f"2026-01-01;{camera.focal_px},{camera.focal_px},0,0,{camera.k1},0,0,0,0",
     }
     if scenario.errors.is_rtk:
         tags |= {"RtkFlag": 50, "RtkStdLon": RTK_SIGMA_M, "RtkStdLat": RTK_SIGMA_M}
@@ -56,6 +60,7 @@ def tagged_jpeg(
 
 
 def _sexagesimal(degrees: float) -> tuple[int, int, IFDRational]:
+    """Split an angle into EXIF's degrees, minutes and seconds, without its sign."""
     minutes, millionths = divmod(round(abs(degrees) * 3600e6), 60 * 10**6)
     return *divmod(minutes, 60), IFDRational(millionths, 10**6)
 

@@ -1,4 +1,4 @@
-"""Leaves and apples, drawn from scratch."""
+"""Draw sprites of leaves and apples from scratch, so that the simulator needs no data."""
 
 import cv2
 import numpy as np
@@ -8,20 +8,23 @@ from ripemap_simulator.sprites import Sprite, SpriteSet
 
 CLUMP_PX, APPLE_PX = 160, 48
 CLUMPS, COLOURS, APPLES_PER_COLOUR = 48, 16, 6
+# The skin's RGB at each of `SKIN_AT`, on the scale from green at 0 to deep red at 1.
 SKIN = np.array([[140, 175, 70], [185, 190, 85], [222, 170, 85], [215, 75, 62], [165, 26, 42]])
 SKIN_AT = (0.0, 0.25, 0.45, 0.7, 1.0)
 
 
 def draw_sprites(fruit: Fruit, random: np.random.Generator) -> SpriteSet:
+    """Draw clumps of leaves and apples of every colour, and choose a sprite for each of `fruit`."""
     apples = [
         _apple(c, random) for c in np.linspace(0, 1, COLOURS) for _ in range(APPLES_PER_COLOUR)
     ]
-    worn = np.round(fruit.colour * (COLOURS - 1)).astype(np.intp) * APPLES_PER_COLOUR
-    worn += random.integers(0, APPLES_PER_COLOUR, len(worn))
-    return SpriteSet([_clump(random) for _ in range(CLUMPS)], apples, worn, 1.0)
+    chosen = np.round(fruit.colour * (COLOURS - 1)).astype(np.intp) * APPLES_PER_COLOUR
+    chosen += random.integers(0, APPLES_PER_COLOUR, len(chosen))
+    return SpriteSet([_clump(random) for _ in range(CLUMPS)], apples, chosen, 1.0)
 
 
 def _clump(random: np.random.Generator) -> Sprite:
+    """Draw a clump of leaves, the deeper ones darker. Points are complex numbers, x + iy."""
     sprite = np.zeros((CLUMP_PX, CLUMP_PX, 4), np.uint8)
     sprite[..., :3] = (38, 58, 28)
     along = np.linspace(-1, 1, 9)
@@ -44,6 +47,7 @@ def _clump(random: np.random.Generator) -> Sprite:
 
 
 def _apple(colour: float, random: np.random.Generator) -> Sprite:
+    """Draw an apple as a streaked sphere, with diffuse shading and a highlight."""
     y, x = (np.indices((APPLE_PX, APPLE_PX)) + 0.5) / (APPLE_PX / 2) - 1
     r2 = x**2 + (y * random.uniform(1, 1.08)) ** 2
     normal = np.dstack([x, y, np.sqrt(np.clip(1 - r2, 0, 1))])

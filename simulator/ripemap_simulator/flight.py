@@ -20,7 +20,11 @@ MOST_THREADS = 4
 
 
 class Flight:
-    """Writes the map at once, and the rest as `photos` is read to its end."""
+    """A simulated flight that is being written into an empty folder.
+
+    The map is written at once, the photos as `photos` yields them, and the truth after the last
+    one. `textures` is as for `Scene`.
+    """
 
     def __init__(
         self, scenario: Scenario, folder: Path, textures: Iterable[LabelledPictures] = ()
@@ -29,35 +33,40 @@ class Flight:
             raise RipemapError(f"{folder}: is not empty; simulate into a new folder")
         self._scenario, self._folder = scenario, folder
         self._scene = Scene(scenario, textures)
-        shots = true_cameras(scenario)
-        self._shots = sorted(
-            zip(shots, tagged_poses(scenario, shots), strict=True), key=lambda s: s[0].time_s
+        cameras = true_cameras(scenario)
+        self._exposures = sorted(
+            zip(cameras, tagged_poses(scenario, cameras), strict=True),
+            key=lambda pair: pair[0].time_s,
         )
         folder.mkdir(parents=True, exist_ok=True)
         write_map(folder / MAP_FILE, scenario, self._scene.orchard)
 
     def __len__(self) -> int:
-        return len(self._shots)
+        return len(self._exposures)
 
     def photos(self) -> Iterator[Path]:
-        """Each photo once it is written, in the order of capture."""
-        seen = {}
+        """Render and write each photo, and yield its path, in the order of capture."""
+        fruit_by_photo = {}
         threads = ThreadPoolExecutor(min(MOST_THREADS, core_count()))
         try:
-            for path, sightings in threads.map(
-                self._shoot, range(len(self)), *zip(*self._shots, strict=True)
+            for path, in_view in threads.map(
+                self._write_photo, range(len(self)), *zip(*self._exposures, strict=True)
             ):
-                seen[path.name] = sightings
+                fruit_by_photo[path.name] = in_view
                 yield path
         finally:
             threads.shutdown(cancel_futures=True)
-        write_truth(self._folder / TRUTH_FOLDER, self._scenario, self._scene.orchard, seen)
+        write_truth(
+            self._folder / TRUTH_FOLDER, self._scenario, self._scene.orchard, fruit_by_photo
+        )
 
-    def _shoot(self, number: int, shot: Camera, belief: TaggedPose) -> tuple[Path, FruitInView]:
-        pixels, sightings = self._scene.photograph(shot)
-        path = self._folder / PHOTO_FOLDER / f"drone{shot.drone + 1}" / f"DJI_{number + 1:04}.JPG"
+    def _write_photo(
+        self, number: int, camera: Camera, tagged: TaggedPose
+    ) -> tuple[Path, FruitInView]:
+        pixels, in_view = self._scene.photograph(camera)
+        path = self._folder / PHOTO_FOLDER / f"drone{camera.drone + 1}" / f"DJI_{number + 1:04}.JPG"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(
-            tagged_jpeg(pixels, self._scenario, self._scene.orchard.bearing_deg, shot, belief)
+            tagged_jpeg(pixels, self._scenario, self._scene.orchard.bearing_deg, camera, tagged)
         )
-        return path, sightings
+        return path, in_view

@@ -1,4 +1,8 @@
-"""The true orchard. Metres: x across the rows, y along them, z up from the ground at the origin."""
+"""Generate the true orchard: its trees, leaves and fruit.
+
+The orchard's frame is in metres: x across the rows, y along them, and z up from the ground at the
+origin.
+"""
 
 from dataclasses import dataclass
 
@@ -12,15 +16,23 @@ Indices = NDArray[np.intp]
 CLEAR_TRUNK_M = 0.4
 LEAF_CLUMPS_PER_M2 = 17
 FRUIT_PER_TREE = 55
+# With textures, this share of the fruit hangs deep within the canopy.
 HIDDEN_SHARE = 0.25
+# The share of trees that bear no fruit.
 BARE_SHARE = 0.03
 FRUIT_RADIUS_M = 0.035
-# (block, variety, where its fruit lies from green at 0 to deep red at 1: unripe, then ripe)
+# Each block's name, its variety, and the ranges of colour of its unripe and its ripe fruit.
 BLOCKS = (("A", "Gala", (0.0, 0.3), (0.62, 0.9)), ("B", "Red Delicious", (0.05, 0.42), (0.82, 1.0)))
 
 
 @dataclass(frozen=True)
 class Trees:
+    """The trees, as arrays with an entry for each.
+
+    `foot` is the (x, y, z) of the trunk at the ground. `row`, `position` in the row and `block`
+    count from 0.
+    """
+
     foot: Floats
     row: Indices
     position: Indices
@@ -31,6 +43,12 @@ class Trees:
 
 @dataclass(frozen=True)
 class Fruit:
+    """The fruit, as arrays with an entry for each.
+
+    `centre` is (x, y, z), `tree` indexes `Trees`, and `colour` runs from green at 0 to deep red at
+    1.
+    """
+
     centre: Floats
     tree: Indices
     radius_m: Floats
@@ -40,14 +58,17 @@ class Fruit:
 
 @dataclass(frozen=True)
 class Orchard:
+    """Everything that can be seen. `leaves` holds the (x, y, z) of each clump of leaves."""
+
     trees: Trees
     fruit: Fruit
     leaves: Floats
     bearing_deg: float
-    """Of the rows, clockwise from north."""
+    """The direction of the rows, clockwise from north."""
 
 
 def plant(scenario: Scenario) -> Orchard:
+    """Generate the scenario's orchard. The same seed gives the same orchard."""
     random = np.random.default_rng([scenario.seed, 1])
     row, position = np.indices((scenario.rows, scenario.trees_per_row)).reshape(2, -1)
     standing = (random.random(len(row)) >= scenario.gap_share) | (position == 0)
@@ -66,12 +87,13 @@ def plant(scenario: Scenario) -> Orchard:
     )
     surface_m2 = 5 * trees.radius_m * (trees.height_m - CLEAR_TRUNK_M)
     leaf_trees = np.repeat(np.arange(count), (LEAF_CLUMPS_PER_M2 * surface_m2).astype(int))
-    clothed = scenario.textures is not None
-    leaves = _in_canopy(trees, leaf_trees, (0.3, 0.6) if clothed else (0.15, 0.85), random)
-    return Orchard(trees, _fruit(trees, clothed, random), leaves, float(random.uniform(0, 180)))
+    textured = scenario.textures is not None
+    leaves = _in_canopy(trees, leaf_trees, (0.3, 0.6) if textured else (0.15, 0.85), random)
+    return Orchard(trees, _fruit(trees, textured, random), leaves, float(random.uniform(0, 180)))
 
 
-def _fruit(trees: Trees, clothed: bool, random: np.random.Generator) -> Fruit:
+def _fruit(trees: Trees, textured: bool, random: np.random.Generator) -> Fruit:
+    """Hang fruit on the trees, with crop load and ripeness that vary in patches."""
     count = len(trees.foot)
     load = FRUIT_PER_TREE * np.exp(
         0.25 * _patches(trees.foot, random) + random.normal(0, 0.35, count)
@@ -82,7 +104,7 @@ def _fruit(trees: Trees, clothed: bool, random: np.random.Generator) -> Fruit:
     ripe_share = 1 / (1 + np.exp(-5 * _patches(trees.foot, random) - random.normal(0, 0.5, count)))
     ripe = random.random(len(tree)) < ripe_share[tree]
     low, high = np.array([block[2:] for block in BLOCKS])[trees.block[tree], ripe.astype(int)].T
-    if clothed:
+    if textured:
         # Real pictures bring their own leaves in front, so fruit is on the outside or deep within.
         outside, within = (
             _in_canopy(trees, tree, depths, random) for depths in ((0.9, 1), (0, 0.1))
@@ -99,9 +121,9 @@ def _fruit(trees: Trees, clothed: bool, random: np.random.Generator) -> Fruit:
     )
 
 
-def _patches(places: Floats, random: np.random.Generator) -> Floats:
-    """A smooth field with mean 0 and deviation 1, which changes over some ten metres."""
-    waves = np.cos(places[:, :2] @ random.normal(0, 0.15, (2, 6)) + random.uniform(0, 7, 6))
+def _patches(positions: Floats, random: np.random.Generator) -> Floats:
+    """Sample a smooth random field of mean 0 and deviation 1, in patches of some ten metres."""
+    waves = np.cos(positions[:, :2] @ random.normal(0, 0.15, (2, 6)) + random.uniform(0, 7, 6))
     field = waves.sum(axis=1)
     return (field - field.mean()) / (field.std() + 1e-9)
 
@@ -109,7 +131,11 @@ def _patches(places: Floats, random: np.random.Generator) -> Floats:
 def _in_canopy(
     trees: Trees, tree: Indices, depths: tuple[float, float], random: np.random.Generator
 ) -> Floats:
-    """Points in a spindle, widest a third of the way up; `depths` are shares of its radius."""
+    """Draw a random point in the canopy of each of `tree`.
+
+    A canopy is a spindle, widest about a third of the way up. `depths` bounds the distance from its
+    axis, in shares of its radius.
+    """
     up = random.beta(1.35, 1.6, len(tree))
     profile = np.sqrt(up) * (1 - up) ** 0.75 / 0.43
     reach = (

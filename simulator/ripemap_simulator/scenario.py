@@ -1,4 +1,4 @@
-"""What to simulate."""
+"""The options of a simulation: its orchard, its flight and the errors in its tags."""
 
 from pathlib import Path
 from typing import Literal
@@ -18,13 +18,17 @@ class Errors(Record):
 
     @property
     def is_rtk(self) -> bool:
+        """Whether positions have no offset and no drift, as with RTK GPS."""
         return self.gps_offset_m == self.gps_drift_m == 0
 
 
+# What `--ordinary` takes for a drone without RTK.
 ORDINARY_ERRORS = Errors(gps_offset_m=2.5, gps_drift_m=0.5, yaw_deg=3, height_m=1)
 
 
 class Scenario(Record):
+    """Everything that decides a simulated flight. The same scenario gives the same photos."""
+
     seed: int = Field(default=0, ge=0)
     rows: int = Field(default=6, ge=1, le=60)
     trees_per_row: int = Field(default=24, ge=2, le=200)
@@ -43,3 +47,4 @@ class Scenario(Record):
     blur_px: float = Field(default=0.0, ge=0, le=50)
     errors: Errors = Errors()
     textures: Path | None = None
+    """The folder of data sets that leaves and fruit are cut from, if they are not drawn."""

@@ -8,13 +8,17 @@ from numpy.typing import NDArray
 from ripemap_simulator.orchard import Indices
 
 Sprite = NDArray[np.uint8]
-"""A square of RGB, and a fourth channel that is 0 where it is clear."""
+"""An RGB picture with a fourth channel, which is 0 where it is transparent."""
+# The width of a clump of leaves.
 LEAF_CLUMP_M = 0.36
 
 
 class SpriteSet(NamedTuple):
+    """The sprites of one scene."""
+
     leaves: list[Sprite]
     fruit: list[Sprite]
-    worn_by_fruit: Indices
+    sprite_of_fruit: Indices
+    """For each fruit of the orchard, the index of its sprite in `fruit`."""
     fruit_margin: float
     """A fruit sprite's width, in widths of its fruit."""

@@ -1,4 +1,4 @@
-"""The orchard's map, which the pipeline may see, and the truth, which it may not."""
+"""Write the orchard's map, which the pipeline may read, and the truth that it is scored by."""
 
 import json
 from collections.abc import Mapping
@@ -14,10 +14,12 @@ from ripemap_simulator.scenario import Scenario
 
 # A fruit is visible if some photo shows at least this share of it.
 VISIBLE_SHARE = 0.5
+# A tree is truly ready, or nearly so, if at least this share of its fruit is ripe.
 READY_SHARE, NEARLY_SHARE = 0.6, 0.3
 
 
 def tree_table(scenario: Scenario, orchard: Orchard) -> pd.DataFrame:
+    """List the trees as a grower's map would: id, row, position, block, variety, lon and lat."""
     trees = orchard.trees
     lon, lat = to_lon_lat(scenario, orchard.bearing_deg, trees.foot).T
     return pd.DataFrame(
@@ -38,6 +40,7 @@ def tree_table(scenario: Scenario, orchard: Orchard) -> pd.DataFrame:
 
 
 def write_map(path: Path, scenario: Scenario, orchard: Orchard) -> None:
+    """Write the trees as GeoJSON points, with heights only if the ground slopes."""
     features = []
     for tree, foot in zip(
         tree_table(scenario, orchard).to_dict("records"), orchard.trees.foot, strict=True
@@ -55,26 +58,34 @@ def write_map(path: Path, scenario: Scenario, orchard: Orchard) -> None:
 def write_truth(
     folder: Path, scenario: Scenario, orchard: Orchard, photos: Mapping[str, FruitInView]
 ) -> None:
+    """Write the scenario, and CSV files of each tree, each fruit and each view of a fruit.
+
+    `photos` gives the fruit in each photo, by its file's name.
+    """
     trees, fruit = tree_table(scenario, orchard), orchard.fruit
-    sightings = pd.concat(
+    observations = pd.concat(
         pd.DataFrame(
             {
                 "photo": name,
-                "fruit_id": s.fruit,
-                "x": s.pixels[:, 0],
-                "y": s.pixels[:, 1],
-                "r": s.radius_px,
-                "shown": s.shown,
+                "fruit_id": in_view.fruit,
+                "x": in_view.pixels[:, 0],
+                "y": in_view.pixels[:, 1],
+                "r": in_view.radius_px,
+                "shown": in_view.shown,
             }
         )
-        for name, s in photos.items()
+        for name, in_view in photos.items()
     )
     visible = np.isin(
-        np.arange(len(fruit.tree)), sightings.fruit_id[sightings.shown >= VISIBLE_SHARE]
+        np.arange(len(fruit.tree)), observations.fruit_id[observations.shown >= VISIBLE_SHARE]
     )
     lon, lat = to_lon_lat(scenario, orchard.bearing_deg, fruit.centre).T
-    each = pd.DataFrame({"tree_id": trees.tree_id.to_numpy()[fruit.tree], "lon": lon, "lat": lat})
-    each = each.assign(height_m=fruit.centre[:, 2].round(3), ripe=fruit.ripe, visible=visible)
+    fruit_table = pd.DataFrame(
+        {"tree_id": trees.tree_id.to_numpy()[fruit.tree], "lon": lon, "lat": lat}
+    )
+    fruit_table = fruit_table.assign(
+        height_m=fruit.centre[:, 2].round(3), ripe=fruit.ripe, visible=visible
+    )
     crop, shown, ripe = (
         np.bincount(fruit.tree, w, len(trees)).astype(int) for w in (None, visible, fruit.ripe)
     )
@@ -87,6 +98,6 @@ def write_truth(
     trees = trees.assign(fruit=crop, visible_fruit=shown, ripe_share=share.round(3), status=status)
     folder.mkdir(exist_ok=True)
     trees.to_csv(folder / "trees.csv", index=False)
-    each.to_csv(folder / "fruit.csv", index_label="fruit_id")
-    sightings.round(2).to_csv(folder / "sightings.csv", index=False)
+    fruit_table.to_csv(folder / "fruit.csv", index_label="fruit_id")
+    observations.round(2).to_csv(folder / "sightings.csv", index=False)
     (folder / "scenario.json").write_text(scenario.model_dump_json(indent=1))

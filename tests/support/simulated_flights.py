@@ -50,7 +50,7 @@ def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Examin
     scene, shots = Scene(scenario), true_cameras(scenario)
     if mid_block:
         middle = scene.orchard.trees.foot[:, :2].mean(axis=0)
-        aims = [shot.place[:2] + 12 * shot.axes[2, :2] - middle for shot in shots]
+        aims = [shot.position[:2] + 12 * shot.axes[2, :2] - middle for shot in shots]
         shots = [
             shot for shot, (x, y) in zip(shots, aims, strict=True) if -1 < x < 6 and abs(y) < 12
         ]

@@ -1,1 +1,1 @@
-"""Pixels to labels and fruit."""
+"""Turn pixels into labels, fruit and image features. `training` makes the models that do so."""

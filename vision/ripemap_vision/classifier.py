@@ -1,4 +1,4 @@
-"""The top labels of a whole picture."""
+"""Label a whole picture with a classifier, such as Inception V3 or one that a grower trained."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,10 @@ from ripemap_vision.model_file import ModelFile, Preprocessing
 from ripemap_vision.runners import Runner, runner_of
 
 TOP_LABELS = 5
+# Larger pictures are shrunk to this before their ink is cut out, to save time.
 LARGEST_INK_PX = 1200
+# The colour histogram has this many bins for each of red, green and blue. It was added with the
+# apple tiles of docs/performance.md in view.
 COLOUR_LEVELS = 6
 COLOUR_FEATURES = COLOUR_LEVELS**3
 
@@ -20,7 +23,10 @@ COLOUR_FEATURES = COLOUR_LEVELS**3
 def preprocess(
     picture: DecodedImage, preprocessing: Preprocessing, shape: tuple[int, ...]
 ) -> Pixels:
-    """The picture as a network takes it, in training and after: (height, width, 1 or 3)."""
+    """Bring a picture to a network's input `shape`, which is (height, width, 1 or 3).
+
+    Training and labelling both call this, so that a network sees the same in each.
+    """
     height, width, channels = shape
     if preprocessing == "ink":
         pixels = picture.scaled(min(1, LARGEST_INK_PX / max(picture.width, picture.height)))
@@ -31,18 +37,24 @@ def preprocess(
 
 
 class Classifier:
-    """Runs a graph that takes values of 0 to 255, and gives `scores` or a head's `features`."""
+    """A model that labels whole pictures.
+
+    Its graph takes values of 0 to 255. It gives either `scores`, or `features` for a trained head.
+    """
 
     def __init__(self, model: ModelFile, runner: Runner | None = None) -> None:
         self.card, self.version, self._head = model.card, model.version, model.arrays
         self._runner = runner or runner_of(model.graph)
 
-    def _prepared(self, picture: DecodedImage) -> Pixels:
+    def _preprocess(self, picture: DecodedImage) -> Pixels:
         return preprocess(picture, self.card.preprocessing, self._runner.shape)
 
     def features(self, picture: DecodedImage) -> NDArray[np.float32]:
-        """The graph's, then a colour histogram: growers grade by colour, and ImageNet does not."""
-        return self._features(self._prepared(picture))
+        """Give the graph's features of a picture, followed by its colour histogram.
+
+        Growers grade by colour, which features learnt on ImageNet tell little of.
+        """
+        return self._features(self._preprocess(picture))
 
     def _features(self, pixels: Pixels) -> NDArray[np.float32]:
         counts = cv2.calcHist([pixels], [0, 1, 2], None, [COLOUR_LEVELS] * 3, [0, 256] * 3).ravel()
@@ -51,7 +63,8 @@ class Classifier:
         )
 
     def scores(self, picture: DecodedImage) -> NDArray[np.floating]:
-        return self._scores(self._prepared(picture))
+        """Give the probability of each class, in the order of the card's labels."""
+        return self._scores(self._preprocess(picture))
 
     def _scores(self, pixels: Pixels) -> NDArray[np.floating]:
         if self._head:
@@ -59,7 +72,8 @@ class Classifier:
         return self._runner.run(pixels)["scores"]
 
     def label(self, picture: DecodedImage) -> list[Label]:
-        pixels = self._prepared(picture)
+        """Give the most likely labels, best first. A blank page gets none from a model of ink."""
+        pixels = self._preprocess(picture)
         if self.card.preprocessing == "ink" and not pixels.any():
             return []
         scores = self._scores(pixels)

@@ -1,4 +1,9 @@
-"""Find fruit in a picture of any size."""
+"""Find fruit in a picture of any size.
+
+The picture is scaled so that fruit has the size that the network works best at, and is searched in
+overlapping strips. The peaks of the network's heat map are the fruit, after non-maximum
+suppression.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,17 +25,23 @@ from ripemap_vision.model_file import FRUIT, ModelFile
 from ripemap_vision.ripeness import ripeness_of
 from ripemap_vision.runners import Runner, runner_of
 
+# A picture of small fruit is enlarged by at most this, as the time grows with its square.
 MOST_ENLARGEMENT = 2.0
+# The width assumed for a fruit's box when none is given. docs/accuracy.md scores it.
 USUAL_FRUIT_PX = 28.0
+# The network is given about this many pixels at a time at most, which bounds its memory.
 STRIP_PIXELS = 12_000_000
 # No output depends on pixels further away, so strips that overlap by this much agree exactly.
 REACH_PX = 128
+# Two detections are one fruit if their centres are within this many radii. A judgement.
 SAME_FRUIT_RADII = 0.6
 MOST_FRUIT = 200_000
 Fruit = NDArray[np.float64]
 
 
 class Detector:
+    """A model that finds fruit, or whatever else its card says that it counts."""
+
     def __init__(
         self, model: ModelFile, runner: Runner | None = None, strip_pixels: int = STRIP_PIXELS
     ) -> None:
@@ -38,15 +49,21 @@ class Detector:
         self._runner, self._strip_pixels = runner or runner_of(model.graph), strip_pixels
 
     def can_search(self, kind: PictureKind | None) -> bool:
-        """Only a detector that says it counts something other than fruit may use false colours."""
+        """Say whether this detector may search a kind of picture, where None is an ordinary one.
+
+        None may search a spherical picture. False colours are only for a detector that says it
+        counts something other than fruit.
+        """
         return kind is None or (kind != "spherical" and self.card.counts not in (None, FRUIT))
 
     def find(
         self, picture: DecodedImage, fruit_px: float | None = None, every_pixel: bool = True
     ) -> Fruit:
-        """Rows of (x, y, radius, score, ripeness) in the original's pixels, best first.
+        """Find the fruit, as rows of (x, y, radius, score, ripeness), best first.
 
-        `fruit_px` is the expected width of a fruit's box.
+        Lengths are in the original's pixels. `fruit_px` is the expected width of a fruit's box.
+        Without `every_pixel`, a first pass leaves out the bands that are too plain to hold a
+        canopy.
         """
         pixels = picture.scaled(_scale_for(picture, fruit_px or USUAL_FRUIT_PX))
         height, width = pixels.shape[:2]
@@ -60,20 +77,22 @@ class Detector:
                 uncropped_positions(fruit[:, 1], rows),
             )
         fruit[:, :2] = np.clip(fruit[:, :2], 0, (width, height))
-        fruit = _without_repeats(fruit[np.argsort(-fruit[:, 3], kind="stable")[:MOST_FRUIT]])
+        fruit = _suppress_duplicates(fruit[np.argsort(-fruit[:, 3], kind="stable")[:MOST_FRUIT]])
         to_original = (picture.width / width, picture.height / height, picture.width / width, 1)
         return np.column_stack([fruit * to_original, ripeness_of(pixels, fruit)])
 
     def _find_in(self, pixels: Pixels) -> Fruit:
-        return np.concatenate([self._find_in_rows(pixels, *rows) for rows in self._strips(pixels)])
+        return np.concatenate([self._find_in_strip(pixels, *rows) for rows in self._strips(pixels)])
 
     def _strips(self, pixels: Pixels) -> list[tuple[int, int]]:
+        """Divide the picture into horizontal strips, each as its (top, bottom)."""
         height, width = pixels.shape[:2]
         count = -(-height * width // self._strip_pixels)
         rows = _padded(max(-(-height // count), REACH_PX))
         return [(top, min(top + rows, height)) for top in range(0, height, rows)]
 
-    def _find_in_rows(self, pixels: Pixels, top: int, bottom: int) -> Fruit:
+    def _find_in_strip(self, pixels: Pixels, top: int, bottom: int) -> Fruit:
+        """Find the fruit centred in one strip, with a margin above and below it for context."""
         start = max(0, top - REACH_PX)
         strip = pixels[start : bottom + REACH_PX]
         pairs = np.empty((_padded(len(strip)), _padded(strip.shape[1]) // 2, 6), np.int8)
@@ -81,8 +100,8 @@ class Detector:
         grids = self._runner.run(pairs)
         rows, columns = find_peaks(logits := grids["heat"][..., 0], self.card.threshold)
         corner_y = rows * CELL_PX + start
-        own = (corner_y >= top) & (corner_y < bottom) & (columns * CELL_PX < pixels.shape[1])
-        rows, columns = rows[own], columns[own]
+        in_strip = (corner_y >= top) & (corner_y < bottom) & (columns * CELL_PX < pixels.shape[1])
+        rows, columns = rows[in_strip], columns[in_strip]
         fruit = decode_fruit(rows, columns, logits[rows, columns], grids["shape"][rows, columns])
         fruit[:, 1] += start
         return fruit
@@ -94,11 +113,12 @@ def _scale_for(picture: DecodedImage, fruit_px: float) -> float:
 
 
 def _padded(side: int) -> int:
+    """Round a length up to a whole number of the network's coarsest cells."""
     return -(-side // COARSEST_STRIDE_PX) * COARSEST_STRIDE_PX
 
 
-def _without_repeats(fruit: Fruit) -> Fruit:
-    """Drop each fruit whose centre lies well within one listed before it."""
+def _suppress_duplicates(fruit: Fruit) -> Fruit:
+    """Apply non-maximum suppression: drop each fruit centred well within one listed before it."""
     if len(fruit) < 2:
         return fruit
     reach = SAME_FRUIT_RADII * fruit[:, 2]

@@ -29,7 +29,7 @@ INDEX_PALETTES = (
 
 
 def kind_by_pixels(picture: DecodedImage) -> PictureKind | None:
-    """Find one band, near infrared and colour maps to be "false colour"; otherwise None."""
+    """Give "false colour" for a single band, near infrared or a colour map, and otherwise None."""
     pixels = picture.scaled(feature_scale(picture))
     rows, columns = (np.linspace(0, n - 1, SAMPLES_ACROSS).astype(int) for n in pixels.shape[:2])
     colours = pixels[np.ix_(rows, columns)].reshape(-1, 3).astype(np.float32)
@@ -40,7 +40,7 @@ def kind_by_pixels(picture: DecodedImage) -> PictureKind | None:
 
 
 def _is_one_band(colours: Colours, pixels: Pixels) -> bool:
-    """Whether it is all pure grey, and shows more than darkness, glare or grain."""
+    """Say whether the picture is all pure grey, yet shows more than darkness, glare or grain."""
     if np.ptp(colours, axis=1).max() > MOST_GREY_CHROMA:
         return False
     coarse = cv2.resize(pixels, (SAMPLES_ACROSS, SAMPLES_ACROSS), interpolation=cv2.INTER_AREA)
@@ -48,7 +48,7 @@ def _is_one_band(colours: Colours, pixels: Pixels) -> bool:
 
 
 def _is_near_infrared(colours: Colours) -> bool:
-    """Whether green is weak nearly everywhere, with leaves red.
+    """Say whether green is weak nearly everywhere, with leaves red.
 
     Red soil and dead leaves lack blue, and a blue sky has nothing red in it.
     """
@@ -59,7 +59,7 @@ def _is_near_infrared(colours: Colours) -> bool:
 
 
 def _is_colour_map(colours: Colours) -> bool:
-    """Whether its colours lie along a good stretch of one of the usual palettes."""
+    """Say whether the colours lie along a good stretch of one of the usual palettes."""
     for palette in _palettes():
         gaps = np.square(palette).sum(axis=1) - 2 * colours @ palette.T
         on_it = gaps.min(axis=1) + np.square(colours).sum(axis=1) < MOST_PALETTE_GAP**2
@@ -72,7 +72,7 @@ def _is_colour_map(colours: Colours) -> bool:
 
 @cache
 def _palettes() -> list[Colours]:
-    """Each as `PALETTE_STEPS` rows of red, green and blue."""
+    """Give the usual palettes, each as `PALETTE_STEPS` rows of red, green and blue."""
     ramp = np.arange(256, dtype=np.uint8)[None]
     strips = [
         *(

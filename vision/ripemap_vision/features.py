@@ -1,4 +1,4 @@
-"""Corner features, by which overlapping photos are tied together."""
+"""Find the ORB features of a photo, which the atlas matches between photos as tie points."""
 
 import cv2
 import numpy as np
@@ -6,20 +6,29 @@ import numpy as np
 from ripemap_schemas.examined import FEATURE_LAYOUT
 from ripemap_vision.decoding import DecodedImage
 
+# This width and this number of features are judgements, which trade ties against time and space.
 WORKING_WIDTH_PX = 1000
 FEATURES = 1400
-# Half the usual: in a canopy, a wider patch spans depths that slide apart between photos.
+# Half of ORB's usual patch: in a canopy, a wider one spans depths that shift between photos.
 PATCH_PX = 15
+# Features are spread over a grid with this many cells a side.
 GRID = 8
 
 
 def feature_scale(picture: DecodedImage) -> float:
-    """A halving, which is nearly free, that comes closest to the working width."""
+    """Give the scale at which features are found.
+
+    It is the power of a half that comes closest to the working width, as halving is nearly free.
+    """
     return 0.5 ** max(0, round(np.log2(max(picture.width, picture.height) / WORKING_WIDTH_PX)))
 
 
 def find_features(picture: DecodedImage) -> bytes:
-    """ORB features, spread over the picture so that plain ground gets its share."""
+    """Find Shi-Tomasi corners and give their ORB descriptors, packed as `FEATURE_LAYOUT`.
+
+    They are spread over the picture, so that plain ground gets its share. Positions are in the
+    original's pixels.
+    """
     grey = cv2.cvtColor(picture.scaled(feature_scale(picture)), cv2.COLOR_RGB2GRAY)
     corners = cv2.goodFeaturesToTrack(grey, 4 * FEATURES, 0.002, 7, blockSize=5)
     if corners is None:
@@ -30,7 +39,7 @@ def find_features(picture: DecodedImage) -> bytes:
     order = np.argsort(cell, kind="stable")
     rank = np.arange(len(cell)) - np.searchsorted(cell[order], cell[order])
     corners = corners[order[np.argsort(rank, kind="stable")]][: int(1.2 * FEATURES)]
-    angles = _directions(grey, corners)
+    angles = _orientations(grey, corners)
     points = [
         cv2.KeyPoint(x, y, PATCH_PX, angle)
         for (x, y), angle in zip(corners.tolist(), angles.tolist(), strict=True)
@@ -48,8 +57,11 @@ def find_features(picture: DecodedImage) -> bytes:
     return features[:FEATURES].tobytes()
 
 
-def _directions(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """The way in which brightness rises at each corner, so that a turned photo matches."""
+def _orientations(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Give the direction of the brightness gradient at each corner, in degrees.
+
+    Descriptors are turned to it, so that they match between photos of different headings.
+    """
     smooth = cv2.GaussianBlur(cv2.pyrDown(grey).astype(np.float32), (0, 0), 3.0)
     x, y = ((corners + 0.5) / 2 - 0.25).astype(np.float32).T[:, None]
     slopes = (

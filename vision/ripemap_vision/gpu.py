@@ -18,12 +18,17 @@ from ripemap_vision.runners import Runner, runner_of
 from ripemap_vision.training.networks.detector import build_detector
 from ripemap_vision.training.networks.inception import build_inception
 
+# A batch stops growing at this many input values, to bound the GPU's memory. It is a judgement, and
+# untested on a GPU.
 BATCH_VALUES = 160_000_000
 Outputs = dict[str, NDArray[np.float32]]
 
 
 def gpu_runner_of(model: ModelFile, inception_weights: Path | None) -> Runner:
-    """A network that was trained from scratch is small, and stays on the CPU."""
+    """Make a runner that uses the GPU for a detector, or for a classifier built on Inception.
+
+    A network that was trained from scratch is small, and stays on the CPU.
+    """
     for gpu in tf.config.list_physical_devices("GPU"):
         tf.config.experimental.set_memory_growth(gpu, True)
     if model.card.kind == "detector":
@@ -34,7 +39,10 @@ def gpu_runner_of(model: ModelFile, inception_weights: Path | None) -> Runner:
 
 
 class KerasRunner:
-    """Many threads call `run`, each having decoded a photo; those that wait form the next batch."""
+    """A runner that gathers the calls of many threads into batches for one Keras network.
+
+    Each thread decodes a photo and calls `run`. Those that are waiting form the next batch.
+    """
 
     def __init__(self, build: Callable[[], keras.Model], scale: float) -> None:
         usual = keras.config.dtype_policy()

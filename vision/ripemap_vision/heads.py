@@ -1,4 +1,4 @@
-"""A trained head, as plain arrays: from a picture's features to its probabilities."""
+"""Run a classifier's head: the logistic regression or random forest trained on its features."""
 
 from collections.abc import Mapping
 
@@ -6,11 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 Head = Mapping[str, NDArray]
-"""Logistic: `weights` and `bias`. A forest: `roots`, and for each node `feature`, `threshold`,
-`children` (a leaf's are itself) and `shares` of the classes."""
+"""A trained head, as plain arrays.
+
+A logistic regression has `weights` and `bias`. A forest has `roots`, and for each node `feature`,
+`threshold`, `children` (a leaf's are itself) and `shares` of the classes.
+"""
 
 
 def probabilities(head: Head, features: NDArray[np.float32]) -> NDArray[np.floating]:
+    """Give the probability of each class, from one picture's features."""
     if "weights" in head:
         logits = head["weights"] @ features + head["bias"]
         odds = np.exp(logits - logits.max())

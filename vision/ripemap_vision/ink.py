@@ -1,4 +1,7 @@
-"""Bring a mark on a plain ground, such as a written digit, to the form that MNIST's have."""
+"""Cut out and centre a mark on plain paper, such as a written digit, as MNIST's digits are.
+
+The limits here are judgements. docs/performance.md scores them on resized and shifted digits.
+"""
 
 import cv2
 import numpy as np
@@ -7,18 +10,25 @@ from numpy.typing import NDArray
 Grey = NDArray[np.uint8]
 Field = NDArray[np.float32]
 
+# MNIST fits each digit into 20 of its 28 pixels.
 FILLED_SHARE = 20 / 28
+# A pixel is ink if it is at least this share as strong as the strongest.
 INK_SHARE_OF_PEAK = 0.25
+# A patch of ink is dirt if its area is under this share of the largest patch's.
 SPECK_SHARE = 0.06
-# Of the mark's size. A pen on paper is far thinner than the strokes that networks learn from.
+# Stroke widths, as shares of the mark's size. A pen on paper is far thinner than the strokes that
+# networks learn from, so one under the first is thickened to the second.
 THINNEST_STROKE, USUAL_STROKE = 0.07, 0.11
+# A picture no larger than this is taken to be cut out already, and evenly lit.
 SMALL_PX = 56
+# This share of a sheet or box is trimmed from its edges, to lose its outline.
 FRAME_SHARE = 0.06
+# A page is blank if nothing differs from the paper by this many grey levels.
 FAINTEST_INK = 12
 
 
 def is_ink(pixels: NDArray[np.uint8]) -> bool:
-    """Whether an RGB picture is a colourless mark on a plain ground."""
+    """Say whether an RGB picture is a colourless mark on a plain background."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     border = _border(grey).astype(int)
     plain = np.quantile(np.abs(border - np.median(border)), 0.8) < 12
@@ -26,8 +36,11 @@ def is_ink(pixels: NDArray[np.uint8]) -> bool:
 
 
 def centred_ink(pixels: NDArray[np.uint8], width: int, height: int) -> Grey:
-    """Light on black, scaled to fill most of the frame, with its centre of mass in the middle."""
-    grey = _most_telling_channel(pixels)
+    """Give the mark as light on black, filling most of the frame and centred by its mass.
+
+    A blank page gives all black.
+    """
+    grey = _best_channel(pixels)
     mark = _cut_out(_ink_of(grey[_sheet_in(grey)]))
     if mark is None:
         return np.zeros((height, width), np.uint8)
@@ -44,8 +57,8 @@ def centred_ink(pixels: NDArray[np.uint8], width: int, height: int) -> Grey:
     )
 
 
-def _most_telling_channel(pixels: NDArray[np.uint8]) -> Grey:
-    """Grey, unless ink and paper differ mainly in colour."""
+def _best_channel(pixels: NDArray[np.uint8]) -> Grey:
+    """Convert to grey, or take one channel if ink and paper differ mainly in colour."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     spreads = cv2.meanStdDev(pixels)[1][:, 0]
     coloured = spreads.max() > 2 * cv2.meanStdDev(grey)[1][0, 0]
@@ -53,7 +66,10 @@ def _most_telling_channel(pixels: NDArray[np.uint8]) -> Grey:
 
 
 def _sheet_in(grey: Grey) -> tuple[slice, slice]:
-    """The inside of a sheet on a desk, or of a form's box, where there is one around the mark."""
+    """Find the inside of a sheet on a desk, or of a form's box, by Otsu's threshold.
+
+    Gives the whole picture if there is no such frame around the mark.
+    """
     if min(grey.shape) > SMALL_PX:
         split = cv2.threshold(grey, 0, 1, cv2.THRESH_OTSU)[1]
         split = split ^ np.uint8(_border(split).mean() > 0.5)
@@ -78,7 +94,7 @@ def _border(field: NDArray) -> NDArray:
 
 
 def _ink_of(grey: Grey) -> Field:
-    """How far each pixel is from the paper, on the side that the mark is."""
+    """Measure how much each pixel differs from the paper, whether the mark is dark or light."""
     field = grey.astype(np.float32)
     border = np.sort(_border(field))
     ink = field - border[len(border) // 2]
@@ -88,7 +104,7 @@ def _ink_of(grey: Grey) -> Field:
 
 
 def _uneven_light(field: Field) -> Field:
-    """A smooth surface through the paper, refitted without what lies far from it."""
+    """Model the lighting as a quadratic surface, by least squares that drop outliers in turn."""
     small = cv2.resize(field, (32, 32), interpolation=cv2.INTER_AREA)
     y, x = np.indices(small.shape) / 16 - 1
     terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)
@@ -101,6 +117,7 @@ def _uneven_light(field: Field) -> Field:
 
 
 def _cut_out(ink: Field) -> Field | None:
+    """Crop to the mark, without specks and with thin strokes thickened. Give None if blank."""
     peak = float(ink.max())
     if peak < FAINTEST_INK:
         return None

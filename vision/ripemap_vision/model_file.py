@@ -1,4 +1,4 @@
-"""A model as one file: a zip of its card, its LiteRT graph and its arrays. Nothing is pickled."""
+"""Read and write model files: zips of a card, a LiteRT graph and arrays. Nothing is pickled."""
 
 import hashlib
 import zipfile
@@ -32,10 +32,14 @@ Preprocessing = Literal["photo", "ink"]
 
 
 class _AnyCard(BaseModel):
+    """The one field that cards of every format have, newer ones included."""
+
     format: int = FORMAT
 
 
 class ModelCard(Record):
+    """What a model file says about its model: its kind, its labels and how well it scored."""
+
     format: int = FORMAT
     kind: Literal["classifier", "detector"]
     name: str
@@ -56,10 +60,12 @@ class ModelCard(Record):
 
 
 class ModelFile(NamedTuple):
+    """A whole model in memory. `graph` is a LiteRT flatbuffer."""
+
     card: ModelCard
     graph: bytes
     arrays: Mapping[str, NDArray] = {}
-    """A classifier's head, or the float weights from which a detector can be trained on."""
+    """A classifier's head, or a detector's float weights, from which training can go on."""
     stored_name: str | None = None
     """The name in its file, if `card` has another."""
 
@@ -78,17 +84,20 @@ class ModelFile(NamedTuple):
 
     @property
     def weights(self) -> list[NDArray]:
-        """By name, which for a detector is Keras' order."""
+        """The arrays in the order of their names, which for a detector is Keras' order."""
         return [self.arrays[name] for name in sorted(self.arrays)]
 
     @property
     def is_on_inception(self) -> bool:
-        """Itself, or a head on its features."""
+        """Whether this is Inception V3, or a head that was trained on its features."""
         return self.card.kind == "classifier" and (bool(self.arrays) or self.card.name == INCEPTION)
 
     @property
     def version(self) -> str:
-        """A hash of its content. It must outlast formats, as atlases know a model by it."""
+        """A hash of the model's content.
+
+        Atlases know a model by it, so it must stay the same when the file's format changes.
+        """
         card = self.stored_card.model_dump_json(exclude={"format"}, exclude_defaults=True)
         digest = hashlib.sha256(card.encode())
         for part in (self.graph, *(array.tobytes() for array in self.weights)):
@@ -107,6 +116,7 @@ def _read_member(path: Path, member: str) -> bytes:
 
 
 def read_card(path: Path) -> ModelCard:
+    """Read only a model's card, which is quicker than reading the model."""
     text = _read_member(path, CARD)
     try:
         if _AnyCard.model_validate_json(text).format > FORMAT:
@@ -141,7 +151,7 @@ def _read_as_stored(path: Path) -> ModelFile:
 
 
 def write_model(path: Path, model: ModelFile) -> None:
-    """Whatever was at `path` stays until the new file is whole."""
+    """Write a model file. Whatever was at `path` stays until the new file is whole."""
     arrays = {name: array.copy(order="C") for name, array in model.arrays.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:

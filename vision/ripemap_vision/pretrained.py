@@ -1,4 +1,4 @@
-"""Pre-trained weights, by name and pinned revision from huggingface.co or from a folder."""
+"""Fetch pre-trained weights from huggingface.co at pinned revisions, or find them in a folder."""
 
 import hashlib
 import os
@@ -9,6 +9,8 @@ from ripemap_common.errors import RipemapError
 
 
 class HubFile(NamedTuple):
+    """One file of a repository on huggingface.co, with the checksum that it must have."""
+
     repository: str
     revision: str
     name: str
@@ -44,7 +46,10 @@ MOBILENET = HubFile(
 
 
 def fetch(file: HubFile, folder: Path | None) -> Path:
-    """From `folder`/repository/name or `folder`/name if a folder is given, else from the hub."""
+    """Give the path of a file, downloading and checking it unless `folder` is given.
+
+    In a folder it is looked for as repository/name and then as name, and is not checked.
+    """
     if folder is not None:
         for path in (folder / file.repository / file.name, folder / file.name):
             if path.is_file():

@@ -1,4 +1,7 @@
-"""Whether blur or exposure has spoilt a photo for counting fruit."""
+"""Tell whether blur or exposure has spoilt a photo for counting fruit.
+
+The limits here are judgements.
+"""
 
 import cv2
 import numpy as np
@@ -6,20 +9,27 @@ import numpy as np
 from ripemap_schemas.examined import Flaw
 from ripemap_vision.decoding import DecodedImage
 
+# Sharpness is sampled in a square grid of tiles.
 TILES_ACROSS = 6
 TILE_PX = 96
 # Detail is compared at half of this many fruit widths, and at five times that.
 STEP_PER_FRUIT = 0.2
-# A smooth ramp gives 0.2, and a sharp edge 0.45.
+# A smooth ramp has a sharpness of 0.2, and a sharp edge 0.45.
 LEAST_SHARPNESS = 0.265
+# A tile whose coarse detail is under this many grey levels is too plain to show blur.
 LEAST_CONTRAST = 4.0
+# A photo is spoilt if over `MOST_LOST_SHARE` of it is darker, or brighter, than these levels.
 DARK, BRIGHT = 28, 250
 MOST_LOST_SHARE = 0.75
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
 def sharpness(picture: DecodedImage, fruit_px: float) -> float:
-    """Fine detail over coarse detail, in the worst direction, in the picture's better parts."""
+    """Measure sharpness at the scale of a fruit, as the ratio of fine detail to coarse detail.
+
+    Each tile counts by its worst direction, which catches motion blur, and the picture by its
+    better tiles. A picture that is too small or too plain to judge gives 1.
+    """
     scale = min(1.0, 0.5 ** np.floor(np.log2(max(fruit_px * STEP_PER_FRUIT / 2, 1))))
     pixels = picture.scaled(scale)
     step = max(1, round(fruit_px * scale * STEP_PER_FRUIT / 2))
@@ -39,13 +49,14 @@ def sharpness(picture: DecodedImage, fruit_px: float) -> float:
     if min(tiles.shape[1:]) <= 12 * step:
         return 1.0
     fine, coarse = (np.array([change(way, n * step) for way in DIRECTIONS]) for n in (1, 5))
-    telling = coarse.min(axis=0) > LEAST_CONTRAST
-    if telling.sum() < TILES_ACROSS:
+    textured = coarse.min(axis=0) > LEAST_CONTRAST
+    if textured.sum() < TILES_ACROSS:
         return 1.0
-    return float(np.quantile((fine[:, telling] / coarse[:, telling]).min(axis=0), 0.8))
+    return float(np.quantile((fine[:, textured] / coarse[:, textured]).min(axis=0), 0.8))
 
 
 def flaw_of(picture: DecodedImage, fruit_px: float) -> Flaw | None:
+    """Name what spoils a photo whose fruit is `fruit_px` wide, or give None if nothing does."""
     brightness = cv2.cvtColor(picture.scaled(1 / 8), cv2.COLOR_RGB2GRAY)
     if (brightness < DARK).mean() > MOST_LOST_SHARE:
         return "too dark"

@@ -1,4 +1,7 @@
-"""How far a fruit's skin has turned from green (0) through yellow (about 0.4) to red (near 1).
+"""Measure each fruit's ripeness by the colour of its skin.
+
+The scale runs from green (0) through yellow (about 0.4) to red (near 1). Its constants are
+judgements, which docs/accuracy.md scores on ripening and developing apples.
 
 It rests on log(red / green), which exposure and shade leave alone. White balance shifts that by
 the same amount all over a picture, so it is measured on the foliage and taken off.
@@ -14,9 +17,11 @@ SKIN_RADIUS = 0.55
 SKIN_SAMPLES = 48
 # Leaves in front are greener than the fruit, so the redder samples are its own.
 SKIN_QUANTILE = 0.7
+# Redness is log(red / green). This is that of leaves under a neutral white balance.
 FOLIAGE_REDNESS = -0.16
 MOST_COLOUR_CAST = 0.3
-GREEN_SKIN, TURN = -0.22, 0.55
+# The redness at which ripeness is 0, and the rise in redness that takes it to 1 - 1/e.
+GREEN_SKIN, REDNESS_SCALE = -0.22, 0.55
 FOLIAGE_SAMPLES = 20_000
 
 _STEPS = np.arange(SKIN_SAMPLES) + 0.5
@@ -25,7 +30,7 @@ _SPIRAL = np.sqrt(_STEPS / SKIN_SAMPLES) * np.exp(1j * np.pi * (3 - np.sqrt(5)) 
 
 
 def ripeness_of(pixels: Pixels, fruit: NDArray[np.floating]) -> NDArray[np.float64]:
-    """One value for each row of (x, y, radius, ...)."""
+    """Give the ripeness, 0 to 1, of each fruit, from rows of (x, y, radius, ...) in `pixels`."""
     if not len(fruit):
         return np.empty(0)
     offsets = SKIN_RADIUS * fruit[:, 2:3] * _SPIRAL
@@ -33,11 +38,11 @@ def ripeness_of(pixels: Pixels, fruit: NDArray[np.floating]) -> NDArray[np.float
     rows = np.clip(fruit[:, 1:2] + offsets.imag, 0, pixels.shape[0] - 1).astype(np.intp)
     red, green, _ = _logs(pixels[rows, columns])
     redness = np.quantile(red - green, SKIN_QUANTILE, axis=1) - colour_cast(pixels)
-    return 1 - np.exp(-np.maximum(redness - GREEN_SKIN, 0) / TURN)
+    return 1 - np.exp(-np.maximum(redness - GREEN_SKIN, 0) / REDNESS_SCALE)
 
 
 def colour_cast(pixels: Pixels) -> float:
-    """How much redder than usual the foliage is; 0 where there is none to tell by."""
+    """Measure how much redder than usual the foliage is. Give 0 if no foliage shows."""
     skip = 1 + int(np.sqrt(pixels.shape[0] * pixels.shape[1] / FOLIAGE_SAMPLES))
     samples = pixels[::skip, ::skip].reshape(-1, 3)
     brightest = samples.max(axis=1)

@@ -17,11 +17,13 @@ from ripemap_common.errors import blamed_on
 
 
 class Runner(Protocol):
+    """Something that runs a model's graph on one picture at a time."""
+
     shape: tuple[int, ...]
-    """Of one input, with -1 where any size will do."""
+    """The shape of one input, with -1 where any size will do."""
 
     def run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
-        """From one input, in the graph's own type, to its outputs by name."""
+        """Run the graph on one input, of the graph's own type, and give its outputs by name."""
 
 
 def model_faults(name: str) -> AbstractContextManager[None]:
@@ -34,12 +36,17 @@ def model_faults(name: str) -> AbstractContextManager[None]:
 
 
 def runner_of(graph: bytes) -> Runner:
-    """On x86-64 OpenVINO runs int8 convolutions in about half of LiteRT's time."""
+    """Make the quickest runner for a LiteRT graph: OpenVINO if installed and int8, else LiteRT.
+
+    On x86-64, OpenVINO runs int8 convolutions in about half of LiteRT's time.
+    """
     litert = LiteRtRunner(graph)
     return OpenVinoRunner(graph, litert) if litert.is_int8 and find_spec("openvino") else litert
 
 
 class LiteRtRunner:
+    """A runner that uses LiteRT's interpreter. Threads that share it take turns."""
+
     def __init__(self, graph: bytes) -> None:
         self._interpreter = Interpreter(model_content=graph, num_threads=1)
         (self._input,) = self._interpreter.get_input_details()
@@ -62,12 +69,14 @@ class LiteRtRunner:
         self._interpreter.tensor(self._input["index"])()[0] = pixels
         self._interpreter.invoke()
         return {
-            name: _real(self._interpreter.get_tensor(output["index"])[0], output)
+            name: _dequantized(self._interpreter.get_tensor(output["index"])[0], output)
             for name, output in self.outputs.items()
         }
 
 
 class OpenVinoRunner:
+    """A runner that uses OpenVINO. It takes the graph's shapes and names from a LiteRT runner."""
+
     def __init__(self, graph: bytes, described_by: LiteRtRunner) -> None:
         # Its model converter would report its use to Intel as it is imported; Ripemap needs none.
         sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -91,11 +100,13 @@ class OpenVinoRunner:
     def run(self, pixels: NDArray) -> dict[str, NDArray[np.float32]]:
         found = self._request.infer([pixels[None]], share_inputs=True, share_outputs=True)
         return {
-            name: _real(found[output["name"]][0], output) for name, output in self._outputs.items()
+            name: _dequantized(found[output["name"]][0], output)
+            for name, output in self._outputs.items()
         }
 
 
-def _real(values: NDArray, output: dict[str, Any]) -> NDArray[np.float32]:
+def _dequantized(values: NDArray, output: dict[str, Any]) -> NDArray[np.float32]:
+    """Convert an output to float32, undoing its quantization if it is int8."""
     step, zero = output["quantization"]
     real = values.astype(np.float32)
     if values.dtype == np.int8:

@@ -1,4 +1,4 @@
-"""Pictures and labels in an .npz, or in MNIST's IDX files."""
+"""Read pictures and their labels from a NumPy .npz file, or from MNIST's IDX files."""
 
 import gzip
 import math
@@ -22,7 +22,7 @@ Arrays = dict[tuple[Split, str], NDArray]
 
 
 def read_array_files(data: Path) -> dict[Split, list[Example]] | None:
-    """None if `data` is neither such a file nor a folder of them."""
+    """Read the examples of each split. Give None if `data` is no such file, or folder of them."""
     beside = sorted((data if data.is_dir() else data.parent).glob("[!.]*"))
     archives = [path for path in beside if path.suffix.lower() == ".npz"]
     idx_files = [path for path in beside if IDX_NAME.search(path.name) and path.is_file()]
@@ -56,6 +56,7 @@ def _read_npz(path: Path) -> Arrays:
 
 
 def _idx_key(path: Path) -> tuple[Split, str]:
+    """Tell from an IDX file's name its split, and whether it holds images or labels."""
     split, part, _ = IDX_NAME.findall(path.name.lower())[0]
     return "train" if split == "train" else "test", part
 
@@ -77,6 +78,7 @@ def _read_idx(path: Path) -> NDArray[np.uint8]:
 
 
 def _examples(data: Path, split: Split, arrays: Arrays) -> list[Example]:
+    """Pair one split's pictures with its labels, which may be numbers, names or one-hot."""
     if (split, "images") not in arrays or (split, "labels") not in arrays:
         raise RipemapError(
             f"{data}: lacks the {split} pictures or their labels; an .npz needs x_{split} and "
@@ -101,6 +103,7 @@ def _examples(data: Path, split: Split, arrays: Arrays) -> list[Example]:
 
 
 def _pixels(data: Path, pictures: NDArray) -> NDArray[np.uint8]:
+    """Bring pictures of any usual layout and range to uint8 (count, height, width[, 3])."""
     if pictures.ndim == 2 and (side := math.isqrt(pictures.shape[1])) ** 2 == pictures.shape[1]:
         pictures = pictures.reshape(len(pictures), side, side)
     if pictures.ndim == 4 and pictures.shape[1] in (1, 3) and pictures.shape[3] > 4:

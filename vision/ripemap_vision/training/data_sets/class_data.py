@@ -1,4 +1,7 @@
-"""A data set of classes: read, checked and split before any long work starts."""
+"""Read and check a classifier's pictures, and split them into training, validation and test.
+
+All of this is done before training starts, so that a mistake in the data shows at once.
+"""
 
 import hashlib
 import re
@@ -15,7 +18,7 @@ from ripemap_common.errors import RipemapError
 from ripemap_common.files import name_of
 from ripemap_vision.training.data_sets.array_files import read_array_files
 from ripemap_vision.training.data_sets.class_folders import ClassesBy, list_classes
-from ripemap_vision.training.data_sets.examples import Example, OnSkip, glance_at_files
+from ripemap_vision.training.data_sets.examples import Example, OnSkip, summarise_files
 from ripemap_vision.training.data_sets.split_names import Split
 from ripemap_vision.training.data_sets.splitting import (
     copies_among,
@@ -29,17 +32,25 @@ MOST_CLASSES = 1000
 
 
 class ClassData(NamedTuple):
+    """A classifier's pictures, split into parts that share no picture."""
+
     classes: list[str]
     training: list[Example]
     validation: list[Example]
     test: list[Example]
-    """Only if the data came with one. Nothing is chosen by it."""
+    """Empty unless the data came with a test part. It is only scored, and chooses nothing."""
     digest: str
+    """A hash of all the pictures and labels, which tells whether a checkpoint is of this data."""
 
 
 def load_classes(
     data: Sequence[Path], by: ClassesBy | None, group: re.Pattern | None, seed: int, on_skip: OnSkip
 ) -> ClassData:
+    """Read a data set of class folders, rated pictures or arrays, and split it.
+
+    A tenth is held out if the data has no validation part. Copies of a picture, and pictures whose
+    names share a match of `group`, stay on one side.
+    """
     where = ", ".join(map(str, data))
     if missing := [path for path in data if not path.exists()]:
         raise RipemapError(f"{missing[0]}: no such file or folder")
@@ -65,11 +76,15 @@ def load_classes(
         for n in (1, 2)
     )
     if not validation:
-        held = hold_out(labels[:count], groups[:count], seed)
-        examples, validation = list(compress(examples, ~held)), list(compress(examples, held))
+        held_out = hold_out(labels[:count], groups[:count], seed)
+        examples, validation = (
+            list(compress(examples, ~held_out)),
+            list(compress(examples, held_out)),
+        )
     if unscored := sorted(set(classes) - {example.label for example in test or validation}):
         warnings.warn(
-            f"No held-out picture is of {', '.join(unscored)}, so the scores say nothing of that.",
+            f"No picture of {', '.join(unscored)} was held out for scoring, so the scores do not "
+            "show how well the model knows such pictures.",
             stacklevel=1,
         )
     return ClassData(classes, examples, validation, test, digest)
@@ -78,13 +93,18 @@ def load_classes(
 def _read_folders(
     data: Sequence[Path], by: ClassesBy | None, on_skip: OnSkip
 ) -> tuple[dict[Split, list[Example]], set[str], dict[str, NDArray[np.uint8]]]:
+    """Give the examples of each split, the classes that must have some, and the thumbnails."""
     listed, expected = list_classes(data, by, on_skip)
-    whole = glance_at_files([each.path for each in listed], on_skip)
+    readable = summarise_files([each.path for each in listed], on_skip)
     splits: dict[Split, list[Example]] = {"train": []}
     for path, label, split in listed:
-        if path in whole:
+        if path in readable:
             splits.setdefault(split, []).append(Example(name_of(path), label, path.absolute()))
-    return splits, expected, {name_of(path): glance.thumbnail for path, glance in whole.items()}
+    return (
+        splits,
+        expected,
+        {name_of(path): summary.thumbnail for path, summary in readable.items()},
+    )
 
 
 def _check_classes(where: str, classes: list[str], expected: set[str]) -> None:
@@ -111,6 +131,7 @@ def _fingerprint(example: Example) -> str:
 
 
 def _warn_of_conflicts(examples: list[Example], same: NDArray[np.intp]) -> None:
+    """Warn of the first picture that is filed in two classes."""
     first: dict[int, Example] = {}
     for example, group in zip(examples, same.tolist(), strict=True):
         if (other := first.setdefault(group, example)).label != example.label:
@@ -123,4 +144,5 @@ def _warn_of_conflicts(examples: list[Example], same: NDArray[np.intp]) -> None:
 
 
 def _natural_order(label: str) -> list[tuple[int, str]]:
+    """Give a sort key by which cat2 comes before cat10."""
     return [(int(n or 0), text) for text, n in re.findall(r"(\D*)(\d{0,18})", label)]

@@ -1,4 +1,4 @@
-"""Which class each picture is of: by its folder, or by its star rating."""
+"""Tell each picture's class from its folder, or from its star rating."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,11 +14,13 @@ ClassesBy = Literal["folder", "rating"]
 RATING_CLASSES = {class_of_rating(stars) for stars in range(1, 6)}
 
 
-# Fewer are a few favourites, and not a grading.
+# Fewer rated pictures than this are taken to be favourites, and not a grading. A judgement.
 LEAST_RATED = 6
 
 
-class Listed(NamedTuple):
+class ClassifiedFile(NamedTuple):
+    """A picture's file, with its class and its split."""
+
     path: Path
     label: str
     split: Split = "train"
@@ -26,23 +28,26 @@ class Listed(NamedTuple):
 
 def list_classes(
     data: Sequence[Path], by: ClassesBy | None, on_skip: OnSkip
-) -> tuple[list[Listed], set[str]]:
-    """The pictures, and the classes that must have some. Several folders are a class each."""
+) -> tuple[list[ClassifiedFile], set[str]]:
+    """List the pictures with their classes, and name the classes that must have pictures.
+
+    One folder in `data` holds a folder for each class. Several folders are a class each.
+    """
     pictures = find_pictures(data, PICTURE_SUFFIXES)
     folders = _class_folders(data)
     filed = [
-        Listed(path, *folders[parent])
+        ClassifiedFile(path, *folders[parent])
         for path in pictures
         if (parent := next((p for p in path.parents if p in folders), None))
     ]
     classes = {label for label, _ in folders.values()}
     stars = {} if by == "folder" else {path: stars_of(path) for path in pictures}
     rated = [
-        Listed(path, class_of_rating(n), _split_by_folder(path, data))
+        ClassifiedFile(path, class_of_rating(n), _split_by_folder(path, data))
         for path, n in stars.items()
         if n
     ]
-    if (by or _evident_way(data[0], filed, rated)) == "rating":
+    if (by or _infer_classes_by(data[0], filed, rated)) == "rating":
         listed, classes, reason = rated, set(), "has no rating of 1 to 5 stars"
     else:
         listed, reason = filed, "is in no class's folder"
@@ -60,6 +65,7 @@ def _split_by_folder(path: Path, data: Sequence[Path]) -> Split:
 
 
 def _class_folders(data: Sequence[Path]) -> dict[Path, tuple[str, Split]]:
+    """Give the class and the split of each folder that stands for a class."""
     folders = subfolders(data[0]) if len(data) == 1 and data[0].is_dir() else data
     splits = [SPLIT_WORDS.get(folder.name.lower()) for folder in folders]
     if "train" in splits and any(
@@ -73,7 +79,10 @@ def _class_folders(data: Sequence[Path]) -> dict[Path, tuple[str, Split]]:
     return {f: (name_of(Path(f.absolute().name)), "train") for f in folders if f.is_dir()}
 
 
-def _evident_way(data: Path, filed: list[Listed], rated: list[Listed]) -> ClassesBy:
+def _infer_classes_by(
+    data: Path, filed: list[ClassifiedFile], rated: list[ClassifiedFile]
+) -> ClassesBy:
+    """Decide whether folders or ratings are the classes, and raise if it could be either."""
     if len({each.label for each in filed} - SPLIT_WORDS.keys()) < 2:
         return "rating" if rated else "folder"
     stars = {each.path: each.label for each in rated}

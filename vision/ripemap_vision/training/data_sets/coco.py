@@ -13,15 +13,19 @@ from ripemap_schemas.photo import Record
 
 
 class PixelBox(NamedTuple):
+    """A box as COCO gives it, in pixels from the picture's top left."""
+
     left: float
     top: float
     width: float
     height: float
     category: str
-    """Its name, or its id if the file gives no name."""
+    """The name of its class, or the class's id if the file gives no name."""
 
 
 class CocoImage(Record):
+    """One entry of a COCO file's `images`."""
+
     id: int | str
     file_name: str
     width: float | None = None
@@ -41,7 +45,7 @@ class _Annotation(Record):
 
     @property
     def box(self) -> tuple[float, float, float, float]:
-        """That of its outline, if it has only that; else empty."""
+        """Its box, or the box around its outline if it has only that, or else zeros."""
         if self.bbox or not isinstance(self.segmentation, list) or not any(self.segmentation):
             return self.bbox or (0, 0, 0, 0)
         xs, ys = (
@@ -62,7 +66,10 @@ class _CocoFile(BaseModel):
 
 
 def read_coco(path: Path) -> list[tuple[CocoImage, list[PixelBox]]] | None:
-    """None if it is JSON of another kind. Boxes around a crowd are left out."""
+    """Read each picture's boxes, or give None if the file is JSON of another kind.
+
+    Boxes around a crowd are left out.
+    """
     try:
         content = json.loads(read_text(path))
         if not isinstance(content, dict) or not {"images", "annotations"} <= content.keys():

@@ -1,4 +1,4 @@
-"""One picture to learn from, and the check that a picture is whole before any training."""
+"""Describe the pictures to learn from, and check that each can be decoded before training."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -14,12 +14,15 @@ from ripemap_common.errors import BadPhotoError
 from ripemap_common.files import name_of, read_picture_file
 from ripemap_vision.decoding import DecodedImage, Pixels
 
+# A thumbnail's side, and the least size at which a picture is decoded to make it.
 THUMBNAIL_PX, DECODED_PX = 8, 256
 OnSkip = Callable[[str, str], None]
-"""Is given a picture's name, and why it is left out."""
+"""A callback that is told the name of each picture that is left out, and why."""
 
 
 class Example(NamedTuple):
+    """One picture and its class."""
+
     name: str
     label: str
     source: Path | Pixels
@@ -34,35 +37,39 @@ class Example(NamedTuple):
         )
 
 
-class Glance(NamedTuple):
+class PictureSummary(NamedTuple):
+    """What checking and splitting need of a picture: its upright (width, height) and its looks."""
+
     size: tuple[int, int]
     thumbnail: NDArray[np.uint8]
     digest: str
-    """Of the file, to find copies that are too plain to be known by their thumbnails."""
+    """A hash of the file, to find copies that are too plain to be known by their thumbnails."""
 
 
-def glance_at(content: bytes) -> Glance:
+def _summarise(content: bytes) -> PictureSummary:
     picture = DecodedImage(content)
     # Halvings drop odd rows, which would make a resized copy look different.
     pixels = picture.decode(DECODED_PX / min(picture.width, picture.height))
     thumbnail = cv2.resize(pixels, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
-    return Glance((picture.width, picture.height), thumbnail, hashlib.sha256(content).hexdigest())
+    return PictureSummary(
+        (picture.width, picture.height), thumbnail, hashlib.sha256(content).hexdigest()
+    )
 
 
-def glance_at_files(paths: Sequence[Path], on_skip: OnSkip) -> dict[Path, Glance]:
-    """Of those that are whole."""
+def summarise_files(paths: Sequence[Path], on_skip: OnSkip) -> dict[Path, PictureSummary]:
+    """Decode and summarise each picture. Damaged ones go to `on_skip`, and are left out."""
 
-    def glance(path: Path) -> Glance | str:
+    def summary_or_fault(path: Path) -> PictureSummary | str:
         try:
-            return glance_at(read_picture_file(path))
+            return _summarise(read_picture_file(path))
         except BadPhotoError as error:
             return str(error)
 
-    glances = in_parallel(glance, paths)
-    whole = {}
-    for path, found in zip(paths, glances, strict=True):
+    summaries = in_parallel(summary_or_fault, paths)
+    readable = {}
+    for path, found in zip(paths, summaries, strict=True):
         if isinstance(found, str):
             on_skip(name_of(path), found)
         else:
-            whole[path] = found
-    return whole
+            readable[path] = found
+    return readable

@@ -1,4 +1,4 @@
-"""Which part of a data set a file is in, by the names that people give the parts."""
+"""Tell a file's split (training, validation or test) from the words in its path."""
 
 import re
 from pathlib import PurePath
@@ -13,7 +13,8 @@ SPLIT_WORDS: dict[str, Split] = {
 
 
 def split_of(path: PurePath) -> Split:
-    """
+    """Give the split that a path names, or "train" if it names none.
+
     >>> [split_of(PurePath(p)) for p in ("obj_Validation_data", "instances_test2017.json", "a")]
     ['val', 'test', 'train']
     """

@@ -17,7 +17,7 @@ NAME_LISTS = "*.names", "classes.txt", "_darknet.labels"
 
 
 class Box(NamedTuple):
-    """Its centre and size, as shares of the picture, and its class's number."""
+    """A box's centre and size, as shares of the picture, and the number of its class."""
 
     x: float
     y: float
@@ -27,7 +27,7 @@ class Box(NamedTuple):
 
 
 def find_data_sets(folder: Path) -> list[Path]:
-    """`folder` if it is a data set, else the data sets directly within it."""
+    """Give `folder` if it is a data set, and otherwise the data sets within it."""
     if not folder.is_dir():
         raise RipemapError(f"{folder}: no such folder")
     inner = subfolders(folder)
@@ -39,9 +39,9 @@ def find_data_sets(folder: Path) -> list[Path]:
 
 
 def labelled_pictures(data_set: Path, split: Split) -> list[tuple[Path, list[Box]]]:
-    """Works with images/train and train/images alike.
+    """List the pictures of one split, each with its boxes.
 
-    Pictures in no named split are for training.
+    Both images/train and train/images are understood. Pictures in no named split are for training.
     """
     found, unlabelled = [], []
     for path in find_pictures([data_set], PICTURE_SUFFIXES):
@@ -104,7 +104,7 @@ def _names_in_yaml(path: Path) -> dict[str, str]:
 
 
 def read_boxes(path: Path) -> list[Box]:
-    """An outline counts as its box. No file means no boxes."""
+    """Read a label file. An outline counts as its box, and a missing file as no boxes."""
     boxes = []
     for number, line in enumerate(read_text(path).splitlines() if path.exists() else [], 1):
         if not line.strip():
@@ -127,7 +127,7 @@ def read_boxes(path: Path) -> list[Box]:
 
 
 def _class_number(word: str) -> str:
-    """NumPy writes 1 as 1.000e+00. Some tools write the class's name, which is kept."""
+    """Normalise a class's number, which NumPy writes as 1.000e+00. A name is kept as it is."""
     try:
         return f"{float(word):g}"
     except ValueError:
@@ -135,6 +135,7 @@ def _class_number(word: str) -> str:
 
 
 def _box(values: list[float]) -> tuple[float, float, float, float]:
+    """Give the box of a label's numbers: a box, a box with a score, or an outline."""
     if len(values) < 6 or len(values) % 2:
         x, y, width, height = values[:4] if len(values) == 5 else values
         return x, y, width, height

@@ -1,4 +1,4 @@
-"""How detections are scored against boxes."""
+"""Score a detector against labelled boxes. A hit is a centre inside a box, one to one."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ SHOWN_PX = 800
 
 
 def score_detector(detector: Detector, files: Sequence[BoxedFile]) -> Report:
+    """Run a detector on labelled pictures, and report its scores on each data set."""
     counts: dict[str, NDArray] = defaultdict(lambda: np.zeros(3, int))
     outcomes, noun = [], detector.card.labels[0]
     for file in files:
@@ -42,6 +43,7 @@ def score_detector(detector: Detector, files: Sequence[BoxedFile]) -> Report:
 
 
 def best_threshold(detector: Detector, pictures: Sequence[BoxedPicture]) -> float:
+    """Find the score threshold with the best F1, from the detector's own threshold upward."""
     found = [_detect(detector, picture) for picture in pictures]
     labelled = sum(len(picture.boxes) for picture in pictures)
 
@@ -54,12 +56,12 @@ def best_threshold(detector: Detector, pictures: Sequence[BoxedPicture]) -> floa
 
 
 def count_hits(centres: NDArray[np.floating], boxes: NDArray[np.floating]) -> int:
-    """How many centres lie inside a box, each box taking at most one."""
+    """Count the centres that lie inside a box, with each box taking at most one."""
     return int((_matches(centres, boxes) >= 0).sum())
 
 
 def _matches(centres: NDArray[np.floating], boxes: NDArray[np.floating]) -> NDArray[np.intp]:
-    """For each box its centre, or -1."""
+    """Give each box the index of its centre, or -1, by maximum bipartite matching."""
     inside = (np.abs(centres[:, None, :2] - boxes[:, :2]) <= boxes[:, 2:] / 2).all(axis=2)
     return (
         maximum_bipartite_matching(csr_array(inside)) if inside.any() else np.full(len(boxes), -1)
@@ -71,6 +73,7 @@ def _detect(detector: Detector, picture: BoxedPicture) -> Fruit:
 
 
 def _draw_mistakes(file: BoxedFile, fruit: Fruit) -> bytes | None:
+    """Make a JPEG with missed fruit boxed in yellow, and false fruit ringed in magenta."""
     picture = file.load()
     pixels, matches = picture.pixels.copy(), _matches(fruit, picture.boxes)
     line = 1 + max(pixels.shape) // SHOWN_PX

@@ -1,4 +1,4 @@
-"""How well a trained model does on pictures that it did not learn from."""
+"""Score a classifier on held-out pictures, and define the report that detectors share."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,35 +13,41 @@ SHOWN_PX = 320
 
 
 class Outcome(NamedTuple):
+    """What a model made of one held-out picture, beside the truth."""
+
     file: str
     label: str
     prediction: str
     mistakes: int
     draw: Callable[[], bytes | None]
-    """Gives a small JPEG that shows it."""
+    """Makes a small JPEG of the picture, for the report."""
 
 
 class Report(NamedTuple):
+    """A model's scores on the split that `scored_on` names."""
+
     scored_on: str
     scores: dict[str, dict[str, float]]
-    """By class, or by a detector's data set."""
+    """The `rates` of each class, or of each of a detector's data sets."""
     outcomes: list[Outcome]
     accuracy: float | None = None
     confusion: list[list[int]] | None = None
     """A row for each true class, and a column for each predicted one."""
 
     def as_json(self) -> dict[str, Any]:
+        """Give the report as plain values, without those that do not apply to this model."""
         listed = [dict(zip(Outcome._fields[:3], each, strict=False)) for each in self.outcomes]
         known = {key: value for key, value in self._asdict().items() if value is not None}
         del known["outcomes"]
         return known | {"predictions": listed}
 
 
-def rates(hits: int, claimed: int, labelled: int) -> dict[str, float]:
+def rates(hits: int, predicted: int, labelled: int) -> dict[str, float]:
+    """Give precision, recall and F1, from the counts of right, predicted and true items."""
     return {
-        "precision": round(hits / max(claimed, 1), 4),
+        "precision": round(hits / max(predicted, 1), 4),
         "recall": round(hits / max(labelled, 1), 4),
-        "f1": round(2 * hits / max(claimed + labelled, 1), 4),
+        "f1": round(2 * hits / max(predicted + labelled, 1), 4),
         "labelled": labelled,
     }
 
@@ -49,7 +55,7 @@ def rates(hits: int, claimed: int, labelled: int) -> dict[str, float]:
 def score_classes(
     scored_on: str, classes: list[str], examples: Sequence[Example], scores: ArrayLike
 ) -> Report:
-    """`scores` has a row for each example."""
+    """Compare a classifier's `scores`, a row for each example, with the examples' labels."""
     predicted = np.argmax(scores, axis=1)
     numbers = {name: number for number, name in enumerate(classes)}
     confusion = np.zeros((len(classes),) * 2, int)

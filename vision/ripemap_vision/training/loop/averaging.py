@@ -1,4 +1,4 @@
-"""The workers of one training run, as TensorFlow's graph sees them."""
+"""Average tensors over the workers of a training run, from within TensorFlow's graph."""
 
 from collections.abc import Sequence
 
@@ -8,14 +8,20 @@ from ripemap_vision.training.loop.peers import Peers
 
 
 class TensorAverager:
-    """Averages tensors over the workers. Make it before any other use of TensorFlow."""
+    """One worker's means of averaging tensors with the others.
+
+    It also sets TensorFlow's number of threads, so make it before any other use of TensorFlow.
+    """
 
     def __init__(self, peers: Peers, threads: int) -> None:
         self.rank, self.size, self._peers = peers.rank, peers.size, peers
         tf.config.threading.set_intra_op_parallelism_threads(threads)
 
     def mean(self, tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        """Each tensor's mean over the workers. They travel as one, as each trip has a cost."""
+        """Give each tensor's mean over the workers.
+
+        The tensors are sent as one array, as each exchange has a fixed cost.
+        """
         if self.size == 1 or not tensors:
             return list(tensors)
         joined = tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], 0)

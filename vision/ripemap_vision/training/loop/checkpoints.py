@@ -1,4 +1,4 @@
-"""The state of a training run after its last whole epoch."""
+"""Save and load the state of a training run after its last whole epoch."""
 
 import json
 from pathlib import Path
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from ripemap_common.files import replacing
 
 History = list[dict[str, float]]
+"""The figures of each finished epoch, such as its loss, by name."""
 
 
 class Checkpoint(NamedTuple):
+    """All that training needs to go on: its history, the weights and the optimizer's state."""
+
     history: History
     weights: list[NDArray]
     optimizer: list[NDArray]
@@ -23,10 +26,12 @@ def _path(folder: Path) -> Path:
 
 
 def curves_in(folder: Path) -> Path:
+    """Give the folder that holds a run's TensorBoard curves."""
     return folder / "curves"
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
+    """Write a checkpoint. The earlier one stays until the new one is whole."""
     with replacing(_path(folder)) as draft:
         np.savez(
             draft,
@@ -45,7 +50,7 @@ def load_checkpoint(folder: Path) -> Checkpoint:
 
 
 def history_in(folder: Path) -> History:
-    """The figures of each finished epoch."""
+    """Read the figures of each finished epoch, which are none if there is no checkpoint."""
     if not _path(folder).exists():
         return []
     with np.load(_path(folder), allow_pickle=False) as stored:

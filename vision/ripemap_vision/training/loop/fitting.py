@@ -1,4 +1,4 @@
-"""The training loop that every network shares: one worker's part of a data-parallel run."""
+"""Run one worker's part of synchronous data-parallel training. Every network uses this loop."""
 
 import math
 import time
@@ -18,33 +18,43 @@ Batch = tuple[NDArray, NDArray]
 
 
 class Recipe(Protocol):
-    """What differs between networks. It is sent to each worker, with that worker's share."""
+    """What the loop needs to know to train one kind of network.
+
+    It is sent to each worker, with that worker's share of the examples.
+    """
 
     seed: int
     batch: int
-    """Examples in one step, over all workers."""
+    """The number of examples in one step, over all workers."""
     epoch_steps: list[int]
+    """The number of steps in each epoch."""
     learning_rate: float
     weight_decay: float
 
-    def build(self) -> keras.Model: ...
+    def build(self) -> keras.Model:
+        """Build the network, with the weights that training starts from."""
 
     def load(self, training: Sequence[Any], validation: Sequence[Any]) -> None:
         """Read a worker's share into memory."""
 
     def training_batches(self, size: int, random: np.random.Generator) -> Iterator[Batch]:
-        """Without end."""
+        """Yield augmented batches of `size` examples, for as long as they are asked for."""
 
-    def validation_batches(self) -> Iterable[Batch]: ...
+    def validation_batches(self) -> Iterable[Batch]:
+        """Give this worker's validation batches, which are the same in every epoch."""
 
     def measures(
         self, network: keras.Model, inputs: tf.Tensor, targets: tf.Tensor, training: bool
     ) -> dict[str, tf.Tensor]:
-        """Means over the batch; `loss` is what training lowers."""
+        """Compute named means over a batch. The one called `loss` is what training lowers."""
 
 
-def fit(recipe: Recipe, team: TensorAverager, folder: Path) -> None:
-    """Go on from the folder's checkpoint, and write one there after each epoch."""
+def fit(recipe: Recipe, averager: TensorAverager, folder: Path) -> None:
+    """Train the recipe's network, and write a checkpoint to `folder` after each epoch.
+
+    It goes on from the checkpoint that is there, if any. Gradients are averaged over the workers at
+    each step.
+    """
     keras.utils.set_random_seed(recipe.seed)
     network = recipe.build()
     optimizer = _optimizer(recipe, network)
@@ -58,13 +68,13 @@ def fit(recipe: Recipe, team: TensorAverager, folder: Path) -> None:
         with tf.GradientTape() as tape:
             loss = recipe.measures(network, inputs, targets, True)["loss"] + sum(network.losses)
         gradients = tape.gradient(loss, network.trainable_weights, unconnected_gradients="zero")
-        loss, *gradients = team.mean([loss, *gradients])
+        loss, *gradients = averager.mean([loss, *gradients])
         optimizer.apply(gradients)
         return loss
 
     @tf.function
-    def agree(weights: list[tf.Variable]) -> None:
-        for weight, mean in zip(weights, team.mean(weights), strict=True):
+    def synchronise(weights: list[tf.Variable]) -> None:
+        for weight, mean in zip(weights, averager.mean(weights), strict=True):
             weight.assign(mean)
 
     floats = [weight.value for weight in network.weights if weight.dtype == "float32"]
@@ -72,18 +82,18 @@ def fit(recipe: Recipe, team: TensorAverager, folder: Path) -> None:
     for epoch in range(len(history), len(recipe.epoch_steps)):
         started = time.perf_counter()
         # Each epoch starts from equal weights, batch norms included, and draws its own numbers.
-        agree(floats)
-        random = np.random.default_rng([recipe.seed, epoch, team.rank])
-        batches = recipe.training_batches(max(1, recipe.batch // team.size), random)
+        synchronise(floats)
+        random = np.random.default_rng([recipe.seed, epoch, averager.rank])
+        batches = recipe.training_batches(max(1, recipe.batch // averager.size), random)
         losses = [step(*next(batches)) for _ in range(recipe.epoch_steps[epoch])]
         if not math.isfinite(loss := float(np.mean(losses))):
             raise FloatingPointError(f"the loss became {loss} in epoch {epoch + 1}")
         seconds = time.perf_counter() - started
-        agree(floats)
+        synchronise(floats)
         measured = [(len(batch[0]), validate(*batch)) for batch in recipe.validation_batches()]
-        history.append({"loss": loss, **_over_team(team, measured), "seconds": seconds})
-        if team.rank == 0:
-            _draw_curves(folder, epoch + 1, history[-1])
+        history.append({"loss": loss, **_validation_means(averager, measured), "seconds": seconds})
+        if averager.rank == 0:
+            _write_curves(folder, epoch + 1, history[-1])
             state = [variable.numpy() for variable in optimizer.variables]
             checkpoints.save_checkpoint(
                 folder, checkpoints.Checkpoint(history, network.get_weights(), state)
@@ -91,6 +101,7 @@ def fit(recipe: Recipe, team: TensorAverager, folder: Path) -> None:
 
 
 def _optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Optimizer:
+    """Make an AdamW optimizer, whose learning rate has a linear warm-up and a cosine decay."""
     steps = sum(recipe.epoch_steps)
     warmup = max(1, min(300, steps // 10))
     schedule = keras.optimizers.schedules.CosineDecay(
@@ -102,18 +113,22 @@ def _optimizer(recipe: Recipe, network: keras.Model) -> keras.optimizers.Optimiz
     return optimizer
 
 
-def _over_team(
-    team: TensorAverager, measured: list[tuple[int, dict[str, tf.Tensor]]]
+def _validation_means(
+    averager: TensorAverager, measured: list[tuple[int, dict[str, tf.Tensor]]]
 ) -> dict[str, float]:
+    """Average each validation measure over all workers' examples."""
     names = sorted(measured[0][1])
     sums = [sum(size * float(batch[name]) for size, batch in measured) for name in names]
     own = tf.constant([sum(size for size, _ in measured), *sums], tf.float32)
-    count, *totals = team.mean([own])[0].numpy().tolist()
+    count, *totals = averager.mean([own])[0].numpy().tolist()
     return {f"val_{name}": total / count for name, total in zip(names, totals, strict=True)}
 
 
-def _draw_curves(folder: Path, epoch: int, figures: dict[str, float]) -> None:
-    """`tf.summary.scalar` would need all of TensorBoard installed to write the same."""
+def _write_curves(folder: Path, epoch: int, figures: dict[str, float]) -> None:
+    """Write an epoch's figures for TensorBoard.
+
+    `tf.summary.scalar` would need all of TensorBoard installed to write the same.
+    """
     scalar = tf.compat.v1.SummaryMetadata(plugin_data={"plugin_name": "scalars"})
     writer = tf.summary.create_file_writer(str(checkpoints.curves_in(folder)))
     with writer.as_default():

@@ -1,4 +1,4 @@
-"""The connections between the workers of one training run, and the sum that they carry.
+"""Connect the workers of one training run, and add up arrays over them (an all-reduce).
 
 The workers form a binary tree. Sums go up to worker 0 and the total comes back down, so every
 worker gets the same bits. TensorFlow's own all-reduce is not used, because its server listens on
@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 LOOPBACK = "127.0.0.1"
 JOIN_S, POLL_S = 120, 0.02
 AllGather = Callable[[str], list[str]]
-"""Gives one worker's text to all, and returns every worker's in the order of their ranks."""
+"""A function that gives one worker's text to all, and returns every worker's in order of rank."""
 
 
 class Peers:
@@ -65,6 +65,7 @@ class Peers:
 
 
 def _own_address(host: str) -> str:
+    """Resolve this worker's host to the address to listen on, which must be one interface."""
     address = socket.gethostbyname(host)
     if ipaddress.ip_address(address).is_unspecified:
         raise ValueError(f"{host} means every interface; start Spark's worker on its own address")
@@ -101,6 +102,7 @@ def _admit(listener: socket.socket, ranks: range, secret: bytes) -> list[socket.
 
 
 def _join(parent: str, rank: int, secret: bytes) -> socket.socket:
+    """Connect to the parent at host:port. Each side proves to the other that it has `secret`."""
     host, _, port = parent.rpartition(":")
     link = socket.create_connection((host, int(port)), JOIN_S)
     link.settimeout(None)
@@ -119,6 +121,7 @@ def _messages(link: socket.socket) -> Connection:
 
 
 def _receive(link: socket.socket, into: NDArray) -> NDArray:
+    """Fill an array with bytes from a connection."""
     rest = into.data.cast("B")
     while rest:
         if not (count := link.recv_into(rest)):

@@ -10,7 +10,7 @@ from ripemap_common.errors import RipemapError
 
 
 def lenet5(shape: tuple[int, ...], classes: int) -> keras.Model:
-    """With ReLU and max pooling, as is usual now."""
+    """Build LeNet-5, with ReLU and max pooling as is usual now. It gives logits."""
     return keras.Sequential(
         [
             keras.Input(shape),
@@ -27,7 +27,10 @@ def lenet5(shape: tuple[int, ...], classes: int) -> keras.Model:
 
 
 def load_own_network(path: Path, classes: int) -> keras.Model:
-    """A user's network, whatever scale it takes and whether or not it ends in a softmax."""
+    """Load a user's Keras model, wrapped to take pixels of 0 to 255 and to give logits.
+
+    It may scale its own input or not, and may end in a softmax or not.
+    """
     try:
         own = keras.saving.load_model(path, compile=False, safe_mode=True)
         shape, width = tuple(own.input_shape[1:]), own.output_shape[1:]
@@ -39,9 +42,14 @@ def load_own_network(path: Path, classes: int) -> keras.Model:
     if not all(isinstance(side, int) for side in shape) or (
         len(shape) < 2 or shape[2:] not in ((), (1,), (3,))
     ):
-        raise RipemapError(f"{path}: takes {shape}; make its Input (height, width, 1 or 3)")
+        raise RipemapError(
+            f"{path}: takes an input of shape {shape}; make its Input (height, width, 1 or 3)"
+        )
     if width != (classes,):
-        raise RipemapError(f"{path}: gives {width}; end it in Dense({classes}), one for each class")
+        raise RipemapError(
+            f"{path}: gives an output of shape {width}; end it in Dense({classes}), "
+            "with one unit for each class"
+        )
     for layer in own._flatten_layers():
         if isinstance(layer, layers.BatchNormalization):
             # At Keras' usual 0.99, a short run ends before the statistics have settled.

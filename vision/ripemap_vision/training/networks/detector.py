@@ -1,4 +1,7 @@
-"""The fruit detector's Keras graph: a slimmed MobileNetV4 under a centre heat map."""
+"""Build the fruit detector in Keras: a pruned MobileNetV4 with a CenterNet-style heat map.
+
+The numbers of channels are judgements, which trade accuracy for speed on a CPU.
+"""
 
 from collections.abc import Callable, Mapping
 
@@ -27,8 +30,9 @@ BATCH_NORM = ("weight", "bias", "running_mean", "running_var")
 
 
 def build_detector(weights: Weights | list[NDArray]) -> keras.Model:
-    """Map `fruit_grid.encode_pixels` to grids of centre logits and of (dx, dy, log radius).
+    """Build the detector's network.
 
+    It maps `fruit_grid.encode_pixels` to grids of centre logits and of (dx, dy, log radius).
     `weights` are timm's, by name, or a list of a trained detector's own.
     """
     pairs = keras.Input((None, None, 6))
@@ -62,7 +66,7 @@ def build_detector(weights: Weights | list[NDArray]) -> keras.Model:
 
 
 class _Backbone:
-    """Builds layers from a subset of the channels of timm's pre-trained ones."""
+    """A builder of layers that keep a subset of the channels of timm's pre-trained ones."""
 
     def __init__(self, weights: Weights | None) -> None:
         self._weights = weights
@@ -78,13 +82,17 @@ class _Backbone:
         return self._weights[f"{conv}.weight"][outputs], parts
 
     def strongest(self, name: str, count: int) -> Channels:
+        """Choose the channels of a layer that have the largest batch-norm gains."""
         if not self._weights:
             return np.arange(count)
         _, (gain, *_) = self._kernel_and_norm(name, slice(None))
         return np.sort(np.argsort(-np.abs(gain))[:count])
 
     def stem(self, pairs: keras.KerasTensor, outputs: Channels) -> keras.KerasTensor:
-        """The first 3 x 3 convolution, on pixel pairs: int8 kernels pad 3 channels to 8."""
+        """Add the first 3 x 3 convolution, rearranged to work on pairs of pixels.
+
+        Int8 kernels pad 3 channels to 8, so a pair's 6 waste less.
+        """
 
         def arranged(kernel: NDArray) -> NDArray:
             padded = np.pad(kernel.transpose(2, 3, 1, 0), ((0, 0), (0, 1), (0, 0), (0, 0)))
@@ -103,7 +111,7 @@ class _Backbone:
         stride: int = 1,
         relu: bool = True,
     ) -> keras.KerasTensor:
-        """A convolution and its batch norm; depthwise where `inputs` is None."""
+        """Add a convolution and its batch norm. It is depthwise where `inputs` is None."""
         if inputs is None:
             conv = layers.DepthwiseConv2D(size, stride, "same", use_bias=False)
             x = self._loaded(x, conv, name, outputs, lambda k: k.transpose(2, 3, 0, 1))
@@ -120,6 +128,7 @@ class _Backbone:
         outputs: Channels,
         arranged: Callable[[NDArray], NDArray],
     ) -> keras.KerasTensor:
+        """Apply a convolution and a batch norm, with the pre-trained weights if there are any."""
         batch_norm = _batch_norm()
         x = batch_norm(conv(x))
         if self._weights:
@@ -138,6 +147,7 @@ def _pointwise(x: keras.KerasTensor, channels: int) -> keras.KerasTensor:
 
 
 def _double_size(x: keras.KerasTensor) -> keras.KerasTensor:
+    """Double a grid's size by a pixel shuffle, which leaves a quarter of the channels."""
     # Unlike a resize, this bakes no picture size into the LiteRT graph.
     return layers.Lambda(
         lambda cells: tf.nn.depth_to_space(cells, 2), (None, None, x.shape[-1] // 4)

@@ -1,4 +1,4 @@
-"""From Keras to an int8 LiteRT graph."""
+"""Convert a Keras network to a LiteRT graph, with post-training quantization to int8."""
 
 import flatbuffers
 import keras
@@ -8,18 +8,19 @@ from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import NDArray
 
 
-def held_to(x: keras.KerasTensor, ceiling: float) -> keras.KerasTensor:
-    """Have the converter keep `x` in 256 steps from 0 to `ceiling`."""
+def fake_quantize(x: keras.KerasTensor, ceiling: float) -> keras.KerasTensor:
+    """Mark `x` so that the converter keeps it in 256 steps from 0 to `ceiling`."""
     return keras.layers.Lambda(
         lambda values: tf.quantization.fake_quant_with_min_max_args(values, 0, ceiling), x.shape[1:]
     )(x)
 
 
 def round_weights(network: keras.Model, samples: NDArray[np.float32]) -> None:
-    """Round as the converter will, after the first convolution, which it leaves in float.
+    """Round the convolutions' weights to int8 as the converter will, with bias correction.
 
-    Inputs after a ReLU are far from zero on average, so most of the rounding's error is the same
-    in every picture. That part is taken off each bias.
+    Inputs after a ReLU are far from zero on average, so most of the rounding's error is the same in
+    every picture. That part is measured on `samples` and taken off each bias. The first convolution
+    is left alone, as the converter keeps it in float.
     """
     _, *convolutions = (layer for layer in network.layers if isinstance(layer, keras.layers.Conv2D))
     probe = keras.Model(network.input, [keras.ops.mean(c.input, (0, 1, 2)) for c in convolutions])
@@ -33,9 +34,10 @@ def round_weights(network: keras.Model, samples: NDArray[np.float32]) -> None:
 
 
 def to_litert(network: keras.Model, samples: NDArray[np.float32] | None = None) -> bytes:
-    """Wholly int8 if there are `samples` of its input to find ranges by.
+    """Convert a network to a LiteRT graph, wholly int8 if there are `samples` to calibrate on.
 
-    Without, it is int8 where `held_to` gives the ranges, or else dynamic-range.
+    Without samples it is int8 where `fake_quantize` gives the ranges, and otherwise has
+    dynamic-range quantization.
     """
     converter = tf.lite.TFLiteConverter.from_keras_model(network)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -43,10 +45,10 @@ def to_litert(network: keras.Model, samples: NDArray[np.float32] | None = None) 
         return converter.convert()
     converter.representative_dataset = lambda: ([sample[None]] for sample in samples)
     converter.inference_input_type = converter.inference_output_type = tf.int8
-    return _without_overflow(converter.convert())
+    return _with_7_bit_weights(converter.convert())
 
 
-def _without_overflow(graph: bytes) -> bytes:
+def _with_7_bit_weights(graph: bytes) -> bytes:
     """Give convolutions weights of 7 bits.
 
     On a CPU without VNNI, OpenVINO adds pairs of products in 16 bits, which 8 by 8 overflow.

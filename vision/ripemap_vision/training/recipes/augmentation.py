@@ -1,4 +1,7 @@
-"""Turn pictures taken from the ground into crops that look taken from the air."""
+"""Augment pictures taken from the ground into training crops that look taken from the air.
+
+The ranges and chances here are judgements: there were no labelled drone photos to tune them on.
+"""
 
 from collections.abc import Sequence
 
@@ -11,13 +14,15 @@ from ripemap_vision.training.data_sets.box_data import BoxedPicture
 
 Pixels = NDArray[np.uint8]
 CROP_PX = 128
+# Pictures are scaled so that their usual box has a width in this range.
 FRUIT_PX_RANGE = (13.0, 32.0)
+# The share of crops that show only fruit-free ground.
 BARE_GROUND_SHARE = 0.08
 RAMP = np.arange(256, dtype=np.float32) / 255
 
 
 class CropMaker:
-    """An endless source of training crops."""
+    """A source of random, augmented training crops from some labelled pictures."""
 
     def __init__(self, pictures: Sequence[BoxedPicture]) -> None:
         names = sorted({picture.data_set for picture in pictures} - {""})
@@ -28,18 +33,19 @@ class CropMaker:
         self._shares = shares / shares.sum()
 
     def crop(self, random: np.random.Generator) -> tuple[Pixels, NDArray[np.float32]]:
-        """Pixels, and their fruit as rows of (x, y, radius)."""
+        """Make one crop, and give its pixels and its fruit as rows of (x, y, radius)."""
         if not self._sets or (self._ground and random.random() < BARE_GROUND_SHARE):
             pixels, fruit = self._bare_ground(random), np.empty((0, 3), np.float32)
         else:
             pictures = self._sets[random.choice(len(self._sets), p=self._shares)]
-            pixels, fruit = self._place(pictures[random.choice(len(pictures))], random)
-        for change, chance in CHANGES:
+            pixels, fruit = self._crop_picture(pictures[random.choice(len(pictures))], random)
+        for augment, chance in AUGMENTATIONS:
             if random.random() < chance:
-                pixels = change(pixels, random)
+                pixels = augment(pixels, random)
         return pixels, fruit
 
     def _bare_ground(self, random: np.random.Generator) -> Pixels:
+        """Make a crop with no fruit: a patch of a ground photo, or plain grey."""
         if not self._ground or random.random() < 0.1:
             return np.full((CROP_PX, CROP_PX, 3), 128, np.uint8)
         photo = self._ground[random.choice(len(self._ground))]
@@ -50,9 +56,10 @@ class CropMaker:
         patch = max(patches, key=lambda patch: patch[::8, ::8].std(axis=(0, 1)).sum())
         return _resize(np.rot90(patch, random.choice(4)), CROP_PX, CROP_PX)
 
-    def _place(
+    def _crop_picture(
         self, picture: BoxedPicture, random: np.random.Generator
     ) -> tuple[Pixels, NDArray[np.float32]]:
+        """Cut a randomly scaled, turned and mirrored crop, with ground where the picture ends."""
         low, high = FRUIT_PX_RANGE
         scale = random.triangular(low, (low + high) / 2, high) / picture.usual_fruit_px
         size = np.array(picture.pixels.shape[1::-1], np.float64)
@@ -90,6 +97,7 @@ def _resize(pixels: Pixels, width: int, height: int) -> Pixels:
 
 
 def _yellow_skin(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Turn red towards yellow, as on a yellow variety."""
     red, green, blue = cv2.split(pixels)
     green = cv2.addWeighted(green, 1, cv2.subtract(red, green), random.uniform(0.4, 1.0), 0)
     return cv2.merge([red, green, blue])
@@ -129,6 +137,7 @@ def _motion_blur(pixels: Pixels, random: np.random.Generator) -> Pixels:
 
 
 def _greater_height(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Lose detail as a photo from higher up does, by shrinking, compressing and enlarging."""
     side = int(CROP_PX * random.uniform(0.45, 0.85))
     small = _jpeg(_resize(pixels, side, side), random)
     return cv2.resize(small, (CROP_PX, CROP_PX), interpolation=cv2.INTER_CUBIC)
@@ -144,7 +153,8 @@ def _jpeg(pixels: Pixels, random: np.random.Generator) -> Pixels:
     return simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, quality, colorsubsampling="420"))
 
 
-CHANGES = (
+# Each augmentation with its chance, in the order that they are applied.
+AUGMENTATIONS = (
     (_yellow_skin, 0.08),
     (_saturation, 0.6),
     (_hard_shadows, 0.2),

@@ -1,4 +1,4 @@
-"""How a classifying network, LeNet-5 or the user's own, is trained and made into a model file."""
+"""Say how a classifying network, LeNet-5 or the user's own, is trained and converted."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,10 +23,12 @@ from ripemap_vision.training.networks.quantization import to_litert
 
 LENET_SHAPES = {"ink": (28, 28, 1), "photo": (32, 32, 3)}
 LARGEST_BATCH, LEAST_STEPS_PER_EPOCH = 256, 20
+# The limits of augmentation, which are judgements. The turn is in radians, and the rest are shares.
 MOST_TURN, MOST_ZOOM, MOST_SLANT, MOST_SHIFT = 0.18, 0.1, 0.12, 0.06
 
 
 def preprocessing_for(examples: Sequence[Example]) -> Preprocessing:
+    """Choose "ink" if nearly all of a sample of the pictures are marks on paper, else "photo"."""
     pictures = (example.picture() for example in examples[:: 1 + len(examples) // 100])
     inked = [is_ink(p.scaled(min(1, 256 / max(p.width, p.height)))) for p in pictures]
     return "ink" if np.mean(inked) > 0.9 else "photo"
@@ -34,6 +36,12 @@ def preprocessing_for(examples: Sequence[Example]) -> Preprocessing:
 
 @dataclass
 class NetworkRecipe:
+    """The `Recipe` of `train network`, which learns classes by cross-entropy.
+
+    Its repr is part of what a checkpoint is known by. If the class or a field is renamed, runs that
+    were interrupted cannot go on.
+    """
+
     classes: list[str]
     preprocessing: Preprocessing
     own_network: Path | None
@@ -57,13 +65,14 @@ class NetworkRecipe:
         learning_rate: float,
         seed: int,
     ) -> "NetworkRecipe":
+        """Make a recipe whose batch size and preprocessing suit the data."""
         batch = min(LARGEST_BATCH, max(16, len(data.training) // LEAST_STEPS_PER_EPOCH))
         steps = [max(LEAST_STEPS_PER_EPOCH, math.ceil(len(data.training) / batch))] * epochs
         preprocessing = preprocessing or preprocessing_for(data.training)
         return cls(data.classes, preprocessing, own_network, seed, batch, steps, learning_rate)
 
     def build(self) -> keras.Model:
-        """From (height, width, channels) of 0 to 255, to logits."""
+        """Build the network, from pixels (height, width, channels) of 0 to 255 to logits."""
         if self.own_network:
             return load_own_network(self.own_network, len(self.classes))
         pixels = keras.Input(shape := LENET_SHAPES[self.preprocessing])
@@ -85,7 +94,7 @@ class NetworkRecipe:
         while True:
             order = np.resize(random.permutation(len(labels)), (-(-len(labels) // size), size))
             for chosen in order:
-                yield _jostled(pixels[chosen], border, random), labels[chosen]
+                yield _random_affine(pixels[chosen], border, random), labels[chosen]
 
     def validation_batches(self) -> Iterator[Batch]:
         pixels, labels = self._validation
@@ -102,6 +111,7 @@ class NetworkRecipe:
         }
 
     def graph(self, weights: list[NDArray] | None = None) -> bytes:
+        """Convert the network, with `weights` if given, to a LiteRT graph that gives `scores`."""
         network = self.build()
         if weights:
             network.set_weights(weights)
@@ -109,8 +119,8 @@ class NetworkRecipe:
         return to_litert(keras.Model(picture, {"scores": layers.Softmax()(network(picture))}))
 
 
-def _jostled(pixels: NDArray[np.uint8], border: int, random: np.random.Generator) -> NDArray:
-    """Each picture turned, zoomed, slanted and shifted a little."""
+def _random_affine(pixels: NDArray[np.uint8], border: int, random: np.random.Generator) -> NDArray:
+    """Turn, zoom, shear and shift each picture a little, at random."""
     size = pixels.shape[2], pixels.shape[1]
     turn, wide, tall, slant, *shift = random.uniform(-1, 1, (6, len(pixels)))
     cos, sin = np.cos(MOST_TURN * turn), np.sin(MOST_TURN * turn)

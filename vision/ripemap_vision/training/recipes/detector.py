@@ -1,4 +1,4 @@
-"""How the fruit detector is trained and made into a model file."""
+"""Say how the fruit detector is trained, and make a model file of the result."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from ripemap_vision.training.recipes.augmentation import CROP_PX, CropMaker
 
 STEPS_PER_EPOCH, LEAST_EPOCHS = 500, 3
 VALIDATION_BATCHES, CALIBRATION_CROPS, THRESHOLD_PICTURES = 4, 256, 1000
+# The search for the best score threshold starts here.
 LOWEST_THRESHOLD = 0.1
 # Scores this far from even mean nothing more, and would use up the heat map's 256 levels.
 LOGIT_RANGE = (-6.0, 6.0)
@@ -29,6 +30,12 @@ LOGIT_RANGE = (-6.0, 6.0)
 
 @dataclass
 class DetectorRecipe:
+    """The `Recipe` of `train detector`.
+
+    The loss is the quality focal loss on the heat map, plus an L1 loss on offset and radius near
+    each centre. The learning rates and the weight decay are judgements.
+    """
+
     start: list[NDArray] | Path
     """A detector's weights, or the file of an ImageNet backbone."""
     steps: int
@@ -77,7 +84,10 @@ def _batch(crops: CropMaker, size: int, random: np.random.Generator) -> Batch:
 def package_detector(
     weights: list[NDArray], training: Sequence[BoxedFile], card: ModelCard
 ) -> ModelFile:
-    """The threshold is chosen on training pictures, so the validation scores choose nothing."""
+    """Quantize a trained detector to int8, choose its threshold, and give its model file.
+
+    The threshold is chosen on training pictures, so that the validation scores stay unbiased.
+    """
     sample = [file.load() for file in training[:: 1 + len(training) // THRESHOLD_PICTURES]]
     network = build_detector(weights)
     pairs = keras.Input((None, None, 6), batch_size=1)
@@ -87,7 +97,7 @@ def package_detector(
     # Black and white in the samples make the input's levels exactly those of `encode_pixels`.
     crops[0, 0, 0, :2] = -128, 127
     graph = to_litert(keras.Model(pairs, outputs), crops * np.float32(PIXEL_SCALE))
-    eager = Detector(ModelFile(card.model_copy(update={"threshold": LOWEST_THRESHOLD}), graph))
-    threshold = best_threshold(eager, [picture for picture in sample if picture.data_set])
+    permissive = Detector(ModelFile(card.model_copy(update={"threshold": LOWEST_THRESHOLD}), graph))
+    threshold = best_threshold(permissive, [picture for picture in sample if picture.data_set])
     arrays = {f"{number:03}": array for number, array in enumerate(weights)}
     return ModelFile(card.model_copy(update={"threshold": threshold}), graph, arrays)
