@@ -45,14 +45,14 @@ def train_on_workers(
         share: tuple[list, list], rank: int, hosts: list[str], gather: AllGather
     ) -> str | None:
         with closing(Peers(rank, hosts, secret, gather)) as peers:
-            from ripemap_vision.training.loop.averaging import Team
+            from ripemap_vision.training.loop.averaging import TensorAverager
             from ripemap_vision.training.loop.fitting import fit
 
-            team = Team(peers, max(1, core_count() // hosts.count(hosts[rank])))
+            averager = TensorAverager(peers, max(1, core_count() // hosts.count(hosts[rank])))
             own = pickle.loads(packed)
             own.load(*share)
             try:
-                fit(own, team, folder)
+                fit(own, averager, folder)
             except FloatingPointError as error:
                 return str(error)
         return None
