@@ -19,6 +19,7 @@ SECTIONS = (
     "digits",
     "width",
     "scaling",
+    "store",
     "dashboard",
     "soak",
 )
@@ -39,4 +40,5 @@ def main() -> None:
         options.page.write_text(f"{before}{text}\n{after}")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""Counts and statuses against the simulator's truth, on real fruit pixels, through the commands."""
+"""Score counts and statuses against the simulator's truth, on real fruit pixels."""
 
 import argparse
 import io
@@ -15,11 +15,13 @@ ORCHARD = ("--rows", 8, "--trees", 42, "--textures", DATA / "fruit")
 
 
 def output(*arguments: object) -> io.StringIO:
+    """Run a command, and give what it prints as a file."""
     done = subprocess.run(ripemap(*arguments), capture_output=True, text=True, check=True)
     return io.StringIO(done.stdout)
 
 
 def score(flight: Path, atlas: Path) -> str:
+    """Compare an atlas with its flight's truth, before and after calibrating, in one line."""
     truth = pd.read_csv(flight / "truth/trees.csv", index_col="tree_id")
     trees = geopandas.read_file(atlas, layer="trees").set_index("tree_id").loc[truth.index]
     counted, visible = trees.fruit.fillna(0), truth.visible_fruit

@@ -1,4 +1,4 @@
-"""The dashboard on a large made-up atlas and one a tenth the size, while the sink writes."""
+"""Time the dashboard on a large made-up atlas and one a tenth the size, while photos arrive."""
 
 import json
 import subprocess
@@ -14,7 +14,7 @@ import numpy as np
 from sqlalchemy import text
 
 from benchmarks.harness import ripemap, table
-from benchmarks.scaling import grid_map, made_up_flight
+from benchmarks.made_up import grid_map, made_up_flight
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.recording import record
 from ripemap_atlas.derive.scheduler import Deriver
@@ -37,7 +37,7 @@ PAN = """async () => {
 
 
 def build(path: Path, rows: int, trees: int) -> list:
-    """Returns some of its photos, for the sink to store again under new ids."""
+    """Write a made-up atlas. Returns some of its photos, for `keep_writing` to store again."""
     received_photos = list(made_up_flight(rows, trees, FRUIT_PER_TREE, 0, STEP_M, rtk=True))
     with GeoPackage(path, write=True) as atlas:
         save_map(atlas, DEFAULT_ORCHARD, grid_map(rows, trees))
@@ -47,6 +47,7 @@ def build(path: Path, rows: int, trees: int) -> list:
 
 
 def keep_writing(path: Path, received_photos: list, stop: Any) -> None:
+    """Store photos again under new ids, as a live stream would, until `stop` is set."""
     with GeoPackage(path, write=True) as atlas:
         deriver = Deriver(atlas, align=False)
         for number in range(10_000):
@@ -61,6 +62,7 @@ def keep_writing(path: Path, received_photos: list, stop: Any) -> None:
 
 
 def percentile_ms(request: Callable[[], httpx.Response]) -> float:
+    """Repeat a request, and give the 95th percentile of its times in milliseconds."""
     times = []
     for _ in range(REQUESTS):
         started = time.perf_counter()
@@ -70,6 +72,7 @@ def percentile_ms(request: Callable[[], httpx.Response]) -> float:
 
 
 def figures_of(link: str, rows: int, trees: int) -> dict[str, float]:
+    """Time a running dashboard's requests, its first drawing of the map, and panning."""
     random, places = np.random.default_rng(0), grid_map(rows, trees)
 
     def somewhere() -> Any:

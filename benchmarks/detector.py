@@ -1,4 +1,4 @@
-"""The shipped detector and the ripeness measure, on real pictures that it was not trained on."""
+"""Score the shipped detector and the ripeness measure on real pictures left out of training."""
 
 from collections import defaultdict
 
@@ -20,6 +20,7 @@ NEGATIVES_TRAINED_ON = 9
 
 
 def shrunk(picture: BoxedPicture) -> BoxedPicture:
+    """Shrink a picture and its boxes until its usual fruit is `SMALL_PX` wide."""
     scale = SMALL_PX / picture.usual_fruit_px
     return BoxedPicture(
         DecodedImage.of_pixels(picture.pixels).scaled(scale), picture.boxes * scale, SMALL_PX, ""
@@ -27,6 +28,7 @@ def shrunk(picture: BoxedPicture) -> BoxedPicture:
 
 
 def ripeness_by_tree(detector: Detector, name: str) -> list[float]:
+    """Give the mean ripeness of the fruit found on each of a data set's held-out trees."""
     found = defaultdict(list)
     for path, _ in labelled_pictures(DATA / "fruit" / name, "val"):
         found[path.name.split("_")[2]] += detector.find(DecodedImage(path.read_bytes()))[

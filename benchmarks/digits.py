@@ -1,4 +1,4 @@
-"""LeNet-5 on MNIST: its accuracy, on digits as people make them too, and the time of an epoch."""
+"""Train LeNet-5 on MNIST, and measure the time of an epoch and its accuracy."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ CHANGED_DIGITS = 2000
 
 
 def changed_accuracy(model: Path, folder: Path) -> float:
+    """Give the share of test digits that `label` reads rightly after `varied_digit`."""
     mnist, random = np.load(MNIST), np.random.default_rng(0)
     digits, labels = mnist["x_test"], mnist["y_test"]
     folder.mkdir()

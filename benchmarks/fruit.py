@@ -1,4 +1,4 @@
-"""Fruit in 9-megapixel photos, through Kafka into the atlas, beside sliced YOLO."""
+"""Time the search for fruit in 9-megapixel photos, from Kafka to the atlas, beside sliced YOLO."""
 
 from pathlib import Path
 

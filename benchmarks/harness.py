@@ -1,4 +1,4 @@
-"""Photos to time with, and a stopwatch on the real `ripemap run`."""
+"""What the benchmarks share: photos to time with, timing `ripemap run`, peers and tables."""
 
 import json
 import os
@@ -28,6 +28,8 @@ MACHINE = f"{core_count()} {platform.machine()} cores {_DOT_PRODUCTS} int8 dot-p
 
 
 class Run(NamedTuple):
+    """The rate, time and peak memory of one `ripemap run`, and when it first stored a photo."""
+
     photos_per_s: float
     """From the first batch's commit to the last photo's answer, so without start-up."""
     seconds: float
@@ -36,7 +38,10 @@ class Run(NamedTuple):
 
 
 def distinct_copies(originals: Sequence[Path], count: int, folder: Path) -> Path:
-    """Bytes after a JPEG's end give it a new id, and leave the work of decoding it the same."""
+    """Fill a folder with copies of photos, each with an id of its own.
+
+    Bytes after a JPEG's end change its id, and leave the work of decoding it the same.
+    """
     folder.mkdir()
     for number, original in enumerate(islice(cycle(originals), count)):
         (folder / f"{number:05}.jpg").write_bytes(original.read_bytes() + str(number).encode())
@@ -44,31 +49,34 @@ def distinct_copies(originals: Sequence[Path], count: int, folder: Path) -> Path
 
 
 def ripemap(*arguments: object) -> list[str]:
+    """Give the command line that runs Ripemap with these arguments."""
     return [sys.executable, "-m", "ripemap", *map(str, arguments)]
 
 
 def json_of(*arguments: object) -> list[dict]:
+    """Run a command with `--json`, and parse each line that it prints."""
     printed = subprocess.check_output(ripemap(*arguments, "--json"))
     return [json.loads(line) for line in printed.splitlines()]
 
 
 def time_run(photos: Path, atlas: Path, *options: object, pinned: bool = False) -> Run:
+    """Time `ripemap run` by watching its atlas. `pinned` keeps all its processes on one core."""
     started = time.perf_counter()
     process = psutil.Popen(
         ["taskset", "-c", "0"] * pinned + ripemap("run", photos, "--atlas", atlas, *options),
         stdout=subprocess.DEVNULL,
     )
     total, aligns = len(find_pictures([photos])), "--no-align" not in options
-    first, first_at, done_at, peak, next_weighing = 0, 0.0, None, 0, 0.0
+    first, first_at, done_at, peak, next_memory_check = 0, 0.0, None, 0, 0.0
     while process.poll() is None:
         time.sleep(0.1)
-        (stored, georeferencing_failures, unsettled), now = _progress(atlas), time.perf_counter()
+        (stored, waiting, unsettled), now = _progress(atlas), time.perf_counter()
         if stored and not first:
             first, first_at = stored, now
-        if stored == total and not georeferencing_failures and not (aligns and unsettled):
+        if stored == total and not waiting and not (aligns and unsettled):
             done_at = done_at or now
-        if now > next_weighing:
-            peak, next_weighing = max(peak, resident_bytes(process)), now + 0.5
+        if now > next_memory_check:
+            peak, next_memory_check = max(peak, resident_bytes(process)), now + 0.5
     if process.returncode:
         raise SystemExit("ripemap run failed")
     ended = time.perf_counter()
@@ -81,6 +89,7 @@ def time_run(photos: Path, atlas: Path, *options: object, pinned: bool = False) 
 
 
 def _progress(atlas: Path) -> tuple[int, int, int]:
+    """Count the photos received, those still to be georeferenced, and the unaligned flights."""
     sql = """SELECT count(*), (SELECT count(*) FROM pending),
         (SELECT count(changed_at) FROM flights) FROM ledger"""
     with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{atlas}?mode=ro", uri=True)) as db:
@@ -89,6 +98,7 @@ def _progress(atlas: Path) -> tuple[int, int, int]:
 
 
 def resident_bytes(root: psutil.Process) -> int:
+    """Sum the resident memory of a process and all its descendants."""
     total = 0
     with suppress(psutil.Error):
         for process in (root, *root.children(recursive=True)):
@@ -97,12 +107,16 @@ def resident_bytes(root: psutil.Process) -> int:
 
 
 def simulated(folder: Path, *options: object) -> Path:
+    """Write a simulated flight to a folder."""
     subprocess.run(ripemap("simulate", folder, *options), check=True, capture_output=True)
     return folder
 
 
 def peer_figure(module: str, *arguments: object, apart: bool = False) -> Any:
-    """Run a peer, `apart` in the peers' own Python, and read the JSON that it prints last."""
+    """Run a script of peers/, and read the JSON that it prints last.
+
+    With `apart`, it runs in the peers' own Python environment.
+    """
     script = Path(__file__).parent / "peers" / f"{module}.py"
     command = [PEERS_PYTHON if apart else sys.executable, script, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -112,5 +126,6 @@ def peer_figure(module: str, *arguments: object, apart: bool = False) -> Any:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Lay rows out as a Markdown table."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

@@ -1,4 +1,4 @@
-"""How often int8 Inception V3 gives the same top label as the float Keras model."""
+"""Measure how often int8 Inception V3 gives the same top label as the float Keras model."""
 
 import numpy as np
 from safetensors.numpy import load_file

@@ -1,4 +1,4 @@
-"""Labels through Kafka and into the atlas, beside the stock recipe, Daft and a bare pool."""
+"""Time labelling from Kafka to the atlas, beside the stock recipe, Daft and a bare pool."""
 
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -24,6 +24,7 @@ def _examine(path: Path) -> None:
 
 
 def bare_pool_rate(folder: Path) -> float:
+    """Give the photos a second that a process pool examines, with no Kafka, Spark or atlas."""
     paths = sorted(folder.iterdir())
     with ProcessPoolExecutor(core_count()) as pool:
         list(pool.map(_examine, paths[:8]))

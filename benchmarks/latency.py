@@ -1,4 +1,4 @@
-"""From Kafka's acknowledgement to a photo's answers in the atlas, at one photo a second."""
+"""Time a photo from Kafka's acknowledgement to its answers in the atlas, at one a second."""
 
 import time
 from collections.abc import Iterator
@@ -23,16 +23,18 @@ from ripemap_schemas.examined import photo_id_of
 from ripemap_streaming.examining import Examiner, ExaminerOptions
 
 WARM_UP, TIMED, IDLE_S, AFTER_IDLE = 20, 60, 300, 20
-PLACED = text("SELECT 1 FROM photos WHERE photo_id = :id AND sigma_m IS NOT NULL")
+GEOREFERENCED = text("SELECT 1 FROM photos WHERE photo_id = :id AND sigma_m IS NOT NULL")
 
 
 def endless_photos(folder: Path = BRIGHTON) -> Iterator[bytes]:
+    """Repeat a folder's photos for ever, each time with a new id."""
     originals = [path.read_bytes() for path in find_pictures([folder])]
     return (photo + str(number).encode() for number, photo in zip(count(), cycle(originals)))
 
 
 @contextmanager
 def live_stream(work: Path, *options: object) -> Iterator[tuple[PhotoProducer, psutil.Popen]]:
+    """Run a broker and `ripemap stream`, and give a producer for it and its process."""
     open_atlas(Address(work / "a.gpkg"), write=True).close()
     with Broker(work) as broker:
         broker.wait_until_ready()
@@ -60,6 +62,7 @@ def live_stream(work: Path, *options: object) -> Iterator[tuple[PhotoProducer, p
 def delays(
     producer: PhotoProducer, file: Path, photos: Iterator[bytes], number: int
 ) -> list[float]:
+    """Send photos a second apart, and give each one's seconds until it is georeferenced."""
     found = []
     with open_atlas(Address(file)) as atlas:
         for _ in range(number):
@@ -67,7 +70,7 @@ def delays(
             photo_id = photo_id_of(photo)
             list(producer.deliver([Message("drone", Envelope(), photo)]))
             acknowledged = time.perf_counter()
-            while not atlas.value(PLACED, id=photo_id):
+            while not atlas.value(GEOREFERENCED, id=photo_id):
                 time.sleep(0.005)
             found.append(time.perf_counter() - acknowledged)
             time.sleep(max(0, began + 1 - time.perf_counter()))

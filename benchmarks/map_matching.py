@@ -1,7 +1,8 @@
-"""Fruit on the right tree, on simulated flights, beside flat ground, raw tags and the nearest tree.
+"""Score how much fruit goes on the right tree in simulated flights, beside a plain baseline.
 
-It calls the stream's own UDF function and sink, without Kafka and Spark. Each flight is drawn and
-examined once, with ordinary tags; the RTK figures use the same detections under RTK tags.
+The baseline takes the tags as they are, flat ground and the nearest tree. Photos go through the
+stream's own examiner and atlas, without Kafka and Spark. Each flight is drawn and examined once,
+with ordinary tags; the RTK figures use the same detections under RTK tags.
 """
 
 import argparse
@@ -10,16 +11,17 @@ from concurrent.futures import ProcessPoolExecutor
 import pandas as pd
 
 from ripemap_common.cores import core_count
-from tests.support.simulated_flights import examine_flight, score_detections
+from tests.support.simulated_flights import examine_flight, score_flight
 
 
 def summary(fruit: pd.DataFrame) -> str:
+    """Sum up the lines of `score_flight` in one line of text."""
     return (
         f"{len(fruit):,} fruit; right tree {fruit.tree.mean():.1%} (plain "
         f"{fruit.plain_tree.mean():.1%}), "
         f"right row {fruit.row.mean():.1%} (plain {fruit.plain_row.mean():.1%}), "
-        f"sure but wrong {(fruit.sure & ~fruit.tree).mean():.1%}, "
-        f"sure of the right ones {fruit.sure[fruit.tree].mean():.1%}, fell back "
+        f"sure but wrong {(fruit.confident & ~fruit.tree).mean():.1%}, "
+        f"sure of the right ones {fruit.confident[fruit.tree].mean():.1%}, fell back "
         f"{1 - fruit.named.mean():.1%}"
     )
 
@@ -27,9 +29,9 @@ def summary(fruit: pd.DataFrame) -> str:
 def _one_seed(seed: int, view: str) -> list[pd.DataFrame]:
     whole, middle = examine_flight(seed, view=view), examine_flight(seed, mid_block=True, view=view)
     return [
-        score_detections(whole, whole.rtk),
-        score_detections(whole, whole.ordinary),
-        score_detections(middle, middle.ordinary),
+        score_flight(whole, whole.rtk),
+        score_flight(whole, whole.ordinary),
+        score_flight(middle, middle.ordinary),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Alignment on real data: Brighton Beach's photos, and the Riseholme vineyard's pole detections."""
+"""Score alignment on real data: two flights' photos, and the Riseholme vineyard's poles."""
 
 import numpy as np
 

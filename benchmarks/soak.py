@@ -1,4 +1,4 @@
-"""Half an hour of a live stream: do its memory and its disk stay level?"""
+"""Run a live stream for half an hour, to see whether its memory and its disk stay level."""
 
 import time
 from contextlib import suppress

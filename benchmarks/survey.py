@@ -1,4 +1,4 @@
-"""A part of a survey in 20-megapixel photos, with and without the first pass."""
+"""Time a part of a survey in 20-megapixel photos, with and without the first pass."""
 
 from pathlib import Path
 

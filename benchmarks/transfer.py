@@ -1,4 +1,4 @@
-"""`train classifier` on ripening against developing apples, beside float Keras."""
+"""Time `train classifier` on ripening against developing apples, beside float Keras."""
 
 import time
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Commands and routes, each on an input and on one ten times larger, with their peak memory."""
+"""Time commands and routes on small, middling and large inputs, with their peak memory."""
 
 import json
 import subprocess
@@ -13,7 +13,7 @@ from PIL import Image
 from sqlalchemy import text
 
 from benchmarks.harness import ripemap, table, time_run
-from benchmarks.scaling import grid_map, made_up_flight
+from benchmarks.made_up import grid_map, made_up_flight
 from ripemap_app.runtime.broker import Broker
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.derive.recording import record
@@ -25,35 +25,36 @@ from tests.support.photos import DJI, LON, jpeg, noise, write_flight
 Figures = Iterator[tuple[str, float, float | None]]
 """What was timed, its seconds, and its peak in MB."""
 # From a small process, since a child's peak starts at its parent's size.
-WEIGH = """import resource, subprocess, sys
+PRINT_PEAK_KB = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def command(name: str, *arguments: object) -> tuple[str, float, float]:
+def time_command(name: str, *arguments: object) -> tuple[str, float, float]:
+    """Run a command, and give its name, its seconds and its peak memory in MB."""
     started = time.perf_counter()
-    peak_kb = subprocess.check_output([sys.executable, "-Sc", WEIGH, *ripemap(*arguments)])
+    peak_kb = subprocess.check_output([sys.executable, "-Sc", PRINT_PEAK_KB, *ripemap(*arguments)])
     return name, time.perf_counter() - started, int(peak_kb) / 1000
 
 
 def on_trees(work: Path, rows: int, trees: int) -> Figures:
-    """The survey covers one corner, so these show what the map's size alone costs."""
+    """Time what reads a map. The survey covers one corner, so only the map's size varies."""
     trees_file, points, at = work / "map.csv", work / "points.csv", ("--atlas", work / "a.gpkg")
     places = grid_map(rows, trees)
     places[["tree_id", "row", "block", "lon", "lat"]].to_csv(trees_file, index=False)
     places[places.position < 30][["lon", "lat"]][:300].to_csv(points, index=False)
-    yield command("`add-orchard`", "add-orchard", "orchard", "--orchard", trees_file, *at)
+    yield time_command("`add-orchard`", "add-orchard", "orchard", "--orchard", trees_file, *at)
     with open_atlas(Address(at[1]), write=True) as atlas:
         record(atlas, "", made_up_flight(10, 10, 36, 0, rtk=True))
         Deriver(atlas, align=False).finish()
         photo = atlas.value(text("SELECT photo_id FROM photos"))
     for name in ("status", "picklist", "calibrate", "align"):
-        yield command(f"`{name}`", name, *at)
-    yield command("`export` to Parquet", "export", work / "out.parquet", *at)
-    yield command("`match`, 300 points", "match", points, "--orchard", trees_file)
+        yield time_command(f"`{name}`", name, *at)
+    yield time_command("`export` to Parquet", "export", work / "out.parquet", *at)
+    yield time_command("`match`, 300 points", "match", points, "--orchard", trees_file)
     camera = "--megapixels", 20, "--focal-35mm", 24
-    yield command("`plan`", "plan", "--orchard", trees_file, *camera)
-    yield command("`map`", "map", trees_file, "--out", work / "map.gpkg")
+    yield time_command("`plan`", "plan", "--orchard", trees_file, *camera)
+    yield time_command("`map`", "map", trees_file, "--out", work / "map.gpkg")
     first = places.iloc[0]
     box = ",".join(map(str, np.tile((first.lon, first.lat), 2) + 4e-4 * np.array([-1, -1, 1, 1])))
     routes = {
@@ -96,50 +97,57 @@ def on_trees(work: Path, rows: int, trees: int) -> Figures:
 
 
 def on_files(work: Path, count: int) -> Figures:
+    """Time the commands that read many small files without Spark."""
     for n in range(count):
         photo = jpeg(noise(n, (160, 120)), xmp=DJI | {"xmp:Rating": 1 + n % 5})
         (work / f"{n}.jpg").write_bytes(photo)
-    yield command("`inspect`", "inspect", work)
-    yield command("`detect`", "detect", work)
-    yield command("`sort-by-rating`", "sort-by-rating", work, work / "sorted")
+    yield time_command("`inspect`", "inspect", work)
+    yield time_command("`detect`", "detect", work)
+    yield time_command("`sort-by-rating`", "sort-by-rating", work, work / "sorted")
 
 
 def on_spark(work: Path, count: int) -> Figures:
+    """Time the commands that take many small files through Kafka or Spark."""
     data = write_classes(work / "data", count // 2)
-    yield command("`label`", "label", data)
-    yield command("`train classifier`", "train", "classifier", data, "--out", work / "a")
-    yield command("`train network`", "train", "network", data, "--out", work / "b", "--epochs", 2)
+    yield time_command("`label`", "label", data)
+    yield time_command("`train classifier`", "train", "classifier", data, "--out", work / "a")
+    yield time_command(
+        "`train network`", "train", "network", data, "--out", work / "b", "--epochs", 2
+    )
     with Broker(work) as broker:
         broker.wait_until_ready()
         kafka, broker.discard_data = ("--bootstrap", broker.kafka.bootstrap), True
-        yield command("`send`", "send", write_flight(work / "flight", count), *kafka)
+        yield time_command("`send`", "send", write_flight(work / "flight", count), *kafka)
         atlas = "--atlas", work / "a.gpkg"
-        yield command("`stream --drain`", "stream", *atlas, *kafka, "--drain", "--no-align")
+        yield time_command("`stream --drain`", "stream", *atlas, *kafka, "--drain", "--no-align")
 
 
 def on_rows(work: Path, rows: int, trees: int) -> Figures:
+    """Time simulating an orchard, and finding its rows without a map."""
     size = "--rows", rows, "--trees", trees, "--width", 2000
-    yield command("`simulate`", "simulate", work / "flight", *size)
+    yield time_command("`simulate`", "simulate", work / "flight", *size)
     with open_atlas(Address(work / "a.gpkg"), write=True) as atlas:
         record(atlas, "", made_up_flight(rows, trees, 36, 0, rtk=True))
         Deriver(atlas, align=False).finish()
-    yield command("`rows`", "rows", "--atlas", work / "a.gpkg", "--out", work / "rows.gpkg")
+    yield time_command("`rows`", "rows", "--atlas", work / "a.gpkg", "--out", work / "rows.gpkg")
 
 
 def on_pixels(work: Path, width: int) -> Figures:
+    """Time the commands that decode photos, on four of this width."""
     size = width, width * 3 // 4
     grain = Image.effect_noise(size, 40).convert("RGB")
     for n in range(4):
         # The lens is such that fruit is 20 px wide.
         lens = {"FocalLengthIn35mmFilm": round(183_000 / width)}
         (work / f"{n}.jpg").write_bytes(jpeg(Image.blend(noise(n, size), grain, 0.3), exif=lens))
-    yield command("`detect`", "detect", work, "--fruit-px", 22)
-    yield command("`locate`", "locate", work / "0.jpg", 9, 9)
+    yield time_command("`detect`", "detect", work, "--fruit-px", 22)
+    yield time_command("`locate`", "locate", work / "0.jpg", 9, 9)
     run = time_run(work, work / "a.gpkg")
     yield "`run`", run.seconds, 1000 * run.peak_gb
 
 
 def on_drones(work: Path, drones: int) -> Figures:
+    """Time `run` on 400 photos that are shared among so many drones."""
     for n in range(400):
         serial = {"BodySerialNumber": str(n % drones)}
         when = f"10:{n // 60:02}:{n % 60:02}"

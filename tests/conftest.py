@@ -1,3 +1,5 @@
+"""Fixtures for all tests: the shared data, a broker, PostgreSQL, and an atlas in each store."""
+
 import os
 from pathlib import Path
 

@@ -63,6 +63,8 @@ class Service:
 
 
 class Fleet:
+    """The stream and the drones' senders, with the services that they depend on."""
+
     def __init__(self, folder, kafka, spark, postgres, stack):
         self.folder, self.kafka, self.spark, self.postgres = folder, kafka, spark, postgres
         self.atlas = with_maps(postgres.new_address())
@@ -80,7 +82,7 @@ class Fleet:
                 "--state",
                 f"state{n}",
                 "--bootstrap",
-                kafka.by_air,
+                kafka.drone_bootstrap,
                 "--topic",
                 "faults",
             )
@@ -90,6 +92,7 @@ class Fleet:
             stack.callback(service.kill)
 
     def stored(self):
+        """Restart any command that has ended, and count the stored photos."""
         for service in (self.driver, *self.producers):
             service.revive()
         try:
@@ -99,12 +102,12 @@ class Fleet:
             return 0
 
     def suffer(self, kind, draw, down_s):
-        """`draw` chooses the victim."""
+        """Cause one fault. `draw` chooses which process or broker it strikes."""
         if kind in ("producer", "driver"):
             (self.driver if kind == "driver" else self.producers[draw % DRONES]).kill()
         elif kind == "broker":
             # Three brokers promise to outlive the loss of one at a time.
-            wait_for(self.kafka.is_whole)
+            wait_for(self.kafka.all_ready)
             self.kafka.kill(draw % 3)
             time.sleep(down_s)
             self.kafka.start(draw % 3)
@@ -116,19 +119,20 @@ class Fleet:
             time.sleep(down_s)
             self.postgres.start()
         else:
-            for link in self.kafka.links:
-                link.cut()
+            for relay in self.kafka.relays:
+                relay.cut()
             time.sleep(down_s)
-            for link in self.kafka.links:
-                link.mend()
+            for relay in self.kafka.relays:
+                relay.mend()
 
 
 def sending(drone):
+    """Give the arguments of `send` for one drone."""
     return f"card{drone}", "--drone", f"drone{drone}", "--orchard-name", ORCHARDS[drone % 2]
 
 
 def take_photos(folder, numbers, seconds):
-    """Each is written in two parts, as a slow card would."""
+    """Write photos to each drone's card, each in two parts, as a slow card would."""
     for number in numbers:
         parts = {n: apple_photo(n, number) for n in range(DRONES)}
         for part in (slice(4000), slice(4000, None)):
@@ -140,7 +144,7 @@ def take_photos(folder, numbers, seconds):
 
 
 def run_with_faults(folder, kafka, spark, postgres, photos, faults, seed):
-    """Returns the atlas, once it has every photo. New photos keep coming through all the faults."""
+    """Cause faults while new photos keep coming. Returns the full atlas, and the faults by kind."""
     draws = random.Random(seed)
     kinds = [kind for _ in range(0, faults, len(KINDS)) for kind in draws.sample(KINDS, len(KINDS))]
     shares = np.array_split(range(photos // DRONES), faults + 1)
@@ -166,7 +170,7 @@ def run_with_faults(folder, kafka, spark, postgres, photos, faults, seed):
 
 
 def quiet_run(folder, bootstrap):
-    """The same photos into a GeoPackage, on one machine, with nothing going wrong."""
+    """Stream the same photos into a GeoPackage, on one machine, with nothing going wrong."""
     kafka = "--bootstrap", bootstrap, "--topic", "quiet"
     for n in range(DRONES):
         json_lines("send", *sending(n), *kafka, cwd=folder)
@@ -176,6 +180,7 @@ def quiet_run(folder, bootstrap):
 
 
 def check(folder, kafka, spark, postgres, photos, faults, seed):
+    """Check that a run with faults gives the atlas of a quiet run. Returns a line to report."""
     atlas, suffered = run_with_faults(folder, kafka, spark, postgres, photos, faults, seed)
     found, wanted = answers(atlas), answers(quiet_run(folder, kafka.bootstrap))
     (receipt,) = json_lines("status", "--atlas", atlas)

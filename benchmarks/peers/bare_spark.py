@@ -1,4 +1,4 @@
-"""Start a Spark session and run one pandas UDF. Whoever runs this times it."""
+"""Start a Spark session and run one pandas UDF. The caller times the whole script."""
 
 import os
 import sys

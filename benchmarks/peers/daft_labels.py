@@ -1,4 +1,4 @@
-"""Daft from files, with its own decode and resize and Ripemap's int8 graph.
+"""Label files in Daft, with its own decode and resize and Ripemap's int8 graph.
 
 Prints photos a second.
 """

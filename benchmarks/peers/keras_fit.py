@@ -1,4 +1,7 @@
-"""LeNet-5 by plain Keras `fit` on all cores, with no augmenting. Prints an epoch's seconds."""
+"""Train LeNet-5 by plain Keras `fit` on all cores, with no augmenting.
+
+Prints an epoch's seconds.
+"""
 
 import os
 import sys

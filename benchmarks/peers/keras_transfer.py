@@ -1,4 +1,4 @@
-"""The same Spark ML pipeline on float Keras. Prints its accuracy."""
+"""Run the Spark ML pipeline of `train classifier` on float Keras. Prints its accuracy."""
 
 import io
 import os

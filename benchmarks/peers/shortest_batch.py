@@ -1,4 +1,4 @@
-"""Prints the seconds of Spark's shortest micro-batch with a pandas UDF and `foreachBatch`."""
+"""Print the seconds of Spark's shortest micro-batch with a pandas UDF and `foreachBatch`."""
 
 import os
 import statistics

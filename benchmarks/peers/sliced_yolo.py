@@ -1,4 +1,4 @@
-"""Sliced YOLO11n, one process a core. Prints photos a second in each form, as JSON.
+"""Run YOLO11n on overlapping tiles, one process a core. Prints photos a second in each form.
 
 It is given every advantage: no merging of boxes, no Kafka and no store.
 """
@@ -48,6 +48,7 @@ def network(file: str) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def tiles(path: Path) -> list[np.ndarray]:
+    """Cut a photo into overlapping tiles, as the network takes them."""
     pixels = cv2.imread(str(path))
     tops, lefts = (
         [*range(0, side - TILE_PX, STEP_PX), side - TILE_PX] for side in pixels.shape[:2]
@@ -67,6 +68,7 @@ def detect(file: str, path: Path) -> None:
 
 
 def export(sample: Path) -> None:
+    """Write an untrained YOLO11n in each of the `FORMS`. The sample calibrates the int8 one."""
     import nncf
     import openvino
     from ultralytics import YOLO

@@ -1,4 +1,7 @@
-"""The usual way: a Spark pandas UDF, a full decode and Keras `predict`. Prints photos a second."""
+"""Label photos the usual way: a Spark pandas UDF, a full decode and Keras `predict`.
+
+Prints photos a second.
+"""
 
 import io
 import os

@@ -1,4 +1,4 @@
-"""The simulator, and the demo that flies it through the real pipeline."""
+"""`ripemap demo`, which sends a simulated flight through the real pipeline."""
 
 import io
 

@@ -14,7 +14,7 @@ from tests.support.photos import write_flight
 
 @pytest.fixture(scope="module")
 def listener(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("gate")
+    folder = tmp_path_factory.mktemp("listener")
     broker = start(
         "broker", "--host", "127.0.0.1", "--drone-port", free_port(), "--json", cwd=folder
     )

@@ -1,3 +1,5 @@
+"""`ripemap label`, on files and URLs, with real Spark."""
+
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 

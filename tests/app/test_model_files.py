@@ -22,11 +22,10 @@ from ripemap_vision.model_file import CARD, FORMAT, FRUIT_MODEL, read_model, wri
 from tests.support.apple_photos import apple_photo
 from tests.support.commands import json_lines, ripemap
 from tests.support.data_sets import pattern, write_plums
-from tests.support.paths import ROOT
+from tests.support.paths import RELEASED
 from tests.support.photos import jpeg
 
-RELEASED = ROOT / "tests/released/models"
-CLASSIFIER, DETECTOR = RELEASED / "grades.ripemap", RELEASED / "fruit.ripemap"
+CLASSIFIER, DETECTOR = RELEASED / "models/grades.ripemap", RELEASED / "models/fruit.ripemap"
 VERSIONS = {CLASSIFIER: "77d120051400", DETECTOR: "d2ec00c8babe", FRUIT_MODEL: "ee68c6ef1f4c"}
 
 
@@ -80,7 +79,7 @@ def test_an_owner_says_what_an_old_detector_counts(tmp_path):
     )
     new, old = read_model(path), read_model(DETECTOR)
     assert (new.graph, new.card.threshold) == (old.graph, old.card.threshold)
-    # So that an atlas takes the findings of the same photos anew.
+    # So that an atlas takes the predictions of the same photos anew.
     assert new.version != old.version
     with warnings.catch_warnings(action="error"):
         model_files([str(path)], None)
@@ -96,7 +95,7 @@ def test_only_a_grower_s_detector_can_be_told_what_it_counts(tmp_path, model, ca
 
 
 @pytest.mark.fleet
-def test_a_detector_of_blossom_says_so_in_its_file_and_its_findings(tmp_path):
+def test_a_detector_of_blossom_says_so_in_its_file_and_its_predictions(tmp_path):
     file = write_plums(tmp_path / "set", 4) / "boxes.json"
     file.write_text(file.read_text().replace("plum", "Blossom"))
     out, errors = ripemap("train", "detector", "set", "--out", "fruit", "--steps", 3, cwd=tmp_path)

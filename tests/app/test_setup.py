@@ -1,3 +1,5 @@
+"""What Ripemap needs on a machine: Java, the jars and Inception's weights."""
+
 import sys
 from importlib.metadata import version
 

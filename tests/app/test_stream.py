@@ -36,7 +36,7 @@ def test_a_stream_outlives_bad_messages_and_frees_the_disk(bootstrap, broker_fol
     assert json.loads(finish(stream)[0]) == {"sent": 6, "stored": 4, "duplicates": 0, "rejected": 2}
     reasons = sorted(row["reason"].partition(":")[0] for row in table(atlas, "rejects"))
     assert reasons == ["malformed envelope", "null message"]
-    assert all(photo["geom"] for photo in table(atlas, "photos"))
+    assert [bool(photo["geom"]) for photo in table(atlas, "photos")] == [True] * 4
 
 
 def test_a_sink_that_fails_mid_batch_loses_and_doubles_nothing(bootstrap, tmp_path):

@@ -1,3 +1,5 @@
+"""The dashboard's HTTP API: features, events, marks and who may call it."""
+
 import json
 
 import httpx

@@ -68,7 +68,9 @@ def test_compose_file():
 
 @pytest.mark.fleet
 def test_systemd_units(tmp_path):
-    for unit in DEPLOY.glob("systemd/*"):
+    units = list(DEPLOY.glob("systemd/*"))
+    assert units
+    for unit in units:
         text = unit.read_text().replace("/opt/ripemap", sys.prefix)
         (tmp_path / unit.name).write_text(text)
         check_command(shlex.split(re.search("ExecStart=(.*)", text)[1]))

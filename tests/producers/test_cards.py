@@ -47,8 +47,8 @@ def send_all(card, after_listing=lambda: None, after_first=lambda: None):
     """Give the names of what is sent, and the error that ends the sending."""
     timetable, unsent, names = plan_sending([str(card)], EnvelopeBuilder(), 3, False), Unsent(), []
     after_listing()
-    shots = (shot for _, shot in unsent.within_reach(timetable))
-    for message in unsent.messages_of(shots, MessageBuilder()):
+    outgoing = (photo for _, photo in unsent.within_reach(timetable))
+    for message in unsent.messages_of(outgoing, MessageBuilder()):
         assert (message.envelope.problem, bool(message.jpeg)) == (None, True)
         names.append(Path(message.envelope.name).name)
         if len(names) == 1:

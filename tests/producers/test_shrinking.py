@@ -32,6 +32,8 @@ def test_a_shrunk_photo_gives_the_original_s_id_pose_and_fruit(tmp_path):
 
 def test_a_shrunk_photo_is_turned_as_its_original_is(tmp_path):
     (tmp_path / "a.jpg").write_bytes(jpeg(noise(0, (3200, 2400)), main={"Orientation": 6}))
-    shot = EnvelopeBuilder().outgoing_photo(SourceFile(tmp_path / "a.jpg"))
-    small = DecodedImage.of_shrunk_copy(MessageBuilder(5).build(shot).jpeg, shot.tags).scaled(1 / 8)
-    assert np.abs(small.astype(int) - DecodedImage(shot.read()).scaled(1 / 8)).mean() < 3
+    photo = EnvelopeBuilder().outgoing_photo(SourceFile(tmp_path / "a.jpg"))
+    small = DecodedImage.of_shrunk_copy(MessageBuilder(5).build(photo).jpeg, photo.tags).scaled(
+        1 / 8
+    )
+    assert np.abs(small.astype(int) - DecodedImage(photo.read()).scaled(1 / 8)).mean() < 3

@@ -1,3 +1,5 @@
+"""Listing the photos to send, from cards and index files, and when each is due."""
+
 import time
 
 import pytest
@@ -27,7 +29,7 @@ def test_an_sd_card_is_read_in_capture_order(tmp_path):
         (tmp_path / name).write_bytes(jpeg(time=taken))
     (tmp_path / "DCIM/loop").symlink_to(tmp_path)
     timetable = plan_sending([str(tmp_path)], EnvelopeBuilder(), None, swarm=False)
-    assert [shot.envelope.name.rpartition("/")[2] for _, shot in timetable] == [
+    assert [photo.envelope.name.rpartition("/")[2] for _, photo in timetable] == [
         "z.JPG",
         "a.jpeg",
         "b.Jpg",
@@ -74,7 +76,7 @@ def test_a_swarm_takes_off_at_once(tmp_path):
 
     folders = [str(write_flight(tmp_path / name, 2)) for name in "ab"]
     timetable = plan_sending(folders, EnvelopeBuilder(), None, swarm=True)
-    assert [(due, shot.drone[-1]) for due, shot in timetable] == [
+    assert [(due, photo.drone[-1]) for due, photo in timetable] == [
         (0, "1"),
         (0, "2"),
         (1, "1"),

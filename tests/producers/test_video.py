@@ -22,23 +22,28 @@ from tests.support.flight_logs import SRT, write_video
 
 
 def test_frames_are_chosen_by_distance_and_are_the_same_each_time(tmp_path):
-    (shots,), (again,) = (
+    (outgoing,), (again,) = (
         list_flights([str(write_video(tmp_path))], EnvelopeBuilder(), 3) for _ in range(2)
     )
-    frames = [shot.read() for shot in shots]
-    assert [shot.envelope.name.rpartition("=")[2] for shot in shots] == ["0", "6.5", "8", "9.5"]
+    frames = [photo.read() for photo in outgoing]
+    assert [photo.envelope.name.rpartition("=")[2] for photo in outgoing] == [
+        "0",
+        "6.5",
+        "8",
+        "9.5",
+    ]
     brightness = [np.mean(Image.open(io.BytesIO(frame))) for frame in frames]
     with av.open(tmp_path / "DJI_0001.MP4") as video:
         every = [np.mean(frame.to_image()) for frame in video.decode()]
     assert brightness == pytest.approx([every[n] for n in (0, 65, 80, 95)], abs=0.5)
-    assert frames[::-1] == [shot.read() for shot in again[::-1]]
-    tags = read_tags(io.BytesIO(frames[1]), shots[1].envelope)
+    assert frames[::-1] == [photo.read() for photo in again[::-1]]
+    tags = read_tags(io.BytesIO(frames[1]), outgoing[1].envelope)
     assert (tags.taken_at, tags.pose.yaw, tags.pose.pitch) == (
         "2026-09-14T10:00:06.500000",
         10,
         -45,
     )
-    assert tags.model_dump(include={"pose", "lens"}) == shots[1].tags.model_dump(
+    assert tags.model_dump(include={"pose", "lens"}) == outgoing[1].tags.model_dump(
         include={"pose", "lens"}
     )
 
@@ -62,11 +67,11 @@ def test_a_frame_s_focal_length_allows_for_its_camera_s_sensor(tmp_path, model, 
     frame = unnamed[0].read()
     atoms = {b"\xa9dji": b"\xff\xfe\x80 not text", b"\xa9mdl": model.ljust(32, b"\0")}
     add_user_data(tmp_path / "DJI_0001.MP4", atoms)
-    ((shot,),) = list_flights([str(tmp_path)], EnvelopeBuilder(), 30)
-    assert shot.read() == frame
-    arrived = read_tags(io.BytesIO(frame), parse_envelope(shot.envelope.to_header()))
-    assert arrived.lens == shot.tags.lens
-    assert arrived.lens.focal_x == pytest.approx(160 * 24 / width_mm, rel=1e-3)
+    ((photo,),) = list_flights([str(tmp_path)], EnvelopeBuilder(), 30)
+    assert photo.read() == frame
+    received = read_tags(io.BytesIO(frame), parse_envelope(photo.envelope.to_header()))
+    assert received.lens == photo.tags.lens
+    assert received.lens.focal_x == pytest.approx(160 * 24 / width_mm, rel=1e-3)
 
 
 def test_a_video_that_cannot_be_used_says_why(tmp_path):

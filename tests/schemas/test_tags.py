@@ -1,3 +1,5 @@
+"""Reading a photo's pose, lens and time from each maker's tags."""
+
 import csv
 import io
 import struct

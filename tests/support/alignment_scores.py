@@ -21,7 +21,11 @@ from ripemap_vision.features import find_features
 
 
 def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
-    """The photos found turned, and the median gap before and after on ties left out of the fit."""
+    """Align a flight on half of its tie points, and score it on the other half.
+
+    Returns the names of the photos that were found turned, and the median distance on the ground
+    between a held-out tie's two ends, before and after alignment.
+    """
     paths = find_pictures([folder])
     photos = [
         (read_file_tags(path), find_features(DecodedImage(path.read_bytes()))) for path in paths
@@ -59,7 +63,11 @@ def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
 
 
 def shifted_poles(folder: Path, shifts: np.ndarray) -> np.ndarray:
-    """For each shift: the shares that are right, sure but wrong, and right by plain matching."""
+    """Match real detections of poles to their map, after moving them all by each shift in metres.
+
+    Each line of the result has three shares: right, confident but wrong, and right by the nearest
+    pole alone.
+    """
     poles = Orchard(read_orchard_map(folder / "poles.geojson"))
     points = poles.frame.to_metres(read_points(folder / "detected_pole_coordinates.geojson"))
     true = poles.index.query(points)[1]

@@ -10,7 +10,7 @@ LOW_FLIGHT = DJI | {"drone-dji:RelativeAltitude": "+8.0"}
 
 
 def apple_photo(drone, number):
-    """A few apples on leaves, from a drone that flies up and down its own row."""
+    """Draw a few apples on leaves, as seen by a drone that flies up and down its own row."""
     seed = drone * 10**6 + number
     image = Image.blend(noise(seed), Image.new("RGB", (320, 240), (60, 100, 40)), 0.8)
     for x, y in np.random.default_rng(seed).integers(20, 220, (6, 2)).tolist():

@@ -1,4 +1,4 @@
-"""Real Chromium, found on PATH."""
+"""Start a real, headless Chromium: the one that CHROMIUM names, or the first on PATH."""
 
 import os
 import shutil

@@ -28,14 +28,14 @@ SPARK_ENVIRONMENT = {
 
 
 class KafkaCluster:
-    """Drones reach each broker through a link that can be cut."""
+    """Three brokers. Drones reach them at `drone_bootstrap`, through relays that can be cut."""
 
     def __init__(self, folder):
         self._folder, self._brokers = folder, {}
         ports = [[free_port() for _ in range(3)] for _ in range(3)]
-        self.links = [TcpRelay(air) for _, air, _ in ports]
+        self.relays = [TcpRelay(air) for _, air, _ in ports]
         self.bootstrap = ",".join(f"127.0.0.1:{ground}" for ground, _, _ in ports)
-        self.by_air = ",".join(f"127.0.0.1:{link.port}" for link in self.links)
+        self.drone_bootstrap = ",".join(f"127.0.0.1:{relay.port}" for relay in self.relays)
         voters = ",".join(f"{n}@127.0.0.1:{own[2]}" for n, own in enumerate(ports))
         for n, (ground, air, controller) in enumerate(ports):
             listeners = "GROUND://127.0.0.1:{},AIR://127.0.0.1:{},CONTROLLER://127.0.0.1:{}"
@@ -46,7 +46,7 @@ class KafkaCluster:
                 controller.listener.names=CONTROLLER
                 inter.broker.listener.name=GROUND
                 listeners={listeners.format(ground, air, controller)}
-                advertised.listeners={listeners.format(ground, self.links[n].port, controller)}
+                advertised.listeners={listeners.format(ground, self.relays[n].port, controller)}
                 listener.security.protocol.map=GROUND:PLAINTEXT,AIR:PLAINTEXT,CONTROLLER:PLAINTEXT
                 replica.fetch.max.bytes={MAX_MESSAGE_BYTES}
                 auto.create.topics.enable=false
@@ -59,7 +59,7 @@ class KafkaCluster:
                 assert tool.status(None) == 0, tool.log.read_text()
         for n in range(3):
             self.start(n)
-        wait_for(self.is_whole)
+        wait_for(self.all_ready)
 
     def _run(self, n, *arguments):
         java = find_java(), *JAVA_OPTIONS, "-cp", os.pathsep.join(map(str, jar_paths("broker")))
@@ -75,16 +75,19 @@ class KafkaCluster:
     def kill(self, n):
         self._brokers[n].stop()
 
-    def is_whole(self):
+    def all_ready(self):
+        """Say whether every broker has reported that it is ready since it was last started."""
         return all(READY_LINE in broker.log.read_bytes() for broker in self._brokers.values())
 
     def close(self):
-        for n, link in enumerate(self.links):
+        for n, relay in enumerate(self.relays):
             self.kill(n)
-            link.close()
+            relay.close()
 
 
 class SparkCluster:
+    """A standalone Spark master with two workers of one core each."""
+
     def __init__(self, folder):
         self._folder, port = folder, free_port()
         self.master = f"spark://127.0.0.1:{port}"
@@ -113,6 +116,7 @@ class SparkCluster:
         return Child(list(map(str, command)), self._folder / f"{name}.log")
 
     def executors(self):
+        """List the executors' processes that are alive now."""
         found = []
         for daemon in self._daemons[1:]:
             for child in psutil.Process(daemon._process.pid).children():

@@ -21,6 +21,7 @@ MARK = "RIPEMAP_TEST_MARK"
 
 
 def start(*arguments, mark="", **options):
+    """Start a command. `mark` goes into its environment, for `marked_processes` to find."""
     return subprocess.Popen(
         [sys.executable, "-m", "ripemap", *(getattr(a, "text", None) or str(a) for a in arguments)],
         stdout=subprocess.PIPE,
@@ -32,6 +33,7 @@ def start(*arguments, mark="", **options):
 
 
 def finish(process, status=0):
+    """Wait for a command, check its exit status, and give its output and its errors."""
     try:
         out, errors = process.communicate(timeout=400)
     finally:
@@ -42,14 +44,17 @@ def finish(process, status=0):
 
 
 def ripemap(*arguments, status=0, **options):
+    """Run a command to its end, check its exit status, and give its output and its errors."""
     return finish(start(*arguments, **options), status)
 
 
 def json_lines(*arguments, **options):
+    """Run a command with `--json`, and parse each line that it prints."""
     return [json.loads(line) for line in ripemap(*arguments, "--json", **options)[0].splitlines()]
 
 
 def marked_processes(mark):
+    """Name the processes that a command with this mark has left running."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -59,6 +64,7 @@ def marked_processes(mark):
 
 
 def wait_for(condition, seconds=180):
+    """Wait until a function returns something true, and fail if that takes too long."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "timed out"
@@ -66,7 +72,11 @@ def wait_for(condition, seconds=180):
 
 
 def table(atlas, name, without=("fid",)):
-    """Its rows in a fixed order, alike from either store; none while the atlas is being made."""
+    """Read a table's rows in a fixed order, alike from either store.
+
+    It gives no rows while the atlas does not exist, so a test that compares two tables should also
+    check that they hold something.
+    """
     try:
         with open_atlas(atlas if isinstance(atlas, Address) else Address(atlas)) as store:
             found = store.rows(text(f"SELECT * FROM {name}"))
@@ -80,11 +90,13 @@ def table(atlas, name, without=("fid",)):
 
 
 def answers(atlas):
+    """Read the four layers that hold the answers, to compare one atlas with another."""
     return {name: table(atlas, name) for name in ("photos", "detections", "trees", "cells")}
 
 
 @contextmanager
 def watching(*arguments, **options):
+    """Run `send --watch` until the block ends, and then kill it."""
     process = start("send", "--watch", *arguments, **options)
     try:
         yield process
@@ -107,6 +119,7 @@ def ripemap_without_writing(folder, *arguments):
 
 
 def free_port():
+    """Give a port on loopback that nothing listens on at this moment."""
     with socket.create_server(("127.0.0.1", 0)) as held:
         return held.getsockname()[1]
 

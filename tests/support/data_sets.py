@@ -12,7 +12,7 @@ PLUMS = 16
 
 
 def pattern(kind, seed):
-    """Stripes or dots, of any colour."""
+    """Draw "stripes" or "dots" on noise, in a dark colour that the seed chooses."""
     image, random = noise(seed, (160, 120)), np.random.default_rng(seed)
     draw, colour = ImageDraw.Draw(image), tuple(random.integers(0, 80, 3).tolist())
     for x in range(seed % 9, 160, 20):
@@ -24,6 +24,7 @@ def pattern(kind, seed):
 
 
 def write_classes(folder, count, kinds=("dots", "stripes"), first_seed=0):
+    """Write a folder of `count` pictures for each kind of pattern."""
     for place, kind in enumerate(kinds):
         (folder / kind).mkdir(parents=True)
         for n in range(count):
@@ -34,14 +35,14 @@ def write_classes(folder, count, kinds=("dots", "stripes"), first_seed=0):
 
 
 def plum_boxes(folder, picture):
-    """Rows of (x, y, width, height), from the middle."""
+    """Read the boxes of one picture of `write_plums`, as (middle x, middle y, width, height)."""
     listed = json.loads((folder / "boxes.json").read_text())["annotations"]
     boxes = np.array([each["bbox"] for each in listed if each["image_id"] == picture], float)
     return np.hstack([boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]])
 
 
 def write_plums(folder, count, first_seed=0):
-    """Blue squares, which the shipped detector does not take for fruit, as COCO."""
+    """Write a COCO data set of blue squares, which the shipped detector does not take for fruit."""
     folder.mkdir(parents=True)
     random, images, annotations = np.random.default_rng(first_seed), [], []
     for n in range(count):
@@ -60,7 +61,10 @@ def write_plums(folder, count, first_seed=0):
 
 
 def varied_digit(digit: np.ndarray, random: np.random.Generator) -> tuple[bytes, str]:
-    """Any size, off centre, either way round, with grain; and its file's suffix."""
+    """Redraw an MNIST digit as a person might supply it. Returns the file's bytes and suffix.
+
+    It comes in any size, off centre, with grain, and dark on light or light on dark.
+    """
     side = int(np.exp(random.uniform(np.log(24), np.log(400))))
     page = Image.new("L", (side * random.uniform(1, 2.5, 2)).astype(int).tolist())
     corner = random.integers(0, np.subtract(page.size, side) + 1).tolist()

@@ -10,7 +10,10 @@ TEN = datetime(2026, 9, 14, 10, tzinfo=UTC).timestamp()
 
 
 def flight_messages(mav, seconds, fix=3, start_s=TEN):
-    """East along latitude 46.5, rolled by 20 degrees, with the nose to the east."""
+    """Yield the MAVLink messages of one moment in a flight east along latitude 46.5.
+
+    The aircraft is rolled by 20 degrees, with its nose to the east.
+    """
     yield mav.system_time_encode(
         int((start_s + seconds) * 1e6), up_ms := round(1000 * (60 + seconds))
     )
@@ -41,7 +44,7 @@ SRT = "".join(
 
 
 def write_video(folder):
-    """A frame's brightness is twice its number."""
+    """Write a video and its subtitles. A frame's brightness is twice its number."""
     with av.open(folder / "DJI_0001.MP4", "w") as video:
         stream = video.add_stream("mpeg4", FPS, width=160, height=96)
         for n in range(FPS * SECONDS):

@@ -8,7 +8,10 @@ from tests.support.needs import needs
 
 
 def strace_prefix(log):
-    """The words to put before a command. Polling would miss a socket that is open for a moment."""
+    """Give the words to put before a command, so that strace logs each `bind`.
+
+    Polling would miss a socket that is open for only a moment.
+    """
     needs(shutil.which("strace"), "strace")
     return (
         "strace",
@@ -25,7 +28,7 @@ def strace_prefix(log):
 
 
 def bound_addresses(log):
-    """Each IP address that a socket was bound to, with an IPv4 one in its own form."""
+    """List each IP address that a socket was bound to. An IPv4-mapped one is given as IPv4."""
     found = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', log.read_text())
     addresses = map(ipaddress.ip_address, found)
     return [str(getattr(address, "ipv4_mapped", None) or address) for address in addresses]

@@ -11,7 +11,7 @@ SPACED = {"row_spacing": 4, "tree_spacing": 2}
 
 
 def read(path, varieties=None, **options):
-    """The trees, and all the notices as one text."""
+    """Read a map. Returns its trees, and all the notices as one text."""
     notices = []
     trees = read_orchard_map(path, MapOptions(**options), notices.append, varieties=varieties)
     assert trees.tree_id.is_unique
@@ -19,18 +19,22 @@ def read(path, varieties=None, **options):
 
 
 def sizes(trees, *columns):
+    """Count the trees for each value of these columns."""
     return trees.fillna(dict.fromkeys(columns, "")).groupby(list(columns)).size().to_dict()
 
 
 def line(east, length=10, south=0):
+    """Make a line that runs north."""
     return shapely.LineString([(east, south), (east, south + length)])
 
 
 def points(east, count=6, south=0):
+    """Make points that run north, 1 m apart."""
     return [shapely.Point(east, south + north) for north in range(count)]
 
 
 def write_layer(path, shapes, layer=None, crs=4326, **columns):
+    """Write shapes and their columns through GDAL, in the format that the suffix names."""
     geometry = shapely.transform(np.array(shapes, object), FRAME.to_degrees)
     table = geopandas.GeoDataFrame(columns, geometry=geometry, crs=4326).to_crs(crs)
     table.to_file(path, layer=layer, driver="KML" if path.suffix == ".kml" else None)
@@ -38,6 +42,7 @@ def write_layer(path, shapes, layer=None, crs=4326, **columns):
 
 
 def kml_shape(shape):
+    """Give the KML of a shape."""
     if hasattr(shape, "geoms"):
         return f"<MultiGeometry>{''.join(map(kml_shape, shape.geoms))}</MultiGeometry>"
     lon_lat = FRAME.to_degrees(shapely.get_coordinates(shape))
@@ -53,7 +58,7 @@ def placemark(name, shape, more="", attributes=""):
 
 
 def pins(prefix, shapes, more=""):
-    """Placemarks numbered from 1 after the prefix, or unnamed if it is None."""
+    """Give the KML of placemarks, numbered from 1 after the prefix, or unnamed if it is None."""
     names = (None if prefix is None else f"{prefix}{n + 1}" for n in range(len(shapes)))
     return "".join(placemark(name, shape, more) for name, shape in zip(names, shapes, strict=True))
 

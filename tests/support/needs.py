@@ -1,4 +1,4 @@
-"""What a test needs of the machine."""
+"""Skip a test when the machine lacks something that it needs."""
 
 import os
 
@@ -6,6 +6,6 @@ import pytest
 
 
 def needs(there, what):
-    """Skips the test without it, but fails in CI, where no test may go unrun."""
+    """Skip the test unless `there` is true. In CI it fails instead, since no test may go unrun."""
     if not there:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

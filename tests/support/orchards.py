@@ -21,7 +21,7 @@ LABELS = Prediction(model="m", version="1", labels=[Label(index=1, label="hay", 
 
 
 def grid_trees(rows, trees):
-    """Rows run north, 3.5 m apart, from the frame's origin; trees are 1 m apart."""
+    """Make a map whose rows run north from the origin, 3.5 m apart, with a tree every metre."""
     row, place = np.indices((rows, trees)).reshape(2, -1)
     lon, lat = FRAME.to_degrees(np.column_stack([row * 3.5, place * 1.0])).T
     ids = [f"{r + 1}-{p + 1}" for r, p in zip(row, place, strict=True)]
@@ -46,6 +46,7 @@ def grid_orchard(rows, trees):
 
 
 def posed_tags(east=0.0, north=0.0, time="2026-09-14T10:00:00", **pose):
+    """Make the tags of a photo so many metres from the origin, by default looking straight down."""
     lon, lat = FRAME.to_degrees(np.array([[east, north]], float))[0]
     pose = {"lon": lon, "lat": lat, "height_m": 12, "yaw": 0, "pitch": -90} | pose
     lens = Lens(focal_x=3000, focal_y=3000)
@@ -53,13 +54,14 @@ def posed_tags(east=0.0, north=0.0, time="2026-09-14T10:00:00", **pose):
 
 
 def record_and_derive(atlas, *received_photos):
-    """Record and derive. Returns the receipt so far."""
+    """Record photos and derive the answers. Returns (sent, stored, duplicates, rejected) so far."""
     record(atlas, "source", received_photos)
     Deriver(atlas).finish()
     return tuple(ledger.receipt(atlas).model_dump().values())
 
 
 def received_photo(offset, name, tags, predictions=(LABELS,), drone="d", reason=None, **envelope):
+    """Make a photo as the stream hands it to the atlas. Its id is the hash of its name."""
     examined = ExaminedPhoto(
         photo_id=hashlib.sha256(name.encode()).hexdigest(),
         size_bytes=100,
@@ -78,7 +80,10 @@ WEST, EAST = -1, 1
 
 
 def view_of_tree(name, side, count=20, ripeness=0.9, north=5.0, day="09-14", **pose):
-    """A photo from one side, of fruit on that side of tree 1-6, which stands at (0, 5)."""
+    """Give the name, tags and predictions of a photo of tree 1-6, which stands at (0, 5).
+
+    The photo is taken from one side, and shows fruit on that side.
+    """
     pose = {"height_m": 10, "yaw": -90 * side, "pitch": -45, **RTK, **pose}
     tags = posed_tags(8.4 * side, north, f"2026-{day}T10:00:00", **pose)
     fruit = np.column_stack(

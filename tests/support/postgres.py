@@ -1,4 +1,4 @@
-"""A PostgreSQL server with PostGIS, of the tests' own."""
+"""Run a PostgreSQL server with PostGIS, for the tests alone."""
 
 import os
 import secrets
@@ -25,6 +25,8 @@ AS_USER = {"user": "nobody"} if os.getuid() == 0 else {}
 
 
 class Postgres:
+    """A server on loopback in a temporary folder. It can be killed and started again."""
+
     def __enter__(self):
         self._folder, self._port, password = Path(mkdtemp()), free_port(), secrets.token_hex(8)
         self.url = f"postgresql://ripemap:{password}@127.0.0.1:{self._port}/postgres"
@@ -70,6 +72,7 @@ class Postgres:
             return connection.execute(sql)
 
     def new_address(self):
+        """Create an empty schema, and give the address of an atlas in it."""
         schema = f"s{secrets.token_hex(6)}"
         wait_for(lambda: self._execute(f"CREATE SCHEMA {schema}"), 60)
         return Address(f"{self.url}?options=-csearch_path%3D{schema},public")

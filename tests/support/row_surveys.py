@@ -18,17 +18,19 @@ TREES, SPACING_M = 6, 30.0
 
 
 def row_of_trees(lat=LAT):
+    """Make the map of one row that runs north."""
     places = np.column_stack([np.zeros(TREES), SPACING_M * np.arange(TREES)])
     lon, lat = LocalFrame(LON, lat).to_degrees(places).T
     return grid_trees(1, TREES).assign(lon=lon, lat=lat, width_m=1.2)
 
 
 def save_row(atlas, orchard="orchard", lat=LAT):
+    """Store that row as the map of an orchard."""
     save_map(atlas, orchard, row_of_trees(lat))
 
 
 def photos_of(day, trees=range(TREES), fruit=20, ripeness=0.9, lat=LAT, hour=10, **prediction):
-    """Yield the name, tags and findings of a photo of each side of each tree."""
+    """Yield the name, tags and predictions of a photo of each side of each tree."""
     aim = {"height_m": 10, "pitch": -45, "source": "rtk", "sigma_m": 0.02}
     for side in (-1, 1):
         along, up = 0.2 * np.cos(np.arange(fruit)), np.linspace(1.1, 2.1, fruit)
@@ -48,6 +50,7 @@ def photos_of(day, trees=range(TREES), fruit=20, ripeness=0.9, lat=LAT, hour=10,
 
 
 def record_photos(atlas, photos, **envelope):
+    """Record what `photos_of` yields, and derive the answers without aligning."""
     first = ledger.last_entry(atlas)
     record(
         atlas, "source", (received_photo(first + n, *p, **envelope) for n, p in enumerate(photos))
@@ -56,11 +59,15 @@ def record_photos(atlas, photos, **envelope):
 
 
 def record_survey(atlas, day, **crop):
+    """Record and derive one day's survey. `crop` is passed to `photos_of`."""
     record_photos(atlas, photos_of(day, **crop))
 
 
 def statuses(address, orchard="orchard"):
-    """Give the first letter of each tree's status, or a dash for one that is not seen."""
+    """Give a character for each tree's status, in the order of the row.
+
+    It is "-" for not seen, "." for not ready, "0" for no fruit, and otherwise the first letter.
+    """
     trees = [tree for tree in table(address, "trees") if tree["orchard"] == orchard]
     trees.sort(key=lambda tree: tree["position"])
     marks = {"not_seen": "-", "not_ready": ".", "no_fruit": "0"}

@@ -1,4 +1,4 @@
-"""An atlas with two surveys and awkward names, for the dashboard's tests."""
+"""A small atlas with two surveys, a reject and awkward names, to show, export and copy."""
 
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.opening import open_atlas
@@ -16,6 +16,7 @@ ODD_NAME = "=<img src=x onerror=alert(1)>'--"
 
 
 def add_view(atlas, offset, name, **view):
+    """Record and derive a photo of tree 1-6, with its fruit, a label and a preview."""
     name, tags, predictions = view_of_tree(name, WEST, **view)
     sent = received_photo(offset, name, tags, [*predictions, LABELS], drone=ODD_NAME)
     record_and_derive(
@@ -25,7 +26,7 @@ def add_view(atlas, offset, name, **view):
 
 
 def two_surveys(address):
-    """Tree 1-6 was not ready in August, and is in September."""
+    """Write an atlas in which tree 1-6 was not ready in August, and is in September."""
     trees = grid_trees(1, 30)
     trees.loc[6, "tree_id"] = ODD_NAME
     with open_atlas(address, write=True) as atlas:

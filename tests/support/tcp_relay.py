@@ -1,4 +1,4 @@
-"""A TCP link on loopback that can be cut."""
+"""A TCP relay on loopback, which stands in for a drone's radio link."""
 
 import socket
 import threading
@@ -6,6 +6,8 @@ from contextlib import suppress
 
 
 class TcpRelay:
+    """Passes connections to its own `port` on to another port, until it is cut."""
+
     def __init__(self, to_port):
         self._to, self._up, self._ends = ("127.0.0.1", to_port), True, []
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -36,6 +38,7 @@ class TcpRelay:
             sink.shutdown(socket.SHUT_RDWR)
 
     def cut(self):
+        """Drop every connection, and refuse new ones until `mend`."""
         self._up = False
         while self._ends:
             with suppress(OSError):

@@ -7,7 +7,7 @@ from kafka import KafkaConsumer
 
 @contextmanager
 def inbox(bootstrap, topic):
-    """Gives a function that lists all the messages so far."""
+    """Give a function that lists all of a topic's messages so far."""
     seen = []
     with closing(
         KafkaConsumer(topic, bootstrap_servers=bootstrap, auto_offset_reset="earliest")

@@ -104,7 +104,7 @@ def test_copies_and_named_groups_stay_on_one_side(tmp_path, seed):
         origins = [
             re.sub(r"(-\w+)?\.\w+$", "", e.name) for e in held if group or "tile" not in e.name
         ]
-        assert all(origins.count(origin) == wanted for origin in origins)
+        assert {origins.count(origin) for origin in origins} == {wanted}
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,7 @@ def test_idx_and_npz_read_alike(tmp_path):
             gzip.compress(content) if "gz" in name else content
         )
     for data in (load(tmp_path / "a.npz"), load(tmp_path / "idx")):
+        assert data.training
         for example in data.training:
             number = int(example.name.rpartition("[")[2][:-1])
             assert (example.label, example.source.tolist()) == (

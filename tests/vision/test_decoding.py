@@ -1,3 +1,5 @@
+"""Decoding pictures of any orientation and colour mode, and refusing bad ones."""
+
 import io
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""The fruit detector and the measure of ripeness, on drawn and on real fruit."""
+
 import numpy as np
 import pytest
 
@@ -47,6 +49,7 @@ def test_strips_neither_drop_nor_double_fruit(detector, canopy):
     picture = DecodedImage.of_pixels(canopy[0])
     whole = detector.find(picture, NATIVE_PX)
     pieced = Detector(read_model(FRUIT_MODEL), strip_pixels=200_000).find(picture, NATIVE_PX)
+    assert len(whole) > 50
     assert np.array(sorted(pieced.tolist())) == pytest.approx(np.array(sorted(whole.tolist())))
 
 

@@ -1,19 +1,23 @@
-"""Alignment, on simulated flights and on a real one."""
+"""Live and final alignment of stored flights, against the simulator's truth."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from ripemap_atlas.derive.maps import save_map
+from ripemap_atlas.derive import scheduler
+from ripemap_atlas.derive.recording import record
 from ripemap_atlas.geometry.camera import camera_of
-from ripemap_atlas.orchard.maps.reading import read_orchard_map
 from ripemap_atlas.orchard.trees import Orchard
-from ripemap_atlas.store.geopackage import GeoPackage
-from ripemap_schemas.envelope import Envelope
-from ripemap_simulator.truth import tree_table, write_map
+from ripemap_simulator.truth import tree_table
 from tests.support.commands import answers, json_lines, ripemap, table
-from tests.support.orchards import received_photo, record_and_derive
-from tests.support.simulated_flights import examine_flight, score_detections
+from tests.support.orchards import record_and_derive
+from tests.support.simulated_flights import (
+    as_received,
+    examine_flight,
+    new_atlas,
+    score_detections,
+    score_flight,
+)
 
 
 @pytest.fixture(scope="module")
@@ -26,38 +30,58 @@ def mid_block():
     return examine_flight(12, mid_block=True, drones=1, overlap=0.65)
 
 
-def stored(path, flown, order=slice(None), with_map=True):
-    """An atlas of the flight with its ordinary tags, and the map's file."""
-    map_file = path.with_suffix(".geojson")
-    write_map(map_file, flown.scenario, flown.orchard)
-    received_photos = [
-        received_photo(n, f"{n}.jpg", None).model_copy(
-            update={
-                "drone": None,
-                "examined": e.model_copy(update={"envelope": Envelope(name=f"{n}.jpg")}),
-            }
-        )
-        for n, e in enumerate(flown.ordinary)
-    ]
-    with GeoPackage(path, write=True) as atlas:
-        if with_map:
-            save_map(atlas, "orchard", read_orchard_map(map_file))
-        for part in (received_photos[order][:3], received_photos[order][3:]):
+def stored(path, flight, order=slice(None), with_map=True):
+    """Write an atlas of the flight with its ordinary tags. Returns the map's file."""
+    photos = as_received(flight.ordinary)[order]
+    with new_atlas(path, flight, with_map) as atlas:
+        for part in (photos[:3], photos[3:]):
             record_and_derive(atlas, *part)
-    return map_file
+    return path.with_suffix(".geojson")
 
 
 def test_an_ordinary_drone_finds_the_right_trees_on_a_slope(whole):
-    fruit = score_detections(whole, whole.ordinary)
+    fruit = score_flight(whole, whole.ordinary)
     assert fruit.tree.mean() > 0.85 > 0.4 > fruit.plain_tree.mean()
-    assert (fruit.sure & ~fruit.tree).mean() < 0.03
+    assert (fruit.confident & ~fruit.tree).mean() < 0.03
 
 
 def test_the_order_of_arrival_and_a_late_map_change_nothing(whole, tmp_path):
     stored(tmp_path / "a.gpkg", whole)
     map_file = stored(tmp_path / "b.gpkg", whole, slice(None, None, -1), with_map=False)
     ripemap("align", "--atlas", tmp_path / "b.gpkg", "--orchard", map_file)
-    assert answers(tmp_path / "a.gpkg") == answers(tmp_path / "b.gpkg")
+    wanted = answers(tmp_path / "a.gpkg")
+    assert any(row["tree_id"] for row in wanted["detections"])
+    assert answers(tmp_path / "b.gpkg") == wanted
+
+
+def test_live_alignment_finds_the_right_trees_and_leaves_no_trace(whole, tmp_path, monkeypatch):
+    # Every step aligns live, and no flight goes quiet, however slow the machine is.
+    monkeypatch.setattr(scheduler, "FIRST_LIVE_WAIT_S", 0)
+    monkeypatch.setattr(scheduler, "LIVE_TIME_SHARE", 1)
+    monkeypatch.setattr(scheduler, "QUIET_S", 1e6)
+    # Each of the two drones takes five photos, so its window has to move on.
+    monkeypatch.setattr(scheduler, "LIVE_WINDOW_PHOTOS", 4)
+    photos = as_received(whole.ordinary)
+    with new_atlas(tmp_path / "never.gpkg", whole) as atlas:
+        record(atlas, "source", photos)
+        scheduler.Deriver(atlas, align=False).finish()
+        by_tags = score_detections(atlas, whole, whole.ordinary)
+        scheduler.Deriver(atlas).finish()
+        wanted = answers(atlas.address)
+
+    with new_atlas(tmp_path / "live.gpkg", whole) as atlas:
+        deriver = scheduler.Deriver(atlas)
+        for batch in (photos[:4], photos[4:5], photos[5:9], photos[9:]):
+            record(atlas, "source", batch)
+            while deriver.step():
+                pass
+        live = score_detections(atlas, whole, whole.ordinary)
+        assert len(live) == len(by_tags) > 1000
+        assert live.tree.mean() > 0.85 > 0.4 > max(by_tags.tree.mean(), by_tags.plain_tree.mean())
+        assert (live.confident & ~live.tree).mean() < 0.03
+        assert answers(atlas.address) != wanted
+        deriver.finish()
+        assert answers(atlas.address) == wanted
 
 
 def test_flying_twice_does_not_raise_the_count(whole, tmp_path):
@@ -75,18 +99,19 @@ def test_flying_twice_does_not_raise_the_count(whole, tmp_path):
     once, twice = (
         sum(t["fruit"] for t in table(tmp_path / f"{n}.gpkg", "trees")) for n in ("once", "twice")
     )
+    assert once > 0
     assert twice == pytest.approx(once, rel=0.07)
 
 
 def test_rows_found_without_a_map_serve_as_one(tmp_path):
-    flown = examine_flight(13, rows=2, trees_per_row=16, gap_share=0)
+    flight = examine_flight(13, rows=2, trees_per_row=16, gap_share=0)
     atlas, found = tmp_path / "a.gpkg", tmp_path / "rows.geojson"
-    stored(atlas, flown._replace(ordinary=flown.rtk), with_map=False)
+    stored(atlas, flight._replace(ordinary=flight.rtk), with_map=False)
     assert "2 rows" in ripemap("rows", "--atlas", atlas, "--out", found)[0]
     ripemap("align", "--atlas", atlas, "--orchard", found)
     trees, true = (
         pd.DataFrame(table(atlas, "trees")),
-        Orchard(tree_table(flown.scenario, flown.orchard)),
+        Orchard(tree_table(flight.scenario, flight.orchard)),
     )
     distances, nearest = true.index.query(true.frame.to_metres(trees[["lon", "lat"]].to_numpy()))
     assert len(set(nearest)) >= 30
@@ -96,12 +121,13 @@ def test_rows_found_without_a_map_serve_as_one(tmp_path):
 def test_mid_block_falls_back_until_a_tree_is_pinned(mid_block, tmp_path):
     atlas = tmp_path / "a.gpkg"
     stored(atlas, mid_block)
-    assert not any(row["tree_id"] for row in table(atlas, "detections"))
+    assert {row["tree_id"] for row in table(atlas, "detections")} == {None}
     assert "In doubt" in ripemap("status", "--atlas", atlas)[0]
-    assert {run["sure_of"] for run in json_lines("picklist", "--atlas", atlas, "--nearly")} <= {
-        "row",
-        "block",
-    }
+    runs = json_lines("picklist", "--atlas", atlas, "--nearly")
+    assert sum(run["trees"] for run in runs) > 30
+    for run in runs:
+        assert run["sure_of"] in ("row", "block")
+        assert (run["first_tree"], run["where"].endswith("in doubt")) == (None, True)
 
     true = Orchard(tree_table(mid_block.scenario, mid_block.orchard))
     feet = camera_of(mid_block.rtk[2].tags, true.frame).project(np.pad(true.xy, ((0, 0), (0, 1))))

@@ -1,3 +1,5 @@
+"""Recording photos: replays, better copies, rejects, and grouping into flights and surveys."""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
 

@@ -1,3 +1,5 @@
+"""Projecting between pixels and the ground."""
+
 import io
 
 import numpy as np

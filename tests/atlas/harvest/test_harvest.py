@@ -1,3 +1,5 @@
+"""The pick list, the crop estimate, holds, and the sheets of counts and varieties."""
+
 import numpy as np
 import pytest
 

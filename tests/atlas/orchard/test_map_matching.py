@@ -1,3 +1,5 @@
+"""Matching a point to its tree, or in doubt to its row or its block."""
+
 import numpy as np
 import pytest
 

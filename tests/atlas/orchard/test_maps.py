@@ -1,3 +1,5 @@
+"""Reading an orchard's map in each format, with its rows and its ground heights."""
+
 import zipfile
 
 import geopandas

@@ -30,6 +30,7 @@ def test_a_backup_has_every_table_and_goes_on_as_an_atlas(address, tmp_path):
         activity.beat(atlas, 5)
         ripemap("backup", out := tmp_path / "copy.gpkg", "--atlas", address)
     assert [path.name for path in tmp_path.glob("copy*")] == [out.name]
+    assert all(table(out, name) for name in ("photos", "detections", "trees", "picked", "offsets"))
     for name in set(tables.metadata.tables) - {"ripemap"}:
         assert table(out, name, ()) == table(address, name, ()), name
     assert (
