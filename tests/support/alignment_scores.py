@@ -8,7 +8,7 @@ import numpy as np
 
 from ripemap_atlas.alignment.flight import FlightAligner
 from ripemap_atlas.alignment.point_sets import match_shifted
-from ripemap_atlas.alignment.tie_points import tie_points
+from ripemap_atlas.alignment.tie_points import PhotoFeatures, tie_points
 from ripemap_atlas.geometry.camera import camera_of
 from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.orchard.maps.features import read_points
@@ -28,9 +28,10 @@ def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
     """
     paths = find_pictures([folder])
     photos = [
-        (read_file_tags(path), find_features(DecodedImage(path.read_bytes()))) for path in paths
+        PhotoFeatures(read_file_tags(path), find_features(DecodedImage(path.read_bytes())))
+        for path in paths
     ]
-    frame = LocalFrame(photos[0][0].pose.lon, photos[0][0].pose.lat)
+    frame = LocalFrame(photos[0].tags.pose.lon, photos[0].tags.pose.lat)
     tagged = [camera_of(tags, frame) for tags, _ in photos]
     held_out = {}
 

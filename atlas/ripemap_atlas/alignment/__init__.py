@@ -1,1 +1,4 @@
-"""Correct a flight's poses: between its photos, along its track, and against the map."""
+"""Correct a flight's poses by tie points, bundle adjustment and registration to the map.
+
+`flight` runs the steps in order, and is the place to start reading.
+"""

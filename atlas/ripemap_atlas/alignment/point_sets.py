@@ -1,9 +1,12 @@
-"""Match points that all share one unknown shift, such as another program's detections."""
+"""Register points that share one unknown shift to the map, and match them to its trees.
+
+This serves `ripemap match`, for another program's detections. The constants are judgements.
+"""
 
 import numpy as np
 from scipy import ndimage
 
-from ripemap_atlas.alignment.shift_scores import Shifts, as_chances
+from ripemap_atlas.alignment.shift_scores import ShiftGrid, posterior
 from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.orchard.map_matching import Matches, match_points
 from ripemap_atlas.orchard.trees import Orchard
@@ -11,40 +14,47 @@ from ripemap_atlas.orchard.trees import Orchard
 REACH_M, SHIFT_SIGMA_M = 10.0, 3.0
 TILE_M, MOST_TILES = 48.0, 12
 # No map or flight is so exact that more points than this tell more.
-MOST_WORTH = 150
+MOST_EFFECTIVE_POINTS = 150
 SAMPLE_POINTS = 5000
 # The median distance of a round Gaussian, in standard deviations.
 MEDIAN_SIGMAS = 1.177
 
 
 def match_shifted(orchard: Orchard, points: Floats) -> tuple[Matches, Floats]:
-    """The matches of (N, 2) points, and the shift that was added to them. NaN matches nothing."""
+    """Find the shift that best lays (N, 2) points on the map, and match the shifted points.
+
+    Gives the matches and the (2,) shift. All are (east, north) in metres. NaN matches nothing.
+    """
     known = points[np.isfinite(points.sum(axis=1))]
     spread_m = min(0.25 * orchard.spacing_m, 0.8)
     if not len(known):
         return match_points(orchard, points, spread_m), np.zeros(2)
-    shifts = Shifts(orchard, REACH_M, spread_m)
+    shifts = ShiftGrid(orchard, REACH_M, spread_m)
     # Many points on one tree are little better than one.
-    tiles = [(tile, _trees_worth(tile, orchard.spacing_m)) for tile in _telling_tiles(known)]
-    fit = sum(
-        (shifts.fit(tile) * worth for tile, worth in tiles), np.zeros_like(shifts.values[..., 0])
+    tiles = [(tile, _effective_points(tile, orchard.spacing_m)) for tile in _edge_tiles(known)]
+    score = sum(
+        (shifts.log_likelihood(tile) * weight for tile, weight in tiles),
+        np.zeros_like(shifts.values[..., 0]),
     )
-    fit *= MOST_WORTH / max(MOST_WORTH, sum(worth for _, worth in tiles))
-    chances = as_chances(shifts.softened(fit), shifts.bell(SHIFT_SIGMA_M))
-    shift = shifts.peak(chances)
-    sure = shifts.confidence_at(chances, shift, known[0])
+    score *= MOST_EFFECTIVE_POINTS / max(MOST_EFFECTIVE_POINTS, sum(weight for _, weight in tiles))
+    probabilities = posterior(shifts.smoothed(score), shifts.gaussian(SHIFT_SIGMA_M))
+    shift = shifts.peak(probabilities)
+    confidence = shifts.confidence_at(probabilities, shift, known[0])
     distances = orchard.index.query(known[:: 1 + len(known) // SAMPLE_POINTS] + shift)[0]
     sigma_m = float(np.clip(np.median(distances) / MEDIAN_SIGMAS, 0.6 * spread_m, 2 * spread_m))
     found = match_points(orchard, points + shift, sigma_m)
-    return Matches(found.tree, found.confidence * sure.tree, found.row_confidence * sure.row), shift
+    return Matches(
+        found.tree, found.confidence * confidence.tree, found.row_confidence * confidence.row
+    ), shift
 
 
-def _trees_worth(points: Floats, spacing_m: float) -> float:
+def _effective_points(points: Floats, spacing_m: float) -> float:
+    """Estimate how many independent points there are, from the tree-sized cells that they fill."""
     return len(np.unique(np.floor(points / spacing_m) @ (1, 1j))) / 2
 
 
-def _telling_tiles(points: Floats) -> list[Floats]:
-    """A large flight's edges say most about its shift, so only those are used."""
+def _edge_tiles(points: Floats) -> list[Floats]:
+    """Cut points into tiles, and give those at the edges, which say most about the shift."""
     corner = points.min(axis=0)
     tiles = np.minimum((points - corner) / TILE_M, 999).astype(np.intp)
     keys = tiles @ (1000, 1)

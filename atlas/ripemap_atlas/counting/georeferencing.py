@@ -1,4 +1,8 @@
-"""From one photo's evidence to where it lies and what it shows there."""
+"""Georeference one photo: put its footprint and its detections on the ground.
+
+On a map, the photo then gives an observation of each tree in view (see `observations`). Elsewhere
+it gives a view of each grid cell under it.
+"""
 
 import numpy as np
 import shapely
@@ -15,7 +19,6 @@ from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.orchard.varieties import Varieties
 from ripemap_atlas.records import Columns, GeoreferencedPhoto, StoredPhoto
 from ripemap_schemas.examined import FRUIT_KEYS, FRUIT_MODEL_NAME, Prediction, unpack_fruit
-from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 
 FRUIT = "fruit"
 
@@ -37,33 +40,34 @@ def _rank_as_counter(prediction: Prediction) -> int:
 
 
 def fruit_of(prediction: Prediction | None) -> Floats:
-    """Rows of (x, y, radius, score, ripeness)."""
+    """Unpack a prediction's fruit as (N, 5): x, y and radius in pixels, score and ripeness."""
     return unpack_fruit(prediction.fruit if prediction else None)
 
 
 def depths_of(photo: StoredPhoto, prediction: Prediction | None) -> Floats:
-    """How far away alignment found each fruit to be; NaN where it did not."""
-    depths, count = (
-        np.frombuffer(photo.depths or b"", "<f4").astype(float),
-        len(fruit_of(prediction)),
-    )
-    return (
-        depths
-        if prediction is counted_prediction(photo) and len(depths) == count
-        else np.full(count, np.nan)
-    )
+    """Give the (N,) triangulated depths of a prediction's fruit in metres; NaN where unknown."""
+    depths = np.frombuffer(photo.depths or b"", "<f4").astype(float)
+    count = len(fruit_of(prediction))
+    if prediction is counted_prediction(photo) and len(depths) == count:
+        return depths
+    return np.full(count, np.nan)
 
 
-def fruit_in_the_open(photo: StoredPhoto, prediction: Prediction | None, camera: Camera) -> Floats:
-    """With no canopies to meet: at its measured depth, or else where fruit usually hangs."""
+def fruit_points_without_map(
+    photo: StoredPhoto, prediction: Prediction | None, camera: Camera
+) -> Floats:
+    """Give the (N, 3) world points of a photo's fruit, where there are no canopies to meet.
+
+    A fruit lies at its triangulated depth, or else at the height where fruit usually hangs.
+    """
     pixels = fruit_of(prediction)[:, :2]
     measured = camera.position + depths_of(photo, prediction)[:, None] * camera.rays(pixels)
-    usual = camera.on_ground(pixels, min(FRUIT_LEVEL_M, camera.height_m / 2))
+    usual = camera.at_fruit_level(pixels)
     return np.where(np.isnan(measured), usual, measured)
 
 
 class Georeferencer:
-    """Places the photos of one orchard. Away from the map, or without one, they fill grid cells."""
+    """Georeferences the photos of one orchard: on its trees, or away from a map in grid cells."""
 
     def __init__(self, orchard: Orchard | None, varieties: Varieties) -> None:
         self.orchard, self.varieties = orchard, varieties
@@ -72,40 +76,42 @@ class Georeferencer:
             levels = {name: varieties.rule(name).ripe_at for name in names.unique()}
             self._ripe_at = names.map(levels).to_numpy(float)
 
-    def place(self, photo: StoredPhoto) -> GeoreferencedPhoto:
+    def georeference(self, photo: StoredPhoto) -> GeoreferencedPhoto:
+        """Work out a photo's footprint, its detections' positions, and its trees or cells."""
         frame, orchard = site = site_of(photo, self.orchard)
         camera = site.camera(photo.tags, photo.correction)
         georeferenced = GeoreferencedPhoto(photo)
-        _place_outline_and_labels(georeferenced, camera, frame, orchard)
+        _georeference_footprint_and_labels(georeferenced, camera, frame, orchard)
         if camera and orchard:
-            self._place_on_trees(georeferenced, camera, orchard)
+            self._georeference_on_trees(georeferenced, camera, orchard)
         elif not orchard:
-            self._place_in_cells(georeferenced, camera, frame)
+            self._georeference_in_cells(georeferenced, camera, frame)
         return georeferenced
 
-    def _place_on_trees(
+    def _georeference_on_trees(
         self, georeferenced: GeoreferencedPhoto, camera: Camera, orchard: Orchard
     ) -> None:
+        """Add the photo's fruit, matched to trees, and its observation of each tree in view."""
         photo = georeferenced.photo
-        view = Viewpoint(camera, photo.correction)
-        searched: list[Prediction | None] = [f for f in photo.predictions if f.fruit is not None]
-        # Trees in view are recorded as seen even if no finding counts them.
+        viewpoint = Viewpoint(camera, photo.correction)
+        searched: list[Prediction | None] = [p for p in photo.predictions if p.fruit is not None]
+        # Trees in view are recorded as seen even if no prediction counts them.
         for prediction in searched if counted_prediction(photo) else [*searched, None]:
             fruit = fruit_of(prediction)
             depths = depths_of(photo, prediction)
-            points, matches = match_fruit(orchard, view, fruit, depths)
+            points, matches = match_fruit(orchard, viewpoint, fruit, depths)
             if prediction:
-                rows = _fruit_rows(
+                columns = _detection_columns(
                     prediction,
                     orchard.frame.to_degrees(points),
                     camera.sigma_at(points, on_ground=False),
                 )
-                georeferenced.detections.append(rows | matches.named(orchard))
+                georeferenced.detections.append(columns | matches.named(orchard))
             if prediction is counted_prediction(photo):
                 ripe = fruit[:, 4] >= self._ripe_at[matches.tree]
-                seen = observe_trees(
+                observed = observe_trees(
                     orchard,
-                    view,
+                    viewpoint,
                     prediction.fruit_mm if prediction else None,
                     points,
                     matches.tree,
@@ -113,16 +119,17 @@ class Georeferencer:
                     np.isfinite(depths),
                 )
         georeferenced.tree_views = {
-            "tree_id": orchard.trees.tree_id.to_numpy()[seen.trees].tolist(),
-            "view": [None if view is None else view.astype("<f4").tobytes() for view in seen.views],
-            "points": [points.astype(POINT_TYPE).tobytes() for points in seen.points],
-            "confidence": seen.confidence.tolist(),
-            "row_confidence": seen.row_confidence.tolist(),
+            "tree_id": orchard.trees.tree_id.to_numpy()[observed.trees].tolist(),
+            "view": [None if v is None else v.astype("<f4").tobytes() for v in observed.views],
+            "points": [points.astype(POINT_TYPE).tobytes() for points in observed.points],
+            "confidence": observed.confidence.tolist(),
+            "row_confidence": observed.row_confidence.tolist(),
         }
 
-    def _place_in_cells(
+    def _georeference_in_cells(
         self, georeferenced: GeoreferencedPhoto, camera: Camera | None, frame: LocalFrame
     ) -> None:
+        """Add the photo's fruit, and its view of each grid cell under its footprint."""
         photo = georeferenced.photo
         if georeferenced.footprint is None:
             return
@@ -142,10 +149,10 @@ class Georeferencer:
             if camera is None or prediction.fruit is None:
                 continue
             fruit = fruit_of(prediction)
-            points = fruit_in_the_open(photo, prediction, camera)
+            points = fruit_points_without_map(photo, prediction, camera)
             lon_lat = frame.to_degrees(points)
             georeferenced.detections.append(
-                _fruit_rows(prediction, lon_lat, camera.sigma_at(points))
+                _detection_columns(prediction, lon_lat, camera.sigma_at(points))
             )
             if prediction is counted_prediction(photo):
                 inside = (cell_of(np.nan_to_num(lon_lat))[:, None] == cells).all(axis=2)
@@ -156,13 +163,13 @@ class Georeferencer:
                 }
 
 
-def _place_outline_and_labels(
+def _georeference_footprint_and_labels(
     georeferenced: GeoreferencedPhoto,
     camera: Camera | None,
     frame: LocalFrame,
     orchard: Orchard | None,
 ) -> None:
-    """A label is about the whole picture, so it lies where the picture's middle does."""
+    """Add the photo's footprint, and its labels, which lie where the picture's middle does."""
     photo = georeferenced.photo
     sigma_m = unaimed_sigma_m(photo.tags.pose)
     if camera is None:
@@ -171,15 +178,13 @@ def _place_outline_and_labels(
     else:
         middle, outline = camera.on_ground(np.divide([camera.size], 2)), camera.footprint()
         sigma_m = float(np.nan_to_num(camera.sigma_at(middle)[0], nan=sigma_m))
-    georeferenced.footprint, georeferenced.sigma_m = (
-        _polygon(frame.to_outline(outline)),
-        round(sigma_m, 2),
-    )
+    georeferenced.footprint = _polygon(frame.to_outline(outline))
+    georeferenced.sigma_m = round(sigma_m, 2)
     labels = [
         (prediction, label) for prediction in photo.predictions for label in prediction.labels
     ]
     points = np.repeat(middle[:, :2], len(labels), axis=0)
-    rows: Columns = {
+    columns: Columns = {
         "model": [prediction.model for prediction, _ in labels],
         "model_version": [prediction.version for prediction, _ in labels],
         "label": [label.label for _, label in labels],
@@ -188,7 +193,7 @@ def _place_outline_and_labels(
         "sigma_m": [georeferenced.sigma_m] * len(labels),
     }
     georeferenced.detections.append(
-        rows | (match_points(orchard, points, sigma_m).named(orchard) if orchard else {})
+        columns | (match_points(orchard, points, sigma_m).named(orchard) if orchard else {})
     )
 
 
@@ -200,7 +205,7 @@ def _polygon(outline: Floats) -> shapely.Polygon | None:
     return polygon if polygon.area else None
 
 
-def _fruit_rows(prediction: Prediction, lon_lat: Floats, sigma_m: Floats) -> Columns:
+def _detection_columns(prediction: Prediction, lon_lat: Floats, sigma_m: Floats) -> Columns:
     return {
         "model": [prediction.model] * len(lon_lat),
         "model_version": [prediction.version] * len(lon_lat),

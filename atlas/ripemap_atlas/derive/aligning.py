@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ripemap_atlas.alignment.yaw_errors import FAR_OUT
+from ripemap_atlas.alignment.yaw_errors import LEAST_YAW_ERROR
 from ripemap_atlas.counting.georeferencing import (
     counted_prediction,
     depths_of,
-    fruit_in_the_open,
+    fruit_points_without_map,
 )
 from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.orchard.site import site_of
@@ -26,7 +26,7 @@ def fruit_by_flight(atlas: Store, orchard: str) -> list[Floats]:
                 photo = load_photo(atlas, fid)
                 site = site_of(photo, None)
                 if camera := site.camera(photo.tags, photo.correction):
-                    points = fruit_in_the_open(photo, counted_prediction(photo), camera)
+                    points = fruit_points_without_map(photo, counted_prediction(photo), camera)
                     lon_lat = site.frame.to_degrees(points)
                     measured.append(
                         lon_lat[np.isfinite(depths_of(photo, counted_prediction(photo)))]
@@ -51,7 +51,9 @@ def flight_reports(atlas: Store, orchard: str) -> list[dict]:
                 "tied": sum(c.tied_to > 0 for c in corrections),
                 "shifted_m": round(float(np.median([row.shifted_m for row in rows] or [0])), 2),
                 "tree_confidence": round(float(np.median(confidences)), 3) if confidences else None,
-                "turned": [row.name for row in rows if abs(row.turned_deg) > np.degrees(FAR_OUT)],
+                "turned": [
+                    row.name for row in rows if abs(row.turned_deg) > np.degrees(LEAST_YAW_ERROR)
+                ],
                 "failure": flight.alignment_failure,
             }
         )

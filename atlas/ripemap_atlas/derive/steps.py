@@ -130,7 +130,7 @@ def _try_to_georeference(
 ) -> GeoreferencedPhoto | str:
     """Georeference a photo, or say why that failed, so that one photo cannot stop the rest."""
     try:
-        return georeferencer.place(stored.parse())
+        return georeferencer.georeference(stored.parse())
     except MemoryError:
         raise
     except Exception as error:

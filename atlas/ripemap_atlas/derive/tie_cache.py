@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ripemap_atlas.alignment.tie_points import tie_points
+from ripemap_atlas.alignment.tie_points import PhotoFeatures, tie_points
 from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.records import StoredPhoto
 from ripemap_atlas.store import alignments
@@ -42,7 +42,7 @@ class TieCache:
         fids = {photo.fid for pair in pairs for photo in pair}
         features = {fid: alignments.features_of(self._atlas, fid) for fid in fids}
         found = in_parallel(
-            lambda pair: tie_points(*((p.tags, features[p.fid]) for p in pair)), pairs
+            lambda pair: tie_points(*(PhotoFeatures(p.tags, features[p.fid]) for p in pair)), pairs
         )
         for (a, b), ties in zip(pairs, found, strict=True):
             self._new[a.fid, b.fid] = ties.astype("<f4").tobytes()

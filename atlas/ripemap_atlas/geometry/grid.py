@@ -1,4 +1,7 @@
-"""A worldwide grid of cells, in which results gather where there is no orchard map."""
+"""Divide the world into cells of about 10 m, in which results gather where there is no map.
+
+A cell is (column, band). Bands count north from the equator, and columns east from longitude 0.
+"""
 
 import numpy as np
 import shapely
@@ -11,16 +14,18 @@ MOST_CELLS_ACROSS = 40
 
 
 def _cell_lon(bands: Indices) -> Floats:
+    """Give the width of each band's cells in degrees of longitude."""
     return CELL_LAT / np.maximum(np.cos(np.radians((bands + 0.5) * CELL_LAT)), 0.01)
 
 
 def cell_of(lon_lat: Floats) -> Indices:
-    """(N, 2) finite positions to (N, 2) of (column, band)."""
+    """Find the (N, 2) cells of (N, 2) finite positions of (lon, lat)."""
     bands = np.floor(lon_lat[:, 1] / CELL_LAT).astype(np.intp)
     return np.column_stack([np.floor(lon_lat[:, 0] / _cell_lon(bands)).astype(np.intp), bands])
 
 
 def cell_outlines(cells: Indices) -> np.ndarray:
+    """Give the polygons, in (lon, lat), of (N, 2) cells."""
     columns, bands = cells.T
     width = _cell_lon(bands)
     return shapely.box(
@@ -29,7 +34,10 @@ def cell_outlines(cells: Indices) -> np.ndarray:
 
 
 def cells_under(footprint: shapely.Polygon, near: Floats) -> tuple[Indices, Floats]:
-    """The cells that a footprint covers within 200 m of `near`, and the share of each."""
+    """Give the (N, 2) cells that a footprint in degrees covers, and the (N,) share of each.
+
+    Only cells within 200 m each way of `near`, a (lon, lat), are given.
+    """
     west, south, east, north = footprint.bounds
     reach = MOST_CELLS_ACROSS // 2
     middle = int(np.floor(near[1] / CELL_LAT))
@@ -38,9 +46,8 @@ def cells_under(footprint: shapely.Polygon, near: Floats) -> tuple[Indices, Floa
     )
     found = []
     for band in np.arange(first, last + 1, dtype=np.intp):
-        left, centre, right = np.floor(np.divide((west, near[0], east), _cell_lon(band))).astype(
-            int
-        )
+        columns = np.floor(np.divide((west, near[0], east), _cell_lon(band)))
+        left, centre, right = columns.astype(int)
         found += [
             (c, band) for c in range(max(left, centre - reach), min(right, centre + reach) + 1)
         ]

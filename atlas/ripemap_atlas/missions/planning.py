@@ -1,4 +1,7 @@
-"""How to fly an orchard so that fruit can be counted."""
+"""Plan each block's flight so that its fruit can be counted: height, line spacing and speed.
+
+The constants are judgements.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,10 +15,13 @@ from ripemap_atlas.orchard.trees import Orchard
 from ripemap_common.errors import RipemapError
 from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M, SMALLEST_FRUIT_PX
 
-# At the middle of the picture. Its far edge then still has more than the 10 px that are the limit.
+# A fruit's width at the middle of the picture. At the far edge it then still has more than the 10
+# px that are the limit.
 WANTED_FRUIT_PX = 18.0
 OVERLAP, SIDE_OVERLAP = 0.7, 0.3
+# The least height above the tallest tree, and the greatest above the ground.
 CLEARANCE_M, CEILING_M = 4.0, 120.0
+# The motion blur allowed, as a share of a fruit's width.
 BLUR_PER_FRUIT = 0.1
 FASTEST_M_S = 8.0
 TURN_S = 6.0
@@ -23,6 +29,8 @@ BYTES_PER_PIXEL = 0.45
 
 
 class DroneCamera(NamedTuple):
+    """The camera to plan for. `interval_s` is the least time between two of its photos."""
+
     width_px: int
     height_px: int
     focal_px: float
@@ -31,6 +39,8 @@ class DroneCamera(NamedTuple):
 
 
 class BlockPlan(NamedTuple):
+    """How to fly one block, and the photos, time and storage that it will take."""
+
     block: str | None
     trees: int
     height_m: float
@@ -51,12 +61,18 @@ class BlockPlan(NamedTuple):
 def plan_blocks(
     orchard: Orchard, camera: DroneCamera, fruit_mm: float, tilt_deg: float
 ) -> Iterator[tuple[BlockPlan, shapely.Polygon]]:
-    """Each block's plan, and its boundary in degrees. Unless looking down, both sides are flown."""
+    """Give each block's flight plan, and its boundary in (lon, lat).
+
+    `tilt_deg` is below the horizon. Unless the camera looks nearly straight down, both sides of the
+    rows are flown. Raises if fruit cannot be resolved from a safe height.
+    """
     tilt = math.radians(tilt_deg)
-    wanted = FRUIT_LEVEL_M + camera.focal_px * fruit_mm / 1000 / WANTED_FRUIT_PX * math.sin(tilt)
-    height = min(max(math.floor(wanted * 2) / 2, orchard.tallest_m + CLEARANCE_M), CEILING_M)
-    drop = height - FRUIT_LEVEL_M
-    metres_per_px = drop / math.sin(tilt) / camera.focal_px
+    ideal_height = FRUIT_LEVEL_M + camera.focal_px * fruit_mm / 1000 / WANTED_FRUIT_PX * math.sin(
+        tilt
+    )
+    height = min(max(math.floor(ideal_height * 2) / 2, orchard.tallest_m + CLEARANCE_M), CEILING_M)
+    above_fruit = height - FRUIT_LEVEL_M
+    metres_per_px = above_fruit / math.sin(tilt) / camera.focal_px
     fruit_px = fruit_mm / 1000 / metres_per_px
     if fruit_px < SMALLEST_FRUIT_PX:
         raise RipemapError(
@@ -66,21 +82,21 @@ def plan_blocks(
     half_view = math.atan(camera.height_px / 2 / camera.focal_px)
     # Beyond this, the row in front hides most of the next.
     flattest = max(tilt - half_view, min(tilt, math.radians(35)))
-    depth = drop * (1 / math.tan(flattest) - 1 / math.tan(tilt + half_view))
-    line_spacing = (
-        max(1, math.floor(depth * (1 - SIDE_OVERLAP) / orchard.row_spacing_m))
-        * orchard.row_spacing_m
-    )
-    step = camera.width_px * metres_per_px * (1 - OVERLAP)
+    swath = above_fruit * (1 / math.tan(flattest) - 1 / math.tan(tilt + half_view))
+    rows_per_line = max(1, math.floor(swath * (1 - SIDE_OVERLAP) / orchard.row_spacing_m))
+    line_spacing = rows_per_line * orchard.row_spacing_m
+    photo_spacing = camera.width_px * metres_per_px * (1 - OVERLAP)
     speed = min(
-        step / camera.interval_s, BLUR_PER_FRUIT * fruit_mm / 1000 / camera.shutter_s, FASTEST_M_S
+        photo_spacing / camera.interval_s,
+        BLUR_PER_FRUIT * fruit_mm / 1000 / camera.shutter_s,
+        FASTEST_M_S,
     )
     for block in np.unique(orchard.block_of):
         trees = np.flatnonzero(orchard.block_of == block)
         along = orchard.along[trees[len(trees) // 2]]
         lengths = _line_lengths(orchard.xy[trees], along, line_spacing)
         sides = 1 if tilt_deg > 80 else 2
-        photos = sides * int((np.ceil(lengths / step) + 1).sum())
+        photos = sides * int((np.ceil(lengths / photo_spacing) + 1).sum())
         seconds = sides * (lengths / speed + TURN_S + line_spacing / speed).sum()
         outline = (
             shapely.multipoints(orchard.xy[trees])
@@ -96,9 +112,9 @@ def plan_blocks(
                 row_bearing_deg=round(math.degrees(math.atan2(*along))) % 180,
                 speed_m_s=max(math.floor(speed * 10) / 10, 0.1),
                 overlap=OVERLAP,
-                side_overlap=round(max(0, 1 - line_spacing / depth), 2),
+                side_overlap=round(max(0, 1 - line_spacing / swath), 2),
                 line_spacing_m=round(line_spacing, 1),
-                photo_spacing_m=round(step, 1),
+                photo_spacing_m=round(photo_spacing, 1),
                 fruit_px=round(fruit_px, 1),
                 photos=photos,
                 minutes=round(float(seconds) / 60, 1),
@@ -111,8 +127,8 @@ def plan_blocks(
 
 
 def _line_lengths(xy: np.ndarray, along: np.ndarray, spacing_m: float) -> np.ndarray:
+    """Give the length in metres of each flight line over trees at (N, 2) points."""
     across = xy @ to_the_right(along)
-    line = np.unique(((across - across.min()) / spacing_m + 0.2).astype(int), return_inverse=True)[
-        1
-    ]
+    strips = ((across - across.min()) / spacing_m + 0.2).astype(int)
+    line = np.unique(strips, return_inverse=True)[1]
     return np.array([np.ptp(xy[line == n] @ along) for n in range(line.max() + 1)])

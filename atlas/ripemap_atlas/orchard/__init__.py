@@ -1,1 +1,1 @@
-"""The orchard's map: its trees, rows, canopies and varieties."""
+"""Read, complete and find an orchard's map, and match points and rays to its trees."""

@@ -1,4 +1,4 @@
-"""Where one pixel of one photo lies on the ground."""
+"""Project one pixel of one photo onto the ground, as `ripemap locate` does."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from ripemap_schemas.photo import NO_POSITION, PhotoTags
 
 
 class Location(NamedTuple):
-    """All None for a ray that misses the ground."""
+    """A ground point in degrees, and its standard deviation; all None if the ray misses."""
 
     lon: float | None = None
     lat: float | None = None
@@ -27,6 +27,11 @@ def locate(
     site: Site | None = None,
     correction: Correction | None = None,
 ) -> Location:
+    """Find the ground point that the pixel (x, y) of the upright picture shows.
+
+    Without a `site` the ground is level. A photo with too few tags for a camera model gives its own
+    position, with a wide error. Raises if it has no position, or the pixel is outside it.
+    """
     pose = tags.pose
     if pose.lon is None or pose.lat is None:
         raise BadPhotoError(NO_POSITION)

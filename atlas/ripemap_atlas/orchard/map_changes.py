@@ -1,4 +1,7 @@
-"""Compare an orchard's new map with the one that it would replace."""
+"""Compare an orchard's new map with the one that it would replace.
+
+The limits are judgements.
+"""
 
 from typing import NamedTuple
 
@@ -8,6 +11,7 @@ from scipy.spatial import cKDTree
 
 from ripemap_atlas.geometry.arrays import Flags, Floats, Indices
 from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.orchard.rows import median_spacing
 from ripemap_common.words import counted
 
 # Two maps of one orchard, each made with ordinary GPS, lie closer together than this.
@@ -33,6 +37,8 @@ DESCRIBED_BY = {
 
 
 class MapChanges(NamedTuple):
+    """How a new map's trees differ from the old one's. As text, it is a summary for growers."""
+
     added: int
     removed: int
     moved: int
@@ -58,9 +64,8 @@ class MapChanges(NamedTuple):
 def is_same_place(old: pd.DataFrame, new: pd.DataFrame, within_m: float = SAME_PLACE_M) -> bool:
     """Say whether two maps cover much the same ground, or one a part of the other."""
     smaller, larger = sorted(_in_metres(old, new), key=len)
-    if not (
-        len(smaller := smaller[np.isfinite(smaller).all(axis=1)]) and np.isfinite(larger).all()
-    ):
+    smaller = smaller[np.isfinite(smaller).all(axis=1)]
+    if not (len(smaller) and np.isfinite(larger).all()):
         return False
     distances, _ = cKDTree(larger).query(smaller, distance_upper_bound=within_m)
     return bool(np.isfinite(distances).mean() >= LEAST_SHARED)
@@ -100,7 +105,7 @@ def _pair_trees(old_xy: Floats, new_xy: Floats, by_id: Indices) -> Indices:
     with_the_map = has_id & (np.linalg.norm(moves - shift, axis=1) <= WITH_THE_MAP_M)
     ids_hold = with_the_map.sum() > has_id.sum() / 2
     shift = shift if ids_hold else np.zeros(2)
-    reach_m = SPACING_SHARE * min(_spacing_m(old_xy), _spacing_m(new_xy))
+    reach_m = SPACING_SHARE * min(median_spacing(old_xy), median_spacing(new_xy), SAME_PLACE_M)
 
     def pair(chosen: Flags, candidates: Indices) -> None:
         chosen = chosen & (partner < 0) & ~np.isin(candidates, partner)
@@ -122,11 +127,8 @@ def _pair_trees(old_xy: Floats, new_xy: Floats, by_id: Indices) -> Indices:
     return partner
 
 
-def _spacing_m(places: Floats) -> float:
-    return min(float(np.median(cKDTree(places).query(places, k=2)[0][:, 1])), SAME_PLACE_M)
-
-
 def _in_metres(old: pd.DataFrame, new: pd.DataFrame) -> list[Floats]:
+    """Give both maps' trees as (N, 2) of (east, north), in the old map's frame."""
     places = [trees[["lon", "lat"]].to_numpy(float) for trees in (old, new)]
     return list(map(LocalFrame.around(places[0]).to_metres, places))
 

@@ -1,4 +1,4 @@
-"""An orchard's trees, as arrays."""
+"""Hold an orchard's map as arrays in metres, with its spacings, canopy sizes and terrain."""
 
 from functools import cached_property
 
@@ -12,14 +12,20 @@ from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.geometry.terrain import LEVEL, Terrain
 from ripemap_atlas.orchard.rows import row_directions
 
+# A photo further than this from every tree is not of this orchard. These limits are judgements.
 NEAR_M = 1000.0
 DEFAULT_HEIGHT_M = 3.0
+# Ground whose heights differ by no more than this is taken as level.
 LEVEL_WITHIN_M = 0.3
 SAMPLE_TREES = 2000
 
 
 class Orchard:
-    """`trees` has the `MAP_COLUMNS` and at least one row. Elsewhere a tree is its index here."""
+    """An orchard's trees in a local frame. The algorithms know a tree by its index here.
+
+    `trees` has the `MAP_COLUMNS` and at least one tree. `xy` is (N, 2) of (east, north) in metres,
+    and `row_of` numbers each tree's row. The other arrays also have an item for each tree.
+    """
 
     def __init__(self, trees: pd.DataFrame) -> None:
         self.trees = trees.reset_index(drop=True)
@@ -62,10 +68,12 @@ class Orchard:
 
     @cached_property
     def tree_spacing_m(self) -> float:
+        """The usual distance between neighbours in a row."""
         return self._usual_distance(in_row=True)
 
     @cached_property
     def row_spacing_m(self) -> float:
+        """The usual distance from a tree to the nearest one in another row."""
         return self._usual_distance(in_row=False)
 
     def _usual_distance(self, in_row: bool) -> float:
@@ -85,7 +93,7 @@ class Orchard:
 
     @cached_property
     def radius_m(self) -> Floats:
-        """Unless the map says otherwise, canopies just overlap along the row and leave an alley."""
+        """Each canopy's radius. By default, canopies just overlap in a row and leave an alley."""
         usual = min(1.15 * self.spacing_m, 0.7 * self.row_spacing_m, 5.0)
         return np.nan_to_num(self.trees.width_m.to_numpy(float), nan=usual) / 2
 
@@ -94,13 +102,13 @@ class Orchard:
         return float(np.median(self.radius_m))
 
     def is_near(self, lon_lat: Floats) -> bool:
-        """Whether any of some positions is close enough to a tree to show it."""
+        """Say whether any of (N, 2) positions of (lon, lat) is within `NEAR_M` of a tree."""
         points = self.frame.to_metres(lon_lat)
         points = points[np.isfinite(points).all(axis=1)]
         return bool(len(points)) and bool(self.index.query(points)[0].min() < NEAR_M)
 
     def trees_within(self, outline: Floats) -> Indices:
-        """The trees whose trunks stand inside the convex hull of (N, 2) points."""
+        """List the trees whose trunks stand inside the convex hull of (N, 2) points in metres."""
         if len(outline) < 3:
             return np.empty(0, np.intp)
         centre = outline.mean(axis=0)
@@ -112,4 +120,5 @@ class Orchard:
 
 
 def groups_of(trees: pd.DataFrame, columns: list[str]) -> Indices:
+    """Number from 0 the groups of trees that agree in some columns, and give each tree's."""
     return trees.groupby(columns, dropna=False, sort=False).ngroup().to_numpy()

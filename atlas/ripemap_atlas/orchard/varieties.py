@@ -1,4 +1,4 @@
-"""The rule, for each variety, by which a tree looks ready."""
+"""Read and look up each variety's rule, by which a tree looks ready to pick."""
 
 import re
 from functools import cache, cached_property
@@ -24,6 +24,12 @@ COLUMNS = {
 
 
 class Rule(Record):
+    """When a variety's trees look ready.
+
+    A fruit is ripe from a ripeness of `ripe_at`. A tree is ready, or nearly so, from those shares
+    of ripe fruit. `min_starch` and `max_firmness_kg` are limits on a block's measured readings.
+    """
+
     colour: Literal["red", "bicolour", "yellow", "green"]
     ripe_at: float | None = Field(default=None, gt=0, lt=1, description="None: colour cannot tell")
     ready_share: float = Field(default=0.6, gt=0, le=1)
@@ -38,32 +44,34 @@ def _key(name: str) -> str:
 
 @cache
 def _built_in() -> dict[str, tuple[str, str]]:
-    """Each built-in variety's spelling and colour, under its words run together."""
+    """Give each built-in variety's spelling and colour, under its words run together."""
     cells = read_table(BUILT_IN_FILE, COLUMNS, ("variety", "colour")).cells
-    rows = zip(cells["variety"], cells["colour"], strict=True)
-    return {"".join(words_of(name)): (name, colour) for name, colour in rows}
+    entries = zip(cells["variety"], cells["colour"], strict=True)
+    return {"".join(words_of(name)): (name, colour) for name, colour in entries}
 
 
 class Varieties(Record):
+    """The rules of all known varieties, which can be looked up by the names that growers use."""
+
     rules: dict[str, Rule]
 
     def knows(self, variety: str) -> bool:
-        """Whether the name is a variety with a rule, or holds one beyond doubt."""
+        """Say whether the name is a variety with a rule, or holds one beyond doubt."""
         return self._look_up(variety)[1]
 
     def exact_rule(self, name: str) -> Rule | None:
-        """The rule of the variety that the whole name is, with no other word in it."""
+        """Give the rule of the variety that the whole name is, with no other word in it."""
         return self.rules.get(_key(name)) or self._by_words.get("".join(words_of(name)))
 
     def rule(self, variety: str | None) -> Rule:
-        """The rule of the variety that the name is or holds, or else the bicolour one.
+        """Give the rule of the variety that the name is or holds, or else the bicolour one.
 
         A doubtful name, such as "Gala / Granny Smith", gets a rule by which colour cannot tell.
         """
         return self._look_up(variety or "")[0]
 
     def named_in(self, name: str) -> str | None:
-        """The variety that the name of a block, row or tree holds, if any.
+        """Give the variety that the name of a block, row or tree holds, if any.
 
         A doubtful name is returned whole, so that `rule` finds it doubtful too.
         """
@@ -76,7 +84,7 @@ class Varieties(Record):
         return " / ".join(dict.fromkeys(spellings))
 
     def _look_up(self, name: str) -> tuple[Rule, bool]:
-        """The name's rule, and whether it is known. Each tree asks, so answers are kept."""
+        """Give the name's rule, and whether it is known. Each tree asks, so answers are cached."""
         if name not in self._answers:
             rule = self.exact_rule(name)
             found = [] if rule else mentions(name, self._colours)
@@ -88,9 +96,10 @@ class Varieties(Record):
         return self._answers[name]
 
     def _agreed_rule(self, found: list[Mention]) -> Rule | None:
+        """Give the rule that all the mentions share, if each of them is certain."""
         rules = [self._by_words[each.key] for each in found]
-        sure = found and all(each.is_sure for each in found)
-        return rules[0] if sure and rules.count(rules[0]) == len(rules) else None
+        certain = found and all(each.is_certain for each in found)
+        return rules[0] if certain and rules.count(rules[0]) == len(rules) else None
 
     @cached_property
     def _answers(self) -> dict[str, tuple[Rule, bool]]:
@@ -112,11 +121,11 @@ class Varieties(Record):
 
 
 def read_varieties(path: Path | None = None) -> Varieties:
-    """The built-in table, with the rows of `path` over it.
+    """Read the built-in rules, and then those in `path`, which override them.
 
-    An empty cell takes its colour's value.
+    A cell that both leave empty takes the value of the variety's colour.
     """
-    rows: dict[str, tuple[str, dict]] = {}
+    entries: dict[str, tuple[str, dict]] = {}
     for file in filter(None, (BUILT_IN_FILE, path)):
         table = read_table(file, COLUMNS, ("variety", "colour"))
         numbers = {column: table.numbers(column) for column in NUMBERS}
@@ -128,15 +137,15 @@ def read_varieties(path: Path | None = None) -> Varieties:
             given = {
                 column: values[n] for column, values in numbers.items() if values[n] is not None
             }
-            earlier = rows.get(_key(name), ("", {}))[1]
-            rows[_key(name)] = (
+            earlier = entries.get(_key(name), ("", {}))[1]
+            entries[_key(name)] = (
                 f"{file}, line {table.lines[n]}",
                 {**earlier, **given, "colour": _key(colour)},
             )
     rules = {}
-    for name, (place, values) in rows.items():
+    for name, (place, values) in entries.items():
         try:
-            rules[name] = Rule(**{**rows.get(values["colour"], ("", {}))[1], **values})
+            rules[name] = Rule(**{**entries.get(values["colour"], ("", {}))[1], **values})
         except ValidationError as error:
             raise RipemapError(f"{place}: {first_problem(error)}") from error
     return Varieties(rules=rules)

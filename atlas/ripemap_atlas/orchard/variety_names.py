@@ -38,29 +38,32 @@ COLOUR_WORDS = {
 
 
 class Mention(NamedTuple):
+    """A variety found in a name. It is not certain if a word beside it suggests another meaning."""
+
     key: str
     text: str
     """The variety as the name spells it."""
-    is_sure: bool
+    is_certain: bool
 
 
 def plain(text: str) -> str:
-    """The text in lower case, without accents or trade marks."""
+    """Give the text in lower case, without accents or trade marks."""
     letters = normalize("NFKD", re.sub("[™®]", " ", text).casefold())
     return re.sub("[\u0300-\u036f]", "", letters).replace("color", "colour")
 
 
 def words_of(text: str) -> list[str]:
+    """Split a text into its plain words and numbers."""
     return WORD.findall(plain(text))
 
 
 def mentions(name: str, colours: Mapping[str, str]) -> list[Mention]:
-    """The varieties in a name, by whole words and longest match.
+    """Find the varieties in a name, by whole words and longest match.
 
     `colours` has each variety's colour, under its words run together.
 
     >>> colours = {"gala": "bicolour", "anjou": "green", "williams": "green"}
-    >>> [(m.key, m.is_sure) for m in mentions("Williams Road: Buckeye Gala, Red Anjou", colours)]
+    >>> [(m.key, m.is_certain) for m in mentions("Williams Road: Buckeye Gala, Red Anjou", colours)]
     [('gala', True), ('anjou', False)]
     """
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|[_™®]", " ", normalize("NFC", name))
@@ -68,7 +71,7 @@ def mentions(name: str, colours: Mapping[str, str]) -> list[Mention]:
     words = [plain(span[0]) for span in spans]
 
     def beside(left: int, word: int) -> str:
-        """The word, if no more than a space or an apostrophe follows the word at `left`."""
+        """Give a word, if no more than a space, hyphen or apostrophe follows that at `left`."""
         if not 0 <= left < len(words) - 1:
             return ""
         gap = text[spans[left].end() : spans[left + 1].start()]
@@ -94,14 +97,14 @@ def mentions(name: str, colours: Mapping[str, str]) -> list[Mention]:
 def _longest_matches(
     words: list[str], colours: Mapping[str, str]
 ) -> Iterator[tuple[int, int, str]]:
-    """Each run of words that is a variety or its plural, and is not part of a longer such run."""
+    """Yield (start, end, key) for each longest run of words that is a variety or its plural."""
     reached = 0
     for start in range(len(words)):
         for end in range(min(len(words), start + LONGEST_NAME_WORDS), max(start, reached), -1):
             joined = "".join(words[start:end])
             singular = joined[:-1] if words[end - 1].endswith("s") and words[end - 1] != "s" else ""
             key = joined if joined in colours else singular
-            # A colour's own row, or one called "2", would match in "Red Barn 2".
+            # A colour's own rule, or one called "2", would match in "Red Barn 2".
             if key in colours and key not in COLOURS and len(key) > 1 and not key.isdecimal():
                 yield start, end, key
                 reached = end

@@ -1,4 +1,4 @@
-"""The columns of a map, under the names and in the units that people give them."""
+"""Read a map's columns, under the names and in the units that people give them."""
 
 import re
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import pandas as pd
 import pyproj
 
 from ripemap_atlas.geometry.arrays import Floats
-from ripemap_atlas.orchard.maps.notices import Tell, listed
+from ripemap_atlas.orchard.maps.notices import Notify, listed
 from ripemap_common.errors import RipemapError
 from ripemap_common.sheets.tables import Table
 
@@ -30,7 +30,7 @@ TEXTS = {
     "variety": ("variety", "cultivar", "varietyname", "cv", "varieties", "varietynam", "sorte"),
     "name": ("name", "id", "label"),
     "remark": ("description", "descriptio", "notes", "note", "comment"),
-    "height_of_what": ("height", "heightft", "heightfeet"),
+    "ambiguous_height": ("height", "heightft", "heightfeet"),
 }
 # Shapefiles cut names at ten letters.
 NUMBERS = {
@@ -74,8 +74,8 @@ class Layer(NamedTuple):
     """It is a KML folder, whose values are often free text."""
 
 
-def attributes(layer: Layer, height_unit_m: float, tell: Tell) -> pd.DataFrame:
-    """The `TEXTS` and `NUMBERS` of a layer, with lengths in metres.
+def attributes(layer: Layer, height_unit_m: float, notify: Notify) -> pd.DataFrame:
+    """Read the `TEXTS` and `NUMBERS` of a layer, with lengths in metres.
 
     `height_unit_m` is the unit of ground heights that do not state their own.
     """
@@ -99,16 +99,16 @@ def attributes(layer: Layer, height_unit_m: float, tell: Tell) -> pd.DataFrame:
             continue
         if name in LENGTHS and not unit and height_unit_m != 1:
             taken = "metres" if factor == 1 else "the unit of its coordinate system"
-            tell(f"its column for {name} states no unit, and is taken to be in {taken}")
+            notify(f"its column for {name} states no unit, and is taken to be in {taken}")
         strict = not layer.is_folder and name != "tree_count"
-        columns[name] = _numbers(table, column, factor, None if strict else tell)
+        columns[name] = _numbers(table, column, factor, None if strict else notify)
     return pd.DataFrame(columns)
 
 
-def _numbers(table: Table, column: str, factor: float, tell: Tell | None) -> Floats:
-    """A column's numbers times `factor`, or times the unit written after them.
+def _numbers(table: Table, column: str, factor: float, notify: Notify | None) -> Floats:
+    """Read a column's numbers, times `factor` or times the unit written after them.
 
-    With `tell`, text that is no number is reported and passed over, where it would be an error.
+    Text that is no number is an error, or with `notify` is reported and passed over.
     """
     name, texts = column.partition(" ")[0], table.cells[column]
     values, unread = {}, []
@@ -120,12 +120,12 @@ def _numbers(table: Table, column: str, factor: float, tell: Tell | None) -> Flo
         try:
             (number,) = Table(table.path, [line], {name: [bare]}, table.unit).numbers(name)
         except RipemapError:
-            if tell is None:
+            if notify is None:
                 raise
             number = None
             unread.append(repr(text))
         scale = UNITS_M[written[2]] if written else factor
         values[text] = np.nan if number is None else number * scale
-    if unread and tell:
-        tell(f"left out values of {name} that are not numbers: {listed(unread)}")
+    if unread and notify:
+        notify(f"left out values of {name} that are not numbers: {listed(unread)}")
     return np.array([values[text] for text in texts], float)

@@ -28,6 +28,7 @@ class Description(HTMLParser):
         self.values = {m[1]: m[2] for m in lines if m and m[1].lower() not in REMARKS} | self.tabled
 
     def _tabled(self) -> dict[str, str]:
+        """Read a table's values, whether its names head the columns or start the lines."""
         rows = [row for row in self._rows if len(row) > 1]
         texts = [["".join(cell[1:]).strip() for cell in row] for row in rows]
         if len(rows) == 2 and len(rows[0]) == len(rows[1]):

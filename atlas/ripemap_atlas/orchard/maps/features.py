@@ -16,7 +16,7 @@ from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.orchard.maps.columns import COLUMNS, Layer, attributes
 from ripemap_atlas.orchard.maps.coordinates import LOCAL_GRID, WGS84, height_unit_m, in_degrees
 from ripemap_atlas.orchard.maps.kml import read_kml
-from ripemap_atlas.orchard.maps.notices import Tell, called, listed
+from ripemap_atlas.orchard.maps.notices import Notify, describe_features, listed
 from ripemap_atlas.orchard.maps.sheets import read_sheets
 from ripemap_common.errors import RipemapError
 from ripemap_common.sheets.tables import MAX_TABLE_BYTES, Table, match_columns
@@ -26,20 +26,21 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 GIS_SUFFIXES = (".shp", ".geojson", ".gpkg")
 NOT_READ_IN_A_ZIP = (*TABLE_SUFFIXES, ".kmz", ".zip", ".dxf", ".gpx")
 GPX_TRAILS = ("tracks", "track_points")
-NOTHING = "holds no tree points, row lines or block outlines"
+NO_FEATURES = "holds no tree points, row lines or block outlines"
 
 
-def read_features(path: Path, crs: str | None, tell: Tell) -> pd.DataFrame:
-    """A row for each single point, line or outline. `crs` overrides the file's.
+def read_features(path: Path, crs: str | None, notify: Notify) -> pd.DataFrame:
+    """Read a map file as a table, with a record for each single point, line or outline.
 
-    Beside the `TEXTS` and `NUMBERS`, it has the `geometry` (None where there is none), the `place`
-    in the file, the `folders` around it, `is_folder`, and numbers for its `layer` and `feature`.
+    Beside the `TEXTS` and `NUMBERS`, it has the `geometry` in (lon, lat) or None, the `place` in
+    the file, the `folders` around it, `is_folder`, and numbers for its `layer` and `feature`. `crs`
+    overrides the file's.
     """
     if not path.is_file():
         raise RipemapError(f"{path}: no such file")
     try:
-        layers = [layer for layer in _layers(path, tell) if layer.table.lines]
-        parts = [_features(path, layer, crs, len(layers) > 1, tell) for layer in layers]
+        layers = [layer for layer in _layers(path, notify) if layer.table.lines]
+        parts = [_features(path, layer, crs, len(layers) > 1, notify) for layer in layers]
     except (
         pyogrio.errors.DataSourceError,
         pyogrio.errors.DataLayerError,
@@ -59,27 +60,27 @@ def read_features(path: Path, crs: str | None, tell: Tell) -> pd.DataFrame:
 
 
 def read_points(path: Path, crs: str | None = None) -> Floats:
-    """Rows of (lon, lat), one for each point of the file, in its order."""
+    """Read a file of points as (N, 2) of (lon, lat), in the file's order."""
     features = read_features(path, crs, lambda _: None)
     if features.empty:
         raise RipemapError(f"{path}: holds no points")
     if (missing := features.geometry.isna()).any():
-        raise RipemapError(f"{path}: has no coordinates for {called(features[missing])}")
+        raise RipemapError(f"{path}: has no coordinates for {describe_features(features[missing])}")
     if shapely.get_dimensions(features.geometry).any():
         raise RipemapError(f"{path}: holds lines or outlines, where points are expected")
     return shapely.get_coordinates(features.geometry)
 
 
-def _layers(path: Path, tell: Tell) -> Iterator[Layer]:
+def _layers(path: Path, notify: Notify) -> Iterator[Layer]:
     suffix = path.suffix.lower()
     if suffix in TABLE_SUFFIXES:
-        return read_sheets(path, tell)
+        return read_sheets(path, notify)
     if suffix in (".zip", ".kmz"):
-        return _zipped_layers(path, tell)
+        return _zipped_layers(path, notify)
     if suffix == ".kml":
         _check_kml_size(path, path.stat().st_size)
-        return read_kml(path, path.read_bytes(), tell)
-    return _gis_layers(path, str(path.absolute()), tell)
+        return read_kml(path, path.read_bytes(), notify)
+    return _gis_layers(path, str(path.absolute()), notify)
 
 
 def _check_kml_size(path: Path, size: int) -> None:
@@ -87,7 +88,7 @@ def _check_kml_size(path: Path, size: int) -> None:
         raise RipemapError(f"{path}: its KML is over the limit of {MAX_TABLE_BYTES // 2**20} MB")
 
 
-def _zipped_layers(path: Path, tell: Tell) -> Iterator[Layer]:
+def _zipped_layers(path: Path, notify: Notify) -> Iterator[Layer]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > 4 * MAX_TABLE_BYTES:
             raise RipemapError(f"{path}: unpacks to more than {4 * MAX_TABLE_BYTES // 2**30} GB")
@@ -96,31 +97,32 @@ def _zipped_layers(path: Path, tell: Tell) -> Iterator[Layer]:
         names = [name for name in sorted(archive.namelist()) if not Path(name).name.startswith(".")]
         kml = [name for name in names if name.lower().endswith(".kml")]
         if unread := [name for name in names if name.lower().endswith(NOT_READ_IN_A_ZIP)]:
-            tell(f"left out files that are read only once unpacked: {listed(unread)}")
+            notify(f"left out files that are read only once unpacked: {listed(unread)}")
         for name in names:
             if name in kml:
                 _check_kml_size(path, archive.getinfo(name).file_size)
-                yield from read_kml(path, archive.read(name), tell, name, kml)
+                yield from read_kml(path, archive.read(name), notify, name, kml)
             elif name.lower().endswith((*GIS_SUFFIXES, ".gdb/gdb")):
                 # A file geodatabase is a folder, with a file called "gdb" in it.
                 source = f"/vsizip/{{{path.absolute()}}}/{name.removesuffix('/gdb')}"
-                yield from _gis_layers(path, source, tell)
+                yield from _gis_layers(path, source, notify)
 
 
-def _gis_layers(path: Path, source: str, tell: Tell) -> Iterator[Layer]:
+def _gis_layers(path: Path, source: str, notify: Notify) -> Iterator[Layer]:
+    """Read the layers of a source that GDAL opens."""
     for layer, kind in pyogrio.list_layers(source):
         if kind is None:
             if layer != "layer_styles":
-                tell(f'left out the table "{layer}", which has no geometry')
+                notify(f'left out the table "{layer}", which has no geometry')
             continue
         with warnings.catch_warnings(record=True, action="always") as remarks:
             read = pyogrio.read_dataframe(
                 source, layer=layer, fid_as_index=True, datetime_as_string=True, on_invalid="fix"
             )
         if any("Several features with id" in str(remark.message) for remark in remarks):
-            tell("its features' ids repeat, so the repeats are given new numbers")
+            notify("its features' ids repeat, so the repeats are given new numbers")
         if path.suffix.lower() == ".gpx" and layer in GPX_TRAILS and len(read):
-            tell(f'left out "{layer}", which show where someone walked')
+            notify(f'left out "{layer}", which show where someone walked')
             continue
         if (
             path.suffix.lower().endswith("json")
@@ -147,16 +149,19 @@ def _text(value: object) -> str:
     )
 
 
-def _features(path: Path, layer: Layer, crs: str | None, several: bool, tell: Tell) -> pd.DataFrame:
+def _features(
+    path: Path, layer: Layer, crs: str | None, several: bool, notify: Notify
+) -> pd.DataFrame:
+    """Convert one layer to features in degrees. `several` says that the file has other layers."""
     if not (crs or layer.crs or layer.is_folder or path.suffix.lower() in TABLE_SUFFIXES):
         if path.suffix.lower() not in (*GIS_SUFFIXES, ".zip", ".json"):
             raise RipemapError(f"{path}: has no coordinate system. {FORMATS}. {LOCAL_GRID}")
-        tell("has no coordinate system, so its coordinates are taken as longitude and latitude")
+        notify("has no coordinate system, so its coordinates are taken as longitude and latitude")
     system = pyproj.CRS(crs or layer.crs or WGS84)
-    table = attributes(layer, height_unit_m(system), tell)
+    table = attributes(layer, height_unit_m(system), notify)
     within = f" of {layer.folders[-1]}" if several and not layer.is_folder else ""
     return table.assign(
-        geometry=in_degrees(path, _with_coordinates(layer.geometry), system, tell),
+        geometry=in_degrees(path, _with_coordinates(layer.geometry), system, notify),
         place=[f"{layer.table.unit} {line}{within}" for line in layer.table.lines],
         folders=[layer.folders] * len(table),
         is_folder=layer.is_folder,
@@ -164,7 +169,7 @@ def _features(path: Path, layer: Layer, crs: str | None, several: bool, tell: Te
 
 
 def _with_coordinates(geometry: np.ndarray) -> np.ndarray:
-    """None for each shape that is empty, or has a NaN or the (0, 0) of a GPS with no fix."""
+    """Put None for each shape that is empty, or has a NaN or the (0, 0) of a GPS with no fix."""
     xy, owners = shapely.get_coordinates(geometry, return_index=True)
     unusable = shapely.is_empty(geometry)
     unusable[owners[~np.isfinite(xy).all(axis=1)]] = True

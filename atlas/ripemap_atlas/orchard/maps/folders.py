@@ -8,7 +8,7 @@ import pandas as pd
 import shapely
 from scipy.spatial import cKDTree
 
-from ripemap_atlas.orchard.maps.notices import Tell, listed
+from ripemap_atlas.orchard.maps.notices import Notify, listed
 from ripemap_atlas.orchard.varieties import Varieties
 from ripemap_atlas.orchard.variety_names import word_set, words_of
 
@@ -31,7 +31,7 @@ APART_SHARE = 0.8
 
 
 def is_generic(name: str) -> bool:
-    """Whether a name, such as "Untitled layer" or "trees_2026", names no block."""
+    """Say whether a name, such as "Untitled layer" or "trees_2026", names no block."""
     words = words_of(name)
     numbers = [word for word in words if word.isdecimal() and not YEAR.fullmatch(word)]
     letters = {word for word in words if not word.isdecimal()}
@@ -40,13 +40,13 @@ def is_generic(name: str) -> bool:
 
 
 def is_only_a_variety(name: str, varieties: Varieties) -> bool:
-    """Whether a name, such as "Galas" or "Fuji trees", says no more than a variety."""
+    """Say whether a name, such as "Galas" or "Fuji trees", gives no more than a variety."""
     rest = "".join(word for word in words_of(name) if word not in TREE_WORDS)
     variety = "".join(words_of(varieties.named_in(name) or ""))
     return bool(variety) and rest in (variety, variety + "s")
 
 
-def fill_from_folders(features: pd.DataFrame, varieties: Varieties, tell: Tell) -> None:
+def fill_from_folders(features: pd.DataFrame, varieties: Varieties, notify: Notify) -> None:
     """Fill the empty blocks and rows of some trees, or some row lines, from their folders."""
     if features.empty:
         return
@@ -77,17 +77,17 @@ def fill_from_folders(features: pd.DataFrame, varieties: Varieties, tell: Tell) 
         found = found[features[column][found.index].isna()]
         if len(found):
             features.loc[found.index, column] = found
-            tell(f"took {column}s from the names of folders or layers: {listed(found.unique())}")
+            notify(f"took {column}s from the names of folders or layers: {listed(found.unique())}")
 
 
 def _rows_repeat(features: pd.DataFrame) -> bool:
-    """Whether two layers use the same row's name, which shows that they are different blocks."""
+    """Say whether two layers share a row's name, which shows that they are different blocks."""
     named = features[features.row.notna() & features.block.isna()]
     return bool((named.groupby("row").layer.nunique() > 1).any())
 
 
 def _is_row(name: str, own: pd.DataFrame) -> bool:
-    """Whether a folder is one row. "R7" or "7" may be a block, so its trees must stand in line."""
+    """Say whether a folder is one row. "R7" or "7" may be a block, so its trees must be in line."""
     found = ROW_NAME.fullmatch(name)
     if found and len(found["word"]) > 1:
         return True
@@ -100,7 +100,7 @@ def _is_row(name: str, own: pd.DataFrame) -> bool:
 def _block_names(
     places: dict[tuple[str, ...], tuple[str, ...]], varieties: Varieties
 ) -> dict[tuple[str, ...], str | None]:
-    """Each folder's block: the innermost name, with those around it where two are alike."""
+    """Name each folder's block: the innermost name, with those around it where two are alike."""
     distinct = set(places.values())
     shared = 0
     while len(distinct) > 1 and len({place[shared : shared + 1] for place in distinct}) == 1:
@@ -117,7 +117,7 @@ def _block_names(
 
 
 def _lying_apart(features: pd.DataFrame, blocks: pd.Series) -> pd.Series:
-    """The trees' blocks, keeping only those that have ground of their own.
+    """Give the trees' blocks, keeping only those that have ground of their own.
 
     Trees in a folder such as "Pollinisers" join the block that they stand in.
     """

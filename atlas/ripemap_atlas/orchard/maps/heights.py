@@ -1,4 +1,4 @@
-"""Ground heights from a GeoTIFF."""
+"""Read the ground's heights from a GeoTIFF."""
 
 import re
 from pathlib import Path
@@ -10,12 +10,12 @@ from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.geometry.frame import wrap_degrees
 from ripemap_atlas.orchard.maps.columns import FOOT_M
 from ripemap_atlas.orchard.maps.coordinates import WGS84, height_unit_m, stated_height_unit_m
-from ripemap_atlas.orchard.maps.notices import Tell
+from ripemap_atlas.orchard.maps.notices import Notify
 from ripemap_common.errors import RipemapError
 
 
-def heights_from(path: Path, lon_lat: Floats, tell: Tell) -> Floats:
-    """The ground's height in metres at each (lon, lat) row, or NaN where the file has none."""
+def read_ground_heights(path: Path, lon_lat: Floats, notify: Notify) -> Floats:
+    """Read (N,) heights in metres at (N, 2) of (lon, lat); NaN where the file has none."""
     import rasterio
     from rasterio.vrt import WarpedVRT
 
@@ -30,19 +30,20 @@ def heights_from(path: Path, lon_lat: Floats, tell: Tell) -> Floats:
                 raise RipemapError(f"{path}: does not cover the whole orchard map")
             window = tuple((int(line.min()), int(line.max()) + 1) for line in cells)
             heights = degrees.read(1, window=window, masked=True).astype(float).filled(np.nan)
-            unit = _unit_m(path, source.units[0], source.crs, tell)
+            unit = _unit_m(path, source.units[0], source.crs, notify)
             heights = (heights * source.scales[0] + source.offsets[0]) * unit
     except rasterio.errors.RasterioError as error:
         raise RipemapError(f"{path}: not a readable GeoTIFF ({error})") from error
     return heights[tuple(cells - cells.min(axis=1, keepdims=True))]
 
 
-def _unit_m(path: Path, band_unit: str | None, system: object, tell: Tell) -> float:
+def _unit_m(path: Path, band_unit: str | None, system: object, notify: Notify) -> float:
+    """Give the metres in the file's unit of height, by its coordinate system or else its band."""
     crs = pyproj.CRS(system or WGS84)
     if stated := stated_height_unit_m(crs):
         return stated
     if band_unit:
         return FOOT_M if re.search("ft|foot|feet", band_unit.lower()) else 1.0
     if height_unit_m(crs) != 1:
-        tell(f"{path} states no unit of height; it is taken as metres, though its grid is not")
+        notify(f"{path} states no unit of height; it is taken as metres, though its grid is not")
     return 1.0

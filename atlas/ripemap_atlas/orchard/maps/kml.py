@@ -17,7 +17,7 @@ import shapely
 
 from ripemap_atlas.orchard.maps.columns import COLUMNS, Layer
 from ripemap_atlas.orchard.maps.descriptions import Description
-from ripemap_atlas.orchard.maps.notices import Tell, listed
+from ripemap_atlas.orchard.maps.notices import Notify, listed
 from ripemap_common.errors import RipemapError
 from ripemap_common.sheets.tables import Table, match_columns
 
@@ -28,14 +28,14 @@ OVERLAYS = ("GroundOverlay", "ScreenOverlay", "PhotoOverlay")
 
 
 def read_kml(
-    path: Path, content: bytes, tell: Tell, member: str = "", members: Collection[str] = ()
+    path: Path, content: bytes, notify: Notify, member: str = "", members: Collection[str] = ()
 ) -> Iterator[Layer]:
-    """A layer for each folder that has placemarks.
+    """Read KML as a layer for each folder that has placemarks.
 
     In a KMZ, this is the file `member` among `members`, each of which is read in its turn.
     """
     root = _parse(path, content)
-    _report_unread(root, member, members, tell)
+    _report_unread(root, member, members, notify)
     numeric = {f.get("name") for f in root.iter("SimpleField") if f.get("type") in NUMBER_TYPES}
     number_of = {placemark: n for n, placemark in enumerate(root.iter("Placemark"), 1)}
     for folders, placemarks in _folders(root, ()):
@@ -52,7 +52,7 @@ def read_kml(
         if "plant_id" not in cells and any(
             {"id", "name"} <= record.keys() for record in compress(records, is_point)
         ):
-            tell(
+            notify(
                 "its trees are called by their placemarks' ids and not by their names; a `tree_id` "
                 "field would be used before either"
             )
@@ -61,7 +61,7 @@ def read_kml(
 
 
 def _parse(path: Path, content: bytes) -> Element:
-    """The XML without namespaces, since some exports use a prefix that they never declare."""
+    """Parse XML without namespaces, since some exports use a prefix that they never declare."""
     builder, parser, depth = TreeBuilder(), expat.ParserCreate(), 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -91,7 +91,9 @@ def _text(element: Element, child: str) -> str:
     return (element.findtext(child) or "").strip()
 
 
-def _report_unread(root: Element, member: str, members: Collection[str], tell: Tell) -> None:
+def _report_unread(root: Element, member: str, members: Collection[str], notify: Notify) -> None:
+    """Report the overlays, and the network links that lead outside the file."""
+
     def names(elements: list[Element]) -> str:
         return listed(f'"{_text(element, "name") or element.tag}"' for element in elements)
 
@@ -100,9 +102,9 @@ def _report_unread(root: Element, member: str, members: Collection[str], tell: T
         return posixpath.normpath(target) in members
 
     if overlays := [element for tag in OVERLAYS for element in root.iter(tag)]:
-        tell(f"left out overlays, which are pictures: {names(overlays)}")
+        notify(f"left out overlays, which are pictures: {names(overlays)}")
     if links := [link for link in root.iter("NetworkLink") if not is_inside(link)]:
-        tell(
+        notify(
             f"left out network links, which are never followed: {names(links)}. Export or save "
             "the linked map itself as KML"
         )
@@ -111,7 +113,7 @@ def _report_unread(root: Element, member: str, members: Collection[str], tell: T
 def _folders(
     container: Element, folders: tuple[str, ...]
 ) -> Iterator[tuple[tuple[str, ...], list[Element]]]:
-    """A folder's own placemarks, then its subfolders'. Made-up tree ids depend on this order."""
+    """Yield a folder's placemarks, then its subfolders'. Made-up tree ids depend on this order."""
     if placemarks := container.findall("Placemark"):
         yield folders, placemarks
     for child in container:
@@ -120,7 +122,7 @@ def _folders(
 
 
 def _record(placemark: Element, numeric: Collection[str | None]) -> dict[str, str]:
-    """A placemark's attributes. Its data outranks its name, which outranks its description."""
+    """Read a placemark's attributes. Its data outranks its name, which outranks its description."""
     description = Description(_inner_html(placemark.find("description")))
     data = {}
     for field in placemark.iterfind("ExtendedData//Data"):
@@ -153,7 +155,7 @@ def _inner_html(element: Element | None) -> str:
 
 
 def _geometry(placemark: Element) -> shapely.Geometry | None:
-    """None if the placemark has no point, line or outline, or if any of them is malformed."""
+    """Read a placemark's shapes; None if it has none, or if any of them is malformed."""
     try:
         parts = list(_parts(placemark))
     except (ValueError, IndexError, shapely.errors.GEOSException):
@@ -179,7 +181,7 @@ def _parts(parent: Element) -> Iterator[shapely.Geometry]:
 
 
 def _coordinates(element: Element, shape: Element) -> list[list[float]]:
-    """Rows of (lon, lat, altitude). The altitude is 0 where it is not that of the ground."""
+    """Read a list of (lon, lat, altitude). The altitude is 0 if it is not that of the ground."""
     above_ground = _text(shape, "altitudeMode").startswith("relative")
     rows = []
     for triple in re.sub(r"\s*,\s*", ",", _text(element, "coordinates")).split():

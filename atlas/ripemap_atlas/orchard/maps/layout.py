@@ -7,12 +7,12 @@ import pandas as pd
 import shapely
 
 from ripemap_atlas.orchard.maps import naming, roles
-from ripemap_atlas.orchard.maps.features import NOTHING
+from ripemap_atlas.orchard.maps.clues import NEAR_ROW_M, ON_ROW_M, named_with, parents_of
+from ripemap_atlas.orchard.maps.features import NO_FEATURES
 from ripemap_atlas.orchard.maps.folders import ROW_WORDS, fill_from_folders
 from ripemap_atlas.orchard.maps.naming import filled
-from ripemap_atlas.orchard.maps.notices import Tell, called, leave_out, listed
+from ripemap_atlas.orchard.maps.notices import Notify, describe_features, leave_out, listed
 from ripemap_atlas.orchard.maps.planting import rows_in_outline, trees_on_rows
-from ripemap_atlas.orchard.maps.roles import NEAR_ROW_M, ON_ROW_M, parents_of
 from ripemap_atlas.orchard.maps.tree_varieties import varieties_of
 from ripemap_atlas.orchard.varieties import Varieties
 from ripemap_common.errors import RipemapError
@@ -24,37 +24,37 @@ INHERITED = ["block", "height_m", "width_m", "tree_spacing"]
 NEEDS_SPACING = "a row_spacing column, or `ripemap map --row-spacing`"
 
 
-def trees_of(features: pd.DataFrame, varieties: Varieties, tell: Tell) -> pd.DataFrame:
-    """The trees of some features in metres, each with its row, position, id and variety."""
-    points, rows, blocks = roles.split(features, varieties, tell)
-    blocks["block"] = filled(naming.own_names(blocks, "block", tell), blocks.number)
-    rows["row"] = naming.own_names(rows, "row", tell)
+def trees_of(features: pd.DataFrame, varieties: Varieties, notify: Notify) -> pd.DataFrame:
+    """Turn features in metres into trees, each with its row, position, id and variety."""
+    points, rows, blocks = roles.split_by_role(features, varieties, notify)
+    blocks["block"] = filled(naming.own_names(blocks, "block", notify), blocks.number)
+    rows["row"] = naming.own_names(rows, "row", notify)
     _inherit(rows, blocks, INHERITED, 0)
-    fill_from_folders(rows, varieties, tell)
+    fill_from_folders(rows, varieties, notify)
     rows["row"] = filled(rows.row, rows.number)
-    naming.tell_rows_apart(rows, tell)
+    naming.number_parallel_rows(rows, notify)
     _inherit(points, rows, ["row", *INHERITED], ON_ROW_M)
     _inherit(points, blocks, INHERITED, ON_ROW_M)
-    fill_from_folders(points, varieties, tell)
-    naming.infer_rows(_spelt_alike(points))
+    fill_from_folders(points, varieties, notify)
+    naming.infer_rows(_unify_spelling(points))
 
-    trees = _together(points, _planted(_bare_rows(rows, points, tell), True, tell))
-    bare = _bare_blocks(blocks, rows, trees, tell)
-    trees = _together(trees, _planted(_rows_of_blocks(bare, trees), False, tell))
+    trees = _concat_trees(points, _lay_out_trees(_bare_rows(rows, points, notify), True, notify))
+    bare = _bare_blocks(blocks, rows, trees, notify)
+    trees = _concat_trees(trees, _lay_out_trees(_rows_of_blocks(bare, trees), False, notify))
     if trees.empty:
-        raise RipemapError(NOTHING)
-    trees["variety"] = varieties_of(trees, rows, blocks, varieties, tell)
-    naming.name_trees(_spelt_alike(trees), tell)
+        raise RipemapError(NO_FEATURES)
+    trees["variety"] = varieties_of(trees, rows, blocks, varieties, notify)
+    naming.name_trees(_unify_spelling(trees), notify)
     return trees
 
 
-def _spelt_alike(trees: pd.DataFrame) -> pd.DataFrame:
+def _unify_spelling(trees: pd.DataFrame) -> pd.DataFrame:
     for column in ("block", "row"):
         trees[column] = naming.one_spelling(trees[column])
     return trees
 
 
-def _together(trees: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+def _concat_trees(trees: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
     if trees.empty or more.empty:
         return trees if more.empty else more.reset_index(drop=True)
     return pd.concat([trees, more.astype(trees.dtypes)], ignore_index=True)
@@ -70,8 +70,8 @@ def _inherit(
             children[column] = filled(children[column], theirs[column])
 
 
-def _bare_rows(rows: pd.DataFrame, points: pd.DataFrame, tell: Tell) -> pd.DataFrame:
-    """The lines that have no tree points, and so need trees laid out."""
+def _bare_rows(rows: pd.DataFrame, points: pd.DataFrame, notify: Notify) -> pd.DataFrame:
+    """Give the lines that have no tree points, and so need trees laid out."""
     if points.empty or rows.empty:
         return rows
     on_row, near_row = (parents_of(points, rows, reach) for reach in (ON_ROW_M, NEAR_ROW_M))
@@ -80,11 +80,11 @@ def _bare_rows(rows: pd.DataFrame, points: pd.DataFrame, tell: Tell) -> pd.DataF
         points.block.fillna("").to_numpy() == rows.block.fillna("").to_numpy()[near_row]
     ]
     bare = rows[~rows.index.isin([*on_row, *near])]
-    are_rows = roles.say_they_are(bare, ROW_WORDS) | bare.tree_spacing.notna() | (on_row >= 0).any()
+    are_rows = named_with(bare, ROW_WORDS) | bare.tree_spacing.notna() | (on_row >= 0).any()
     why = "a line with no trees on it, and no tree_spacing or name that makes it a row"
-    bare = leave_out(bare, ~are_rows, why, tell)
+    bare = leave_out(bare, ~are_rows, why, notify)
     if len(bare):
-        tell(f"laid out trees on rows that have no tree points: {called(bare)}")
+        notify(f"laid out trees on rows that have no tree points: {describe_features(bare)}")
         used = set(zip(points.block.fillna(""), points.row, strict=True))
         clash = [key in used for key in zip(bare.block.fillna(""), bare.row, strict=True)]
         bare.loc[clash, "row"] += " (line)"
@@ -92,27 +92,27 @@ def _bare_rows(rows: pd.DataFrame, points: pd.DataFrame, tell: Tell) -> pd.DataF
 
 
 def _bare_blocks(
-    blocks: pd.DataFrame, rows: pd.DataFrame, trees: pd.DataFrame, tell: Tell
+    blocks: pd.DataFrame, rows: pd.DataFrame, trees: pd.DataFrame, notify: Notify
 ) -> pd.DataFrame:
-    """The outlines that have neither trees nor rows, and can be laid out."""
+    """Give the outlines that have neither trees nor rows, and can be laid out."""
     if blocks.empty:
         return blocks
     block_of = parents_of(trees, blocks, ON_ROW_M)
     has_points = blocks.index.isin(block_of[trees.dimension == 0])
     inside = np.bincount(parents_of(trees, blocks, 0) + 1, minlength=len(blocks) + 1)[1:]
     has_rows = blocks.index.isin(parents_of(rows, blocks, 0)) | (inside >= FEWEST_IN_BLOCK)
-    bare = roles.without_boundaries(blocks, ~has_points & ~has_rows, tell)
+    bare = roles.without_boundaries(blocks, ~has_points & ~has_rows, notify)
     if trees.empty and bare.row_spacing.isna().any():
         raise RipemapError(f"has only outlines, so it needs {NEEDS_SPACING}")
     why = f"an outline with no trees or rows in it; to be laid out, it needs {NEEDS_SPACING}"
-    bare = leave_out(bare, bare.row_spacing.isna(), why, tell)
+    bare = leave_out(bare, bare.row_spacing.isna(), why, notify)
     if len(bare) and len(trees):
-        tell(f"laid out rows in blocks that have only an outline: {listed(bare.block)}")
+        notify(f"laid out rows in blocks that have only an outline: {listed(bare.block)}")
     return bare
 
 
 def _rows_of_blocks(blocks: pd.DataFrame, trees: pd.DataFrame) -> pd.DataFrame:
-    """Rows that fill the outlines. A block in several parts numbers its rows straight through."""
+    """Fill outlines with rows. A block in several parts numbers its rows straight through."""
     used = set(zip(trees.block, trees.row, strict=True)) if len(blocks) else set()
     owners, names, lines = [], [], []
     for index, block in blocks.iterrows():
@@ -127,14 +127,15 @@ def _rows_of_blocks(blocks: pd.DataFrame, trees: pd.DataFrame) -> pd.DataFrame:
     return blocks.loc[owners].assign(row=names, geometry=lines, tree_count=np.nan)
 
 
-def _planted(rows: pd.DataFrame, drawn: bool, tell: Tell) -> pd.DataFrame:
+def _lay_out_trees(rows: pd.DataFrame, drawn: bool, notify: Notify) -> pd.DataFrame:
+    """Lay out trees along rows, by their spacing or count. `drawn` rows are the map's own lines."""
     if rows.empty:
         return rows
     # A row in several lines has one count for them all.
     counted = rows.tree_count.where((rows.tree_count > 1) & ~rows.feature.duplicated(keep=False))
     spacings = rows.tree_spacing.fillna(shapely.length(rows.geometry) / (counted - 1))
     if spacings.isna().any():
-        tell(
+        notify(
             f"trees are taken to be {DEFAULT_TREE_SPACING_M:g} m apart; `ripemap map "
             "--tree-spacing` sets that"
         )

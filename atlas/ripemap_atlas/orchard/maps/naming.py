@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from scipy.spatial import cKDTree
 
-from ripemap_atlas.orchard.maps.notices import Tell, listed
+from ripemap_atlas.orchard.maps.notices import Notify, listed
 from ripemap_atlas.orchard.rows import find_rows, positions_in_rows
 from ripemap_atlas.orchard.trees import groups_of
 
@@ -18,11 +18,12 @@ PLACEHOLDER = r"(?i)untitled.*|0"
 
 
 def filled(values: pd.Series, others: pd.Series) -> pd.Series:
+    """Fill the missing values from `others`, by position and not by index."""
     return pd.Series(np.where(values.isna(), others, values), values.index, values.dtype)
 
 
 def one_spelling(names: pd.Series) -> pd.Series:
-    """North and NORTH are one name, spelt as it first is."""
+    """Spell names that differ only in case, such as North and NORTH, as the first of them is."""
     first: dict[str, str] = {}
     spelling = {
         name: first.setdefault(normalize("NFKC", name).casefold(), name)
@@ -31,17 +32,17 @@ def one_spelling(names: pd.Series) -> pd.Series:
     return names.map(spelling).astype(object)
 
 
-def own_names(shapes: pd.DataFrame, column: str, tell: Tell) -> pd.Series:
-    """Each line's row or outline's block, by its column or else its name."""
+def own_names(shapes: pd.DataFrame, column: str, notify: Notify) -> pd.Series:
+    """Give each line's row or outline's block, from its column or else its name."""
     names = shapes["name"]
     shared = shapes.feature.groupby(names).transform("nunique").reindex(shapes.index) > 1
     unnamed = shared & names.astype(str).str.fullmatch(PLACEHOLDER) & shapes[column].isna()
     if unnamed.any():
-        tell(f"numbered the {column}s that share the name {listed(names[unnamed])}")
+        notify(f"numbered the {column}s that share the name {listed(names[unnamed])}")
     return filled(shapes[column], names.mask(unnamed, None))
 
 
-def tell_rows_apart(rows: pd.DataFrame, tell: Tell) -> None:
+def number_parallel_rows(rows: pd.DataFrame, notify: Notify) -> None:
     """Number the lines that share a name but lie side by side. Lines end to end are one row."""
     renamed = []
     for (_, name), own in rows.groupby(["block", "row"], dropna=False, sort=False):
@@ -55,11 +56,11 @@ def tell_rows_apart(rows: pd.DataFrame, tell: Tell) -> None:
             rows.loc[own.index, "row"] = [f"{name} ({n + 1})" for n in range(len(own))]
             renamed.append(name)
     if renamed:
-        tell(f"numbered rows that lie side by side under one name: {listed(renamed)}")
+        notify(f"numbered rows that lie side by side under one name: {listed(renamed)}")
 
 
 def infer_rows(trees: pd.DataFrame) -> None:
-    """Give each tree with no row that of its nearest neighbour, or else a row that is found."""
+    """Give each tree with no row that of its nearest neighbour, or else a row that is inferred."""
     xy = shapely.get_coordinates(trees.geometry)
     for _, own in trees[trees.row.isna()].groupby("block", dropna=False):
         named = trees.row.notna() & (trees.block.fillna("") == (own.block.fillna("").iloc[0]))
@@ -70,11 +71,11 @@ def infer_rows(trees: pd.DataFrame) -> None:
             trees.loc[own.index, "row"] = (find_rows(xy[own.index]) + 1).astype(str)
 
 
-def name_trees(trees: pd.DataFrame, tell: Tell) -> None:
+def name_trees(trees: pd.DataFrame, notify: Notify) -> None:
     """Fill in positions and ids, and make ids that repeat distinct."""
     repeats = trees.tree_id.notna() & trees.tree_id.duplicated(keep=False)
     if repeats.sum() > SLIPS_SHARE * trees.tree_id.notna().sum():
-        _replace_ids(trees, listed(map(repr, trees.tree_id[repeats])), tell)
+        _replace_ids(trees, listed(map(repr, trees.tree_id[repeats])), notify)
     xy = shapely.get_coordinates(trees.geometry)
     inferred = positions_in_rows(xy, groups_of(trees, ["block", "row"]))
     trees["position"] = (
@@ -90,18 +91,18 @@ def name_trees(trees: pd.DataFrame, tell: Tell) -> None:
         ids = trees.tree_id[repeats]
         numbered = ids + " (" + (ids.groupby(ids).cumcount() + 1).astype(str) + ")"
         trees.loc[repeats, "tree_id"] = numbered
-        tell(f"more than one tree has the same id, so these are numbered: {listed(numbered)}")
+        notify(f"more than one tree has the same id, so these are numbered: {listed(numbered)}")
 
 
 def _joined(trees: pd.DataFrame, columns: list[str], last: pd.Series) -> pd.Series:
-    """Ids of the block, the other columns and `last`, joined by hyphens."""
+    """Make ids of the block, the other columns and `last`, joined by hyphens."""
     names = trees.block.fillna("")
     for part in (*(trees[column] for column in columns), last):
         names = names + "-" + part
     return names.str.removeprefix("-")
 
 
-def _replace_ids(trees: pd.DataFrame, examples: str, tell: Tell) -> None:
+def _replace_ids(trees: pd.DataFrame, examples: str, notify: Notify) -> None:
     """Make new ids where the file's repeat throughout, keeping what they do say."""
     own = trees[trees.tree_id.notna()]
     if not own.duplicated(["block", "tree_id"]).any():
@@ -115,4 +116,4 @@ def _replace_ids(trees: pd.DataFrame, examples: str, tell: Tell) -> None:
     else:
         ids, how = None, "block-row-position"
     trees.loc[own.index, "tree_id"] = ids
-    tell(f"its tree ids repeat ({examples}), so trees are called by {how}")
+    notify(f"its tree ids repeat ({examples}), so trees are called by {how}")

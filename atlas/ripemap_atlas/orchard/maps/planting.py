@@ -1,10 +1,10 @@
-"""Lay out rows in an outline, and trees along rows. All in metres."""
+"""Lay out rows in an outline, and trees along rows. Shapes are in metres east and north."""
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from ripemap_atlas.geometry.arrays import Floats, to_the_right
+from ripemap_atlas.geometry.arrays import Flags, Floats, row_axes
 from ripemap_common.errors import RipemapError
 
 MOST_TREES = 3_000_000
@@ -13,14 +13,15 @@ MOST_TREES = 3_000_000
 def rows_in_outline(
     outline: shapely.Polygon, spacing_m: float, bearing_deg: float | None
 ) -> list[shapely.Geometry]:
-    """Centred in the outline. Without a bearing, they run along its longer side."""
+    """Fill an outline with parallel rows, centred in it.
+
+    The bearing is clockwise from north. Without one, the rows run along the outline's longer side.
+    """
     if bearing_deg is None:
         sides = np.diff(shapely.get_coordinates(shapely.oriented_envelope(outline))[:3], axis=0)
-        bearing_deg = (
-            float(np.degrees(np.arctan2(*sides[np.linalg.norm(sides, axis=1).argmax()]))) % 180
-        )
-    along = np.array([np.sin(np.radians(bearing_deg)), np.cos(np.radians(bearing_deg))])
-    axes = np.array([to_the_right(along), along])
+        longer = sides[np.linalg.norm(sides, axis=1).argmax()]
+        bearing_deg = float(np.degrees(np.arctan2(*longer))) % 180
+    axes = row_axes(bearing_deg)
     corners = shapely.get_coordinates(outline) @ axes.T
     (left, near), (right, far) = corners.min(axis=0), corners.max(axis=0)
     count = max(1, round((right - left) / spacing_m))
@@ -30,10 +31,10 @@ def rows_in_outline(
     return [row for row in shapely.intersection(lines, outline) if row.length]
 
 
-def trees_on_rows(rows: pd.DataFrame, spacings_m: Floats, from_ends: np.ndarray) -> pd.DataFrame:
-    """Each tree has its row's columns.
+def trees_on_rows(rows: pd.DataFrame, spacings_m: Floats, from_ends: Flags) -> pd.DataFrame:
+    """Space trees evenly along rows, and give each tree its row's columns.
 
-    A drawn row has a tree at both ends; one cut by an outline has not.
+    A row flagged in `from_ends` has a tree at both ends. Any other starts half a spacing in.
     """
     lines = rows.geometry.to_numpy()
     lengths = shapely.length(lines)

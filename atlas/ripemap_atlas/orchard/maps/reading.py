@@ -1,4 +1,4 @@
-"""From a grower's map, of trees, rows or blocks, to a complete table of trees."""
+"""Read a grower's map, of trees, rows or blocks, as a complete table of trees."""
 
 from pathlib import Path
 
@@ -9,16 +9,17 @@ import shapely
 from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.geometry.terrain import Terrain
-from ripemap_atlas.orchard.maps.features import NOTHING, read_features
-from ripemap_atlas.orchard.maps.heights import heights_from
+from ripemap_atlas.orchard.maps.features import NO_FEATURES, read_features
+from ripemap_atlas.orchard.maps.heights import read_ground_heights
 from ripemap_atlas.orchard.maps.layout import trees_of
-from ripemap_atlas.orchard.maps.notices import Tell, called, leave_out
+from ripemap_atlas.orchard.maps.notices import Notify, describe_features, leave_out
 from ripemap_atlas.orchard.varieties import Varieties, read_varieties
 from ripemap_atlas.records import MAP_COLUMNS
 from ripemap_common.errors import RipemapError
 from ripemap_schemas.photo import Record
 
 WIDEST_ORCHARD_M = 200_000
+# Heights that scatter more than this are taken for GPS noise. These limits are judgements.
 ROUGHEST_GROUND_M = 0.35
 PLAUSIBLE = {
     "height_m": (0.3, 30),
@@ -30,7 +31,11 @@ PLAUSIBLE = {
 
 
 class MapOptions(Record):
-    """`crs` overrides the file. The numbers fill in what its columns lack."""
+    """What the user says of a map, beyond its file.
+
+    `crs` overrides the file's, and `terrain` is a GeoTIFF of ground heights. The numbers fill in
+    what the file's columns lack, in metres and in degrees clockwise from north.
+    """
 
     crs: str | None = None
     terrain: Path | None = None
@@ -41,13 +46,13 @@ class MapOptions(Record):
     width_m: float | None = None
 
 
-AS_IT_IS = MapOptions()
+DEFAULT_OPTIONS = MapOptions()
 
 
 def read_orchard_map(
     path: Path,
-    options: MapOptions = AS_IT_IS,
-    on_guess: Tell = lambda _: None,
+    options: MapOptions = DEFAULT_OPTIONS,
+    on_guess: Notify = lambda _: None,
     *,
     varieties: Varieties | None = None,
 ) -> pd.DataFrame:
@@ -63,8 +68,8 @@ def read_orchard_map(
         features = leave_out(features, missing, "it has no coordinates", notices.append)
     try:
         if features.empty:
-            raise RipemapError(NOTHING)
-        features = _plausible(features, options, notices.append)
+            raise RipemapError(NO_FEATURES)
+        features = _check_numbers(features, options, notices.append)
         frame = LocalFrame.around(shapely.get_coordinates(features.geometry))
         features["geometry"] = _in_metres(features, frame)
         trees = trees_of(features, varieties or read_varieties(), notices.append)
@@ -82,16 +87,16 @@ def read_orchard_map(
     return trees[MAP_COLUMNS]
 
 
-def _plausible(features: pd.DataFrame, options: MapOptions, tell: Tell) -> pd.DataFrame:
-    """The features with the options' numbers filled in. Raises if a number cannot be right."""
+def _check_numbers(features: pd.DataFrame, options: MapOptions, notify: Notify) -> pd.DataFrame:
+    """Fill in the options' numbers, and raise if any number cannot be right."""
     for column in (column for column, (low, _) in PLAUSIBLE.items() if low):
         # A shapefile has 0 in a number that nobody filled in.
         if (unfilled := features[column] == 0).any():
-            tell(f"took a {column} of 0 for unknown in {called(features[unfilled])}")
+            notify(f"took a {column} of 0 for unknown in {describe_features(features[unfilled])}")
             features.loc[unfilled, column] = np.nan
     features = features.fillna(options.model_dump(exclude={"crs", "terrain"}, exclude_none=True))
-    if features.height_of_what.notna().any() and features.height_m.isna().all():
-        tell(
+    if features.ambiguous_height.notna().any() and features.height_m.isna().all():
+        notify(
             "its column `height` may be of the trees or of the ground, so it is not used; name it "
             "`tree height` or `elevation`"
         )
@@ -102,6 +107,7 @@ def _plausible(features: pd.DataFrame, options: MapOptions, tell: Tell) -> pd.Da
 
 
 def _in_metres(features: pd.DataFrame, frame: LocalFrame) -> np.ndarray:
+    """Project the features' shapes into the frame, and raise if any lies too far away."""
     shapes = shapely.transform(
         features.geometry.to_numpy(),
         lambda xyz: np.column_stack([frame.to_metres(xyz[:, :2]), xyz[:, 2:]]),
@@ -110,20 +116,21 @@ def _in_metres(features: pd.DataFrame, frame: LocalFrame) -> np.ndarray:
     if (far := ~(np.abs(shapely.bounds(shapes)).max(axis=1) < WIDEST_ORCHARD_M)).any():
         raise RipemapError(
             f"spans over {WIDEST_ORCHARD_M // 1000} km; look for a point at (0, 0), or with its "
-            f"axes swapped, in {called(features[far])}"
+            f"axes swapped, in {describe_features(features[far])}"
         )
     return shapes
 
 
-def _ground_m(trees: pd.DataFrame, xyz: Floats, terrain: Path | None, tell: Tell) -> Floats:
+def _ground_m(trees: pd.DataFrame, xyz: Floats, terrain: Path | None, notify: Notify) -> Floats:
+    """Give the ground's height at each tree, from a GeoTIFF or else the map; NaN if unknown."""
     # Google Earth writes 0 for a point that lies on the ground.
     heights = trees.ground_m.fillna(pd.Series(np.where(xyz[:, 2] == 0, np.nan, xyz[:, 2])))
     ground = heights.to_numpy(float)
     if terrain:
-        ground = heights_from(terrain, trees[["lon", "lat"]].to_numpy(), tell)
+        ground = read_ground_heights(terrain, trees[["lon", "lat"]].to_numpy(), notify)
     known = np.column_stack([xyz[:, :2], ground])[np.isfinite(ground)]
     if len(known) and (roughness := Terrain(known).roughness_m()) > ROUGHEST_GROUND_M:
-        tell(
+        notify(
             f"its heights jump by {roughness:.1f} m from tree to tree, so the ground is taken as "
             "level"
         )

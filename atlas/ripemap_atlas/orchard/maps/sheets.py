@@ -9,7 +9,7 @@ import shapely
 
 from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.orchard.maps.columns import COLUMNS, NO_NUMBER, Layer
-from ripemap_atlas.orchard.maps.notices import Tell, listed
+from ripemap_atlas.orchard.maps.notices import Notify, listed
 from ripemap_common.errors import RipemapError
 from ripemap_common.sheets.tables import Table, find_table, named_readings, no_header
 
@@ -38,8 +38,8 @@ WANTED = {
 }
 
 
-def read_sheets(path: Path, tell: Tell) -> Iterator[Layer]:
-    """A text file's one table, or each sheet of a workbook that has coordinates."""
+def read_sheets(path: Path, notify: Notify) -> Iterator[Layer]:
+    """Read a text file's one table, or each sheet of a workbook that has coordinates, as layers."""
     found, without = False, []
     for sheet, rows in named_readings(path):
         tables = (find_table(path, rows, WANTED, needed) for needed in (ENDS, AXES, ["wkt"]))
@@ -47,7 +47,7 @@ def read_sheets(path: Path, tell: Tell) -> Iterator[Layer]:
             without += [f'"{sheet}"'] if sheet and any(map(any, rows)) else []
             continue
         if table.footers:
-            tell(f"left out totals or notes: {listed(f'line {n}' for n in table.footers)}")
+            notify(f"left out totals or notes: {listed(f'line {n}' for n in table.footers)}")
         table, geometry = _shapes(table)
         found = True
         yield Layer(table, geometry, folders=(sheet or path.stem,))
@@ -56,10 +56,11 @@ def read_sheets(path: Path, tell: Tell) -> Iterator[Layer]:
     if not found:
         raise no_header(path, WANTED, AXES)
     if without:
-        tell(f"left out sheets with no columns of coordinates: {listed(without)}")
+        notify(f"left out sheets with no columns of coordinates: {listed(without)}")
 
 
 def _shapes(table: Table) -> tuple[Table, np.ndarray]:
+    """Build the shapes of a table: lines from pairs of ends, WKT, or points."""
     if ENDS.keys() <= table.cells.keys():
         return table, _lines(_places(table, "start_"), _places(table, "end_"))
     if not AXES.keys() <= table.cells.keys():
@@ -67,11 +68,12 @@ def _shapes(table: Table) -> tuple[Table, np.ndarray]:
     xy = _places(table, "")
     ends = [text.lower() for text in table.cells.get("which_end", [])]
     if set(ends) == {"start", "end"} and "row" in table.cells:
-        return _rows_of_two_lines(table, xy, ends)
+        return _join_row_ends(table, xy, ends)
     return table, np.where(np.isfinite(xy).all(axis=1), shapely.points(xy), np.array(None))
 
 
 def _places(table: Table, prefix: str) -> Floats:
+    """Read (N, 2) of (x, y) from the coordinate columns with a prefix; NaN where empty."""
     cells = {
         column: ["" if text.lower() in NO_NUMBER else text for text in table.cells[column]]
         for column in (prefix + axis for axis in AXES)
@@ -85,7 +87,7 @@ def _lines(starts: Floats, ends: Floats) -> np.ndarray:
     return np.where(whole, shapely.linestrings(np.nan_to_num(pairs)), np.array(None))
 
 
-def _rows_of_two_lines(table: Table, xy: Floats, ends: list[str]) -> tuple[Table, np.ndarray]:
+def _join_row_ends(table: Table, xy: Floats, ends: list[str]) -> tuple[Table, np.ndarray]:
     """Join each row's line of the sheet that says "start" to its line that says "end"."""
     keys = pd.DataFrame({"block": table.cells.get("block", ""), "row": table.cells["row"]})
     starts, finishes = [], []

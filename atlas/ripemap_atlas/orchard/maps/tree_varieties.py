@@ -4,17 +4,21 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from ripemap_atlas.orchard.maps.clues import ON_ROW_M, parents_of, stems_of
 from ripemap_atlas.orchard.maps.folders import is_only_a_variety
 from ripemap_atlas.orchard.maps.naming import filled
-from ripemap_atlas.orchard.maps.notices import Tell, listed
-from ripemap_atlas.orchard.maps.roles import ON_ROW_M, parents_of, stems_of
+from ripemap_atlas.orchard.maps.notices import Notify, listed
 from ripemap_atlas.orchard.varieties import Varieties
 
 
 def varieties_of(
-    trees: pd.DataFrame, rows: pd.DataFrame, blocks: pd.DataFrame, varieties: Varieties, tell: Tell
+    trees: pd.DataFrame,
+    rows: pd.DataFrame,
+    blocks: pd.DataFrame,
+    varieties: Varieties,
+    notify: Notify,
 ) -> pd.Series:
-    """Each tree's variety, by the nearest thing that gives one: itself, its row, then its block.
+    """Give each tree's variety, from the nearest thing with one: itself, its row, then its block.
 
     A tree that was laid out has the columns of the line or outline that it came from.
     """
@@ -62,16 +66,16 @@ def varieties_of(
     beyond = parents_of(trees[found.isna()], blocks, ON_ROW_M) < 0
     found = filled(found, trees.block[found.isna()][beyond].map(of_block).reindex(found.index))
     found = in_folders(fill(found, trees.block), trees.folders, bool)
-    if sure := [f'{v} from "{n.strip()}"' for n, v in taken.items() if varieties.knows(v)]:
-        tell(f"took varieties from names: {listed(sure)}")
+    if certain := [f'{v} from "{n.strip()}"' for n, v in taken.items() if varieties.knows(v)]:
+        notify(f"took varieties from names: {listed(certain)}")
     doubtful = [
         f'"{name}"'
         for name in found.dropna().unique()
         if not varieties.knows(name) and varieties.named_in(name)
     ]
     if doubtful:
-        tell(
+        notify(
             f"the variety is in doubt, so colour is not judged, in {listed(doubtful)}; give these "
-            "trees one variety in a `variety` column, or give the name a row in --varieties"
+            "trees one variety in a `variety` column, or add the name to the --varieties file"
         )
     return found

@@ -22,7 +22,7 @@ DRIVERS = {".geojson": "GeoJSON", ".gpkg": "GPKG", ".kml": "KML"}
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
-    """A draft to write, which becomes `path` only if nothing fails. An error names `path`."""
+    """Yield a draft to write, which becomes `path` only if nothing fails. Errors name `path`."""
     try:
         with replacing(path) as draft:
             yield draft
