@@ -39,7 +39,7 @@ def georeferenced_flight(path: Path, rows: int, trees: int) -> list[Georeference
         varieties = load_varieties(atlas, DEFAULT_ORCHARD)
         georeferencer = Georeferencer(Orchard(grid_map(rows, trees)), varieties)
         fids = atlas.column(tables.photos.select().with_only_columns(tables.photos.c.fid))
-        return [georeferencer.place(photos.load_photo(atlas, fid)) for fid in fids]
+        return [georeferencer.georeference(photos.load_photo(atlas, fid)) for fid in fids]
 
 
 def insert_detections(atlas: GeoPackage, flight: list[GeoreferencedPhoto]) -> None:
