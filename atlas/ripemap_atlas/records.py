@@ -1,9 +1,8 @@
 """The typed records that pass between the store and the algorithms."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import shapely
@@ -25,7 +24,6 @@ MAP_COLUMNS = [
     "lat",
 ]
 """The columns of a map's table of trees."""
-Columns = dict[str, Sequence]
 Place = tuple[str, str, str]
 """Orchard, survey, and the id of a tree or cell."""
 # Surveys further apart than this show different crops, wherever the season starts.
@@ -220,16 +218,60 @@ class StoredPhoto:
         return np.array([[self.tags.pose.lon, self.tags.pose.lat]], float)
 
 
+class MatchColumns(TypedDict, total=False):
+    """The trees of some points. A name is None where it is in doubt."""
+
+    tree_id: list[str | None]
+    row: list[str | None]
+    block: list[str | None]
+    confidence: list[float]
+
+
+class DetectionColumns(MatchColumns, total=False):
+    """Some of a photo's detections. A label has no `x`, `y`, `r` or `ripeness`."""
+
+    model: list[str]
+    model_version: list[str]
+    label: list[str]
+    score: list[float]
+    lon_lat: NDArray[np.float64]
+    sigma_m: list[float]
+    x: list[float]
+    y: list[float]
+    r: list[float]
+    ripeness: list[float]
+
+
+class TreeViewColumns(TypedDict, total=False):
+    """A photo's `TreeView` of each tree that it shows."""
+
+    tree_id: list[str]
+    view: list[bytes | None]
+    points: list[bytes]
+    confidence: list[float]
+    row_confidence: list[float]
+
+
+class CellViewColumns(TypedDict, total=False):
+    """A photo's `CellView` of each grid cell under it."""
+
+    cell: list[str]
+    share: list[float]
+    label: list[str | None]
+    fruit: list[int]
+    ripe: list[int]
+
+
 @dataclass
 class GeoreferencedPhoto:
-    """Where a photo lies and what it shows there. Each table is a dictionary of columns."""
+    """Where a photo lies and what it shows there. It goes by columns, to be stored in bulk."""
 
     photo: StoredPhoto
     footprint: shapely.Polygon | None = None
     sigma_m: float = 0.0
-    detections: list[Columns] = field(default_factory=list)
-    tree_views: Columns = field(default_factory=dict)
-    cell_views: Columns = field(default_factory=dict)
+    detections: list[DetectionColumns] = field(default_factory=list)
+    tree_views: TreeViewColumns = field(default_factory=lambda: TreeViewColumns())
+    cell_views: CellViewColumns = field(default_factory=lambda: CellViewColumns())
 
 
 def day_of(taken_at: str | None) -> date | None:

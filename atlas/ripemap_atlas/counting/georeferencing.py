@@ -17,8 +17,8 @@ from ripemap_atlas.orchard.map_matching import match_points
 from ripemap_atlas.orchard.site import site_of
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.orchard.varieties import Varieties
-from ripemap_atlas.records import Columns, GeoreferencedPhoto, StoredPhoto
-from ripemap_schemas.examined import FRUIT_KEYS, FRUIT_MODEL_NAME, Prediction, unpack_fruit
+from ripemap_atlas.records import DetectionColumns, GeoreferencedPhoto, StoredPhoto
+from ripemap_schemas.examined import FRUIT_MODEL_NAME, Prediction, unpack_fruit
 
 FRUIT = "fruit"
 
@@ -106,7 +106,7 @@ class Georeferencer:
                     orchard.frame.to_degrees(points),
                     camera.sigma_at(points, on_ground=False),
                 )
-                georeferenced.detections.append(columns | matches.named(orchard))
+                georeferenced.detections.append({**columns, **matches.named(orchard)})
             if prediction is counted_prediction(photo):
                 ripe = fruit[:, 4] >= self._ripe_at[matches.tree]
                 observed = observe_trees(
@@ -184,17 +184,17 @@ def _georeference_footprint_and_labels(
         (prediction, label) for prediction in photo.predictions for label in prediction.labels
     ]
     points = np.repeat(middle[:, :2], len(labels), axis=0)
-    columns: Columns = {
+    columns: DetectionColumns = {
         "model": [prediction.model for prediction, _ in labels],
         "model_version": [prediction.version for prediction, _ in labels],
         "label": [label.label for _, label in labels],
         "score": [round(label.score, 5) for _, label in labels],
-        "lon_lat": frame.to_degrees(points).tolist(),
+        "lon_lat": frame.to_degrees(points),
         "sigma_m": [georeferenced.sigma_m] * len(labels),
     }
-    georeferenced.detections.append(
-        columns | (match_points(orchard, points, sigma_m).named(orchard) if orchard else {})
-    )
+    if orchard:
+        columns = {**columns, **match_points(orchard, points, sigma_m).named(orchard)}
+    georeferenced.detections.append(columns)
 
 
 def _polygon(outline: Floats) -> shapely.Polygon | None:
@@ -205,12 +205,19 @@ def _polygon(outline: Floats) -> shapely.Polygon | None:
     return polygon if polygon.area else None
 
 
-def _detection_columns(prediction: Prediction, lon_lat: Floats, sigma_m: Floats) -> Columns:
+def _detection_columns(
+    prediction: Prediction, lon_lat: Floats, sigma_m: Floats
+) -> DetectionColumns:
+    x, y, r, score, ripeness = fruit_of(prediction).round(3).T.tolist()
     return {
         "model": [prediction.model] * len(lon_lat),
         "model_version": [prediction.version] * len(lon_lat),
         "label": [prediction.counts or FRUIT] * len(lon_lat),
-        "lon_lat": lon_lat.tolist(),
+        "lon_lat": lon_lat,
         "sigma_m": sigma_m.round(2).tolist(),
-        **dict(zip(FRUIT_KEYS, fruit_of(prediction).round(3).T.tolist(), strict=True)),
+        "x": x,
+        "y": y,
+        "r": r,
+        "score": score,
+        "ripeness": ripeness,
     }

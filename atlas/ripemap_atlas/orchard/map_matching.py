@@ -1,12 +1,12 @@
 """Match points to the map: give each its tree, row and block, with a confidence."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ripemap_atlas.geometry.arrays import Floats, Indices
+from ripemap_atlas.geometry.arrays import Flags, Floats, Indices
 from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.records import MatchColumns
 
 # A tree or row is named only if it is more likely right than wrong.
 LEAST_CONFIDENCE = 0.5
@@ -26,21 +26,21 @@ class Matches(NamedTuple):
     row_confidence: Floats
     """With `confidence`, the probabilities that the row and the tree are right."""
 
-    def named(self, orchard: Orchard) -> dict[str, Sequence]:
+    def named(self, orchard: Orchard) -> MatchColumns:
         """Give the columns `tree_id`, `row`, `block` and `confidence`; None for a doubtful name."""
         inside = self.tree >= 0
-        confident = {
-            "tree_id": inside & (self.confidence > LEAST_CONFIDENCE),
-            "row": inside & (self.row_confidence > LEAST_CONFIDENCE),
-            "block": inside,
-        }
-        names = {
-            column: np.where(
+
+        def names(column: str, known: Flags) -> list[str | None]:
+            return np.where(
                 known, orchard.trees[column].to_numpy()[self.tree], np.array(None)
             ).tolist()
-            for column, known in confident.items()
+
+        return {
+            "tree_id": names("tree_id", inside & (self.confidence > LEAST_CONFIDENCE)),
+            "row": names("row", inside & (self.row_confidence > LEAST_CONFIDENCE)),
+            "block": names("block", inside),
+            "confidence": self.confidence.round(4).tolist(),
         }
-        return {**names, "confidence": self.confidence.round(4).tolist()}
 
 
 def match_points(orchard: Orchard, points: Floats, sigma_m: float) -> Matches:

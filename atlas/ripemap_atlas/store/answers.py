@@ -1,7 +1,7 @@
 """Write what was derived from each photo: its footprint, detections and views."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -62,11 +62,13 @@ def save_photo_answers(atlas: Store, georeferenced: GeoreferencedPhoto, touched:
         turned_deg=turned_deg,
     )
     _add_detections(atlas, georeferenced)
-    for table, key, views, places in (
-        (tree_views, "tree_id", georeferenced.tree_views, touched.trees),
-        (cell_views, "cell", georeferenced.cell_views, touched.cells),
+    survey = photo.orchard, photo.survey
+    touched.trees.update((*survey, name) for name in georeferenced.tree_views.get("tree_id", []))
+    touched.cells.update((*survey, name) for name in georeferenced.cell_views.get("cell", []))
+    for table, views in (
+        (tree_views, georeferenced.tree_views),
+        (cell_views, georeferenced.cell_views),
     ):
-        places.update((photo.orchard, photo.survey, name) for name in views.get(key, []))
         atlas.insert(table, views, photo=photo.fid, orchard=photo.orchard, survey=photo.survey)
 
 
@@ -81,8 +83,8 @@ def _add_detections(atlas: Store, georeferenced: GeoreferencedPhoto) -> None:
     fid = georeferenced.photo.fid * DETECTIONS_PER_PHOTO
     places = []
     for rows in georeferenced.detections:
-        columns = dict(rows)
-        places.append(lon_lat := np.reshape(columns.pop("lon_lat"), (-1, 2)))
+        columns: dict[str, Any] = dict(rows)
+        places.append(lon_lat := columns.pop("lon_lat"))
         points = atlas.points(lon_lat)
         columns |= {
             "lon": lon_lat[:, 0].tolist(),

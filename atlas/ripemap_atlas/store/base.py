@@ -186,7 +186,7 @@ class Store(ABC):
         if rows:
             self.execute_many(_upsertion(self.insertion, table, tuple(key), tuple(rows[0])), rows)
 
-    def insert(self, table: sa.Table, columns: Mapping[str, Sequence], /, **constants: Any) -> None:
+    def insert(self, table: sa.Table, columns: Mapping[str, Any], /, **constants: Any) -> None:
         """Add many rows, given by column; `constants` are the same in each."""
         if columns:
             rows = zip(*columns.values(), *map(repeat, constants.values()), strict=False)
