@@ -1,1 +1,5 @@
-"""What a user can ask for. It reports through `logging` and callbacks, and never prints."""
+"""What a user can ask for, with one module for each request.
+
+Nothing here prints. Notices go to `logging`, long work reports to a `Progress`, and results are
+returned.
+"""

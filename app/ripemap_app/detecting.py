@@ -8,10 +8,11 @@ from queue import SimpleQueue
 
 import numpy as np
 
+from ripemap_app.models import model_of_kind
 from ripemap_app.runtime.native_logs import native_output_to
 from ripemap_common.cores import core_count
-from ripemap_common.errors import BadPhotoError
-from ripemap_common.files import read_picture_file
+from ripemap_common.errors import BadPhotoError, RipemapError
+from ripemap_common.files import PICTURE_SUFFIXES, find_pictures, name_of, read_picture_file
 from ripemap_schemas.tags.kind import kind_by_name, not_searched
 from ripemap_schemas.tags.reading import JPEG_START, read_tags
 from ripemap_vision.decoding import DecodedImage
@@ -21,10 +22,26 @@ from ripemap_vision.model_file import read_model
 from ripemap_vision.runners import model_faults
 
 
-def detect_files(
+def detect_pictures(
+    places: Sequence[Path], model: str, fruit_px: float | None = None
+) -> Iterator[tuple[str, Fruit | str]]:
+    """Give each picture's name, with its fruit or the reason why it was not searched.
+
+    `places` are pictures or folders. Raises at the end if no picture was usable.
+    """
+    paths, any_usable = find_pictures(places, PICTURE_SUFFIXES), False
+    results = _detect_files(paths, model_of_kind(model, "detector"), fruit_px)
+    for path, found in zip(paths, results, strict=True):
+        any_usable |= not isinstance(found, str)
+        yield name_of(path), found
+    if not any_usable:
+        raise RipemapError("no picture was usable")
+
+
+def _detect_files(
     paths: Sequence[Path], model: Path, fruit_px: float | None
 ) -> Iterator[Fruit | str]:
-    """For each file in order, its fruit or the reason why it was not searched."""
+    """Search the files on a pool of threads, each with a detector, and keep their order."""
     idle: SimpleQueue[Detector] = SimpleQueue()
     count = min(core_count(), len(paths))
     name = (model_file := read_model(model)).card.name

@@ -1,29 +1,18 @@
 """Turn what `--model` names into model files."""
 
-import hashlib
 import shlex
-import shutil
-import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from ripemap.output import console
-from ripemap_app.runtime.cache import cached, filling
-from ripemap_app.runtime.child_processes import Child
+from ripemap_app.inception import float_inception, int8_inception
 from ripemap_common.errors import RipemapError
-from ripemap_common.files import replacing
 from ripemap_schemas.examined import FRUIT_MODEL_NAME
-from ripemap_vision import pretrained
 from ripemap_vision.model_file import FRUIT, FRUIT_MODEL, INCEPTION, ModelFile, read_model
-
-REFUSED = 3
-CONVERSION = 3
-"""Goes up when the converted graph changes, so that the cache is not used."""
 
 
 def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:
-    """Both built-in models, if there are no names."""
+    """Give the file of each named model, or of both built-in models if none is named."""
     names = names or (INCEPTION, FRUIT_MODEL_NAME)
     paths = [_model_file(name, weights) for name in dict.fromkeys(names)]
     models = [read_model(path) for path in paths]
@@ -56,6 +45,7 @@ def what_it_counts(detector: ModelFile, path: Path) -> str:
 
 
 def model_of_kind(name: str, kind: str, weights: Path | None = None) -> Path:
+    """Give the file of one model, which must be of that kind: "classifier" or "detector"."""
     path = _model_file(name, weights)
     if (found := read_model(path).card.kind) != kind:
         raise RipemapError(f"--model {name}: is a {found}, and this command needs a {kind}")
@@ -64,7 +54,7 @@ def model_of_kind(name: str, kind: str, weights: Path | None = None) -> Path:
 
 def _model_file(name: str, weights: Path | None) -> Path:
     if name == INCEPTION:
-        return _inception(weights)
+        return int8_inception(weights)
     if name == FRUIT_MODEL_NAME:
         if Path(name).is_file():
             warnings.warn(
@@ -78,65 +68,7 @@ def _model_file(name: str, weights: Path | None) -> Path:
     return Path(name)
 
 
-def float_inception(weights: Path | None) -> Path:
-    """Its float weights, for a GPU. They are kept with the rest, which `fetch` makes complete."""
-    if weights:
-        return pretrained.fetch(pretrained.INCEPTION, weights)
-    path = cached("models") / f"{INCEPTION}-{pretrained.INCEPTION.revision[:12]}.safetensors"
-    if not pretrained.INCEPTION.is_at(path):
-        with filling(path), replacing(path) as draft:
-            shutil.copyfile(pretrained.fetch(pretrained.INCEPTION, None), draft)
-    return path
-
-
-def _inception(weights: Path | None) -> Path:
-    """Converted once, in a process of its own: TensorFlow is loud, and keeps its memory."""
-    sources = (pretrained.INCEPTION, pretrained.IMAGENET_LABELS)
-    origin = pretrained.INCEPTION.revision
-    if weights:
-        origin = hashlib.sha256(pretrained.fetch(sources[0], weights).read_bytes()).hexdigest()
-    folder = cached("models")
-    path = folder / f"{INCEPTION}-{origin[:12]}-{CONVERSION}.ripemap"
-    if _is_whole(path):
-        return path
-    with filling(path):
-        # Another command may have made it while this one waited for the lock.
-        if _is_whole(path):
-            return path
-        if path.exists():
-            console.print(f"{path} is damaged, so it is made again.")
-        console.print("Fetching Inception V3 and converting it to int8, once.")
-        files = [pretrained.fetch(source, weights) for source in sources]
-        with Child(
-            [sys.executable, "-P", "-m", __name__, *files, path], folder / "convert.log"
-        ) as child:
-            status = child.status(None)
-    if status == REFUSED:
-        raise RipemapError(child.log.read_text().splitlines()[-1])
-    if status:
-        raise RipemapError(f"Inception V3 could not be converted; see {child.log}")
-    return path
-
-
-def _is_whole(model: Path) -> bool:
-    """Reading a model checks the checksum of each part of it."""
-    try:
-        read_model(model)
-    except RipemapError:
-        return False
-    return True
-
-
-def _convert(weights: Path, labels: Path, out: Path) -> None:
-    from ripemap_vision.model_file import write_model
-    from ripemap_vision.training.networks.inception import convert_inception
-
-    try:
-        write_model(out, convert_inception(weights, labels))
-    except RipemapError as error:
-        print(" ".join(str(error).split()))
-        sys.exit(REFUSED)
-
-
-if __name__ == "__main__":
-    _convert(*map(Path, sys.argv[1:]))
+def float_weights(models: Sequence[Path], weights: Path | None) -> Path | None:
+    """Give Inception's float weights for a GPU, if any of the models is built on Inception."""
+    needed = any(read_model(path).is_on_inception for path in models)
+    return float_inception(weights) if needed else None

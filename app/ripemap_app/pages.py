@@ -1,4 +1,4 @@
-"""Self-contained HTML pages, in which users' text stays text."""
+"""Write self-contained HTML pages from the templates."""
 
 from base64 import b64encode
 from pathlib import Path
@@ -9,6 +9,7 @@ from ripemap_common.files import replacing
 
 
 def write_page(path: Path, template: str, **values: object) -> None:
+    """Fill in a template, escaping the values so that users' text stays text."""
     pages = Environment(loader=PackageLoader("ripemap_app"), autoescape=True)
     pages.filters["base64"] = lambda data: b64encode(data).decode()
     with replacing(path) as draft:

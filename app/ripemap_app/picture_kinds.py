@@ -11,11 +11,16 @@ from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.false_colour import kind_by_pixels
 
 # Decoding a photo takes far longer than reading its tags, and a camera's pictures are much alike.
+# The number is a judgement.
 DECODED_FOR_EACH_CAMERA = 12
 
 
 class KindFinder:
-    """Decodes the first pictures of each camera and size, and the rest if one of those is false."""
+    """Finds the pictures that are not ordinary colour photos.
+
+    It decodes the first few of each camera and size, and the rest only if one of those has false
+    colours.
+    """
 
     def __init__(self) -> None:
         self._seen: Counter[tuple] = Counter()
@@ -24,6 +29,7 @@ class KindFinder:
     def kind_of(
         self, tags: PhotoTags, name: str | None, read: Callable[[], bytes]
     ) -> PictureKind | None:
+        """Give the picture's kind, or None for an ordinary photo. `read` gives its bytes."""
         if kind := tags.kind or kind_by_name(name):
             return kind
         camera = tags.drone, tags.width, tags.height

@@ -1,4 +1,4 @@
-"""Ripemap from Python. Only what is here is public; see docs/api.md."""
+"""Ripemap from Python. Only this and `ripemap.ml` are public; see docs/api.md."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 
 def read_atlas(path: str | PathLike[str], layer: str = "trees") -> "pd.DataFrame":
-    """A layer as a GeoDataFrame in EPSG:4326; `rejects` has no geometry.
+    """Read a layer as a GeoDataFrame in EPSG:4326; `rejects` has no geometry.
 
-    `path` may be a postgresql:// URL. Safe while a stream writes.
+    `path` may be a postgresql:// URL. It is safe to call while a stream writes.
     """
     from ripemap_atlas.derive.opening import open_atlas
     from ripemap_atlas.export.layer_files import read_layer

@@ -1,34 +1,38 @@
-"""The plain words that end a run."""
+"""Put into words what a run did, and what an atlas holds."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
 
-from ripemap.output import counted, say, say_json, warn
-from ripemap_atlas.derive.advice import advice
-from ripemap_atlas.store import ledger
-from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.overview import overview
+import typer
+
+from ripemap.output import say, say_json, warn
+from ripemap_common.words import counted
 from ripemap_schemas.examined import Receipt
 
+if TYPE_CHECKING:
+    from ripemap_app.summaries import AtlasSummary, RunSummary
+
 REJECTS_LISTED = 20
+INTERRUPTED = 130
+"""The exit status that a shell gives to a command stopped by Ctrl-C."""
 
 
-def report_run(
-    atlas: Store, after_entry: int, run: str | None, as_json: bool, finished: bool = True
-) -> Receipt:
-    """Print the receipt and, unless the run was cut short, what the atlas now says.
-
-    The advice on an unfinished run would be to fly again what is still on the card.
-    """
-    receipt = ledger.receipt(atlas, after_entry, run)
-    for line in reject_lines(ledger.rejections(atlas, after_entry, run)):
+def say_run(summary: "RunSummary", as_json: bool) -> None:
+    """Print the rejects, the receipt and, if the run finished, what the atlas now says."""
+    for line in reject_lines(summary.rejects):
         warn(line)
     if as_json:
-        say_json(receipt.model_dump())
-        for line in advice(atlas) if finished else ():
+        say_json(summary.receipt.model_dump())
+        for line in summary.atlas.advice if summary.atlas else ():
             warn(line)
     else:
-        say(receipt_line(receipt), *(contents_lines(atlas) if finished else ()))
-    return receipt
+        say(receipt_line(summary.receipt), *(atlas_lines(summary.atlas) if summary.atlas else ()))
+
+
+def exit_interrupted() -> NoReturn:
+    """End a command that Ctrl-C stopped before its work was done."""
+    warn("Stopped early. The same command finishes the job.")
+    raise typer.Exit(INTERRUPTED) from None
 
 
 def receipt_line(receipt: Receipt) -> str:
@@ -39,24 +43,26 @@ def receipt_line(receipt: Receipt) -> str:
 
 
 def reject_lines(rejects: Sequence[tuple[str, str]]) -> list[str]:
+    """Name the first few rejected photos, each with its reason."""
     lines = [f"Rejected {name}: {reason}" for name, reason in rejects[:REJECTS_LISTED]]
     if more := len(rejects) - len(lines):
         lines.append(f"... and {more:,} more; `ripemap status --json` lists them all.")
     return lines
 
 
-def contents_lines(atlas: Store) -> list[str]:
-    held = overview(atlas)
+def atlas_lines(summary: "AtlasSummary") -> list[str]:
+    """Say what an atlas holds and how its trees stand, followed by the advice."""
+    figures = summary.overview
     lines = [
-        f"{atlas.address} holds {counted(held['photos'], 'photo')} of "
-        f"{counted(len(held['flights']), 'flight')}, "
-        f"and {counted(held['detections'], 'detection')}."
+        f"{summary.address} holds {counted(figures['photos'], 'photo')} of "
+        f"{counted(len(figures['flights']), 'flight')}, "
+        f"and {counted(figures['detections'], 'detection')}."
     ]
-    if held["trees"]:
-        by_status = (f"{n:,} {status.replace('_', ' ')}" for status, n in held["trees"].items())
+    if figures["trees"]:
+        by_status = (f"{n:,} {status.replace('_', ' ')}" for status, n in figures["trees"].items())
         lines.append(f"Trees: {', '.join(by_status)}.")
-    elif held["cells"]:
+    elif figures["cells"]:
         lines.append(
-            f"With no orchard map, results are in {counted(held['cells'], 'grid cell')} of 10 m."
+            f"With no orchard map, results are in {counted(figures['cells'], 'grid cell')} of 10 m."
         )
-    return lines + advice(atlas)
+    return lines + summary.advice

@@ -1,1 +1,1 @@
-"""Keep the query, the sink and the deriver running."""
+"""Start the pipeline from Kafka to the atlas, keep it running, and stop it."""

@@ -7,20 +7,23 @@ from ripemap_common.errors import RipemapError, UnreachableError
 
 # Each try starts the query again, so tries grow rare and cost the other drones little.
 FIRST_RETRY_S, LAST_RETRY_S = 4.0, 300.0
-# A command that is meant to end tries a link again for this long.
+# A command that is meant to end tries a photo's link again for this long. All are judgements.
 LINK_PATIENCE_S = 25.0
 
 
 class _Hold(NamedTuple):
     error: RipemapError
     offset: int
-    """The first that was not stored when it failed."""
+    """The first offset that was not stored when it failed."""
     since: float
     failed_at: float
 
 
 class HeldPartitions:
-    """A drone writes to one partition, so most of a fleet goes on past one drone's trouble."""
+    """Keeps track of the partitions that are left unread, and of when to try each again.
+
+    A drone writes to one partition, so most of a fleet goes on past one drone's trouble.
+    """
 
     def __init__(self) -> None:
         self._holds: dict[int, _Hold] = {}
@@ -56,7 +59,7 @@ class HeldPartitions:
         return bool(due)
 
     def lasting_error(self) -> RipemapError | None:
-        """The first partition's error, once none of the unread ones is worth waiting for."""
+        """Give the first partition's error, once no unread one is worth waiting for."""
         holds = [self._holds[partition] for partition in sorted(self.unread)]
         return holds[0].error if holds and all(map(_is_lasting, holds)) else None
 
@@ -65,5 +68,6 @@ class HeldPartitions:
 
 
 def _is_lasting(hold: _Hold) -> bool:
+    """Say whether waiting is no longer likely to cure the error."""
     may_pass = isinstance(hold.error, UnreachableError)
     return not may_pass or hold.failed_at - hold.since > LINK_PATIENCE_S

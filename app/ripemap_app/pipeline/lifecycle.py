@@ -8,12 +8,14 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from ripemap_app.pipeline.supervisor import Pipeline, PipelineConfig
+from ripemap_app.pipeline.config import PipelineConfig
+from ripemap_app.pipeline.supervisor import Pipeline
+from ripemap_app.progress import SILENT, Progress
 from ripemap_app.runtime.broker import Broker
 from ripemap_app.runtime.cache import state_folder
 from ripemap_app.runtime.jars import jar_paths
 from ripemap_app.runtime.spark import spark_session
-from ripemap_app.runtime.workspace import scratch_in, workspace_beside
+from ripemap_app.runtime.workspace import scratch_in
 from ripemap_atlas.store import activity
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.overview import atlas_id
@@ -26,11 +28,18 @@ RESERVE_BYTES = 4 * 2**20
 
 
 @contextmanager
-def running_pipeline(atlas: Store, plan: PipelineConfig) -> Iterator[Pipeline]:
-    file, identity = atlas.address.file, atlas_id(atlas)
-    workspace = workspace_beside(file) if file else state_folder(f"atlas-{identity}")
-    topic_name = plan.topic or RUN_TOPIC_PREFIX + identity
-    connector, broker = jar_paths("spark"), None
+def running_pipeline(
+    atlas: Store, config: PipelineConfig, progress: Progress = SILENT
+) -> Iterator[Pipeline]:
+    """Start Spark, the query and, if no Kafka is named, the embedded broker.
+
+    The caller calls `tick` on the result for as long as it wants photos stored. If the block ends
+    well, every answer is brought up to date. `config` must be `resolved`.
+    """
+    identity = atlas_id(atlas)
+    workspace = atlas.address.workspace or state_folder(f"atlas-{identity}")
+    topic_name = config.topic or RUN_TOPIC_PREFIX + identity
+    connector, broker = jar_paths("spark", progress), None
 
     def check_machine() -> None:
         _check_room(workspace)
@@ -39,29 +48,31 @@ def running_pipeline(atlas: Store, plan: PipelineConfig) -> Iterator[Pipeline]:
 
     with scratch_in(workspace) as scratch, ExitStack() as stack, _blamed_on_a_full_disk(workspace):
         check_machine()
-        if plan.kafka:
-            topic = ConsumerTopic(plan.kafka, topic_name)
+        if config.kafka:
+            topic = ConsumerTopic(config.kafka, topic_name)
         else:
-            jar_paths("broker")
-        log = None if plan.verbose else workspace / "spark.log"
+            jar_paths("broker", progress)
+        log = None if config.verbose else workspace / "spark.log"
 
         def start_spark() -> tuple[SparkSession, ExamineUdf]:
-            spark = stack.enter_context(spark_session(scratch, log, connector, plan.cluster))
-            return spark, ExamineUdf(spark, plan.models, plan.settings, plan.float_weights)
+            spark = stack.enter_context(spark_session(scratch, log, connector, config.cluster))
+            return spark, ExamineUdf(
+                spark, config.model_paths, config.examiner, config.float_weights_path
+            )
 
         # Each JVM takes seconds to start, so they do it side by side.
         with ThreadPoolExecutor(1) as thread:
             started = thread.submit(start_spark)
-            if not plan.kafka:
-                broker = stack.enter_context(Broker(workspace, plan.port))
+            if not config.kafka:
+                broker = stack.enter_context(Broker(workspace, config.broker_port))
                 broker.wait_until_ready()
                 topic = ConsumerTopic(broker.kafka, topic_name)
-            pipeline = Pipeline(atlas, *started.result(), plan, topic, scratch, check_machine)
+            pipeline = Pipeline(atlas, *started.result(), config, topic, scratch, check_machine)
         stack.callback(_stop, pipeline)
         pipeline.start()
         yield pipeline
         pipeline.finish()
-        if broker and not plan.shared:
+        if broker and not config.has_other_senders:
             broker.discard_data = pipeline.topic.holds_nothing()
 
 
@@ -82,6 +93,7 @@ def _check_room(workspace: Path) -> None:
 
 @contextmanager
 def _blamed_on_a_full_disk(workspace: Path) -> Iterator[None]:
+    """Report any error as a full disk, if the disk is full."""
     try:
         yield
     except Exception:

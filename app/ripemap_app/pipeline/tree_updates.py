@@ -9,7 +9,10 @@ TREES_AT_ONCE = 2000
 
 
 def publish_changes(atlas: Store, topic: TreeTopic) -> bool:
-    """Returns whether there were any. After a crash some are sent twice, and none is missed."""
+    """Publish the next changed trees, and say whether there were any.
+
+    After a crash some are sent twice, and none is missed.
+    """
     changed = changes.changes_after(atlas, changes.published(atlas, topic.identity), TREES_AT_ONCE)
     if changed:
         topic.publish(

@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from ripemap_app.progress import SILENT, Progress
 from ripemap_app.runtime.child_processes import Child
 from ripemap_app.runtime.drone_listener import DroneListener
 from ripemap_app.runtime.jars import jar_paths
@@ -66,14 +67,21 @@ SETTINGS = {
 
 
 class Broker:
-    """Starts at once, keeps its data in `folder`, and is ready when `wait_until_ready` returns."""
+    """A Kafka broker in a child process, with its data in `folder`.
+
+    It starts at once, and is ready when `wait_until_ready` returns.
+    """
 
     def __init__(
-        self, folder: Path, port: int | None = None, gate: DroneListener | None = None
+        self,
+        folder: Path,
+        port: int | None = None,
+        listener: DroneListener | None = None,
+        progress: Progress = SILENT,
     ) -> None:
-        self._folder, self._wanted_port, self._gate = folder.absolute(), port, gate
-        if gate:
-            gate.check()
+        self._folder, self._wanted_port, self._listener = folder.absolute(), port, listener
+        if listener:
+            listener.check()
         self.discard_data = False
         """Set it only if every photo is in the atlas, and no one else can be sending."""
         self._data = self._folder / "kafka"
@@ -81,13 +89,14 @@ class Broker:
             find_java(),
             *JAVA_OPTIONS,
             "-cp",
-            os.pathsep.join(map(str, jar_paths("broker"))),
+            os.pathsep.join(map(str, jar_paths("broker", progress))),
         ]
         if not (self._data / "meta.properties").exists():
             self._format()
         self._start()
 
     def _configure(self, data: Path) -> Path:
+        """Choose the ports, and write Kafka's properties file."""
         port, controller = _free_ports(self._wanted_port)
         self.kafka = KafkaSettings(bootstrap=f"{LOOPBACK}:{port}")
         settings = {
@@ -98,9 +107,9 @@ class Broker:
             # Relative, because Kafka splits this on commas and reads the file as Latin-1.
             "log.dirs": data.name,
         }
-        if self._gate:
-            settings["listeners"] = f"{settings['listeners']},DRONES://{self._gate.address}"
-            settings |= self._gate.broker_settings(self._folder)
+        if self._listener:
+            settings["listeners"] = f"{settings['listeners']},DRONES://{self._listener.address}"
+            settings |= self._listener.broker_settings(self._folder)
         path = self._folder / "kafka.properties"
         path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         return path
@@ -109,6 +118,7 @@ class Broker:
         return Child([*self._java, *arguments], self._folder / "kafka.log", self._folder)
 
     def _format(self) -> None:
+        """Make a new data folder, under another name until it is whole."""
         draft = self._folder / "kafka.new"
         shutil.rmtree(draft, ignore_errors=True)
         cluster = f"{OWN_CLUSTER_PREFIX}{secrets.token_hex(7)}A"
@@ -134,6 +144,7 @@ class Broker:
                 raise RipemapError(f"Kafka did not start; see {self._child.log}")
 
     def check(self) -> None:
+        """Raise if Kafka has stopped."""
         if self._child.status() is not None:
             raise RipemapError(f"Kafka stopped; see {self._child.log}")
 
@@ -144,16 +155,17 @@ class Broker:
         self._child.stop(grace_s=0 if self.discard_data else 10)
         if self.discard_data:
             # Renamed first, so that a kill never leaves half a broker.
-            spent = self._folder / "kafka.old"
-            shutil.rmtree(spent, ignore_errors=True)
-            shutil.rmtree(self._data.replace(spent))
+            discarded = self._folder / "kafka.old"
+            shutil.rmtree(discarded, ignore_errors=True)
+            shutil.rmtree(self._data.replace(discarded))
 
 
 def _free_ports(first: int | None) -> list[int]:
-    with ExitStack() as held:
+    """Find two free ports, of which the first is `first` if that is given."""
+    with ExitStack() as sockets:
         try:
             servers = [
-                held.enter_context(socket.create_server((LOOPBACK, p))) for p in (first or 0, 0)
+                sockets.enter_context(socket.create_server((LOOPBACK, p))) for p in (first or 0, 0)
             ]
         except OSError as error:
             raise RipemapError(f"port {first} is not free; choose another with --port") from error

@@ -44,6 +44,7 @@ def cache_folder(name: str) -> Path:
 
 
 def state_folder(name: str) -> Path:
+    """Make and return a folder for what cannot be fetched again, such as a drone's journal."""
     (folder := _state(name)).mkdir(parents=True, exist_ok=True)
     return folder
 

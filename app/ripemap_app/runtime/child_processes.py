@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-# However Ripemap ends, the pipe on standard input closes, and the watcher ends the group.
-TETHER = 'exec 3<&0; (trap "" TERM; read _ <&3; kill -9 0) & exec "$@" 3<&- </dev/null'
+# However Ripemap ends, the pipe on standard input closes, and this script kills the group.
+WATCHDOG = 'exec 3<&0; (trap "" TERM; read _ <&3; kill -9 0) & exec "$@" 3<&- </dev/null'
 
 
 class Child:
-    """It has its own session, so that Ctrl-C reaches only Ripemap, which stops it in order."""
+    """A child process whose output goes to `log`.
+
+    It has its own session, so that Ctrl-C reaches only Ripemap, which stops it in order.
+    """
 
     def __init__(
         self, command: Sequence[str | Path], log: Path, folder: Path | None = None
@@ -20,7 +23,7 @@ class Child:
         self.log = log
         with log.open("wb") as output:
             self._process = subprocess.Popen(
-                ["/bin/sh", "-c", TETHER, "sh", *command],
+                ["/bin/sh", "-c", WATCHDOG, "sh", *command],
                 cwd=folder,
                 stdin=subprocess.PIPE,
                 stdout=output,
@@ -29,12 +32,13 @@ class Child:
             )
 
     def status(self, wait_s: float | None = 0) -> int | None:
-        """The exit status, or None if it still runs after `wait_s`."""
+        """Give the exit status, or None if it still runs after `wait_s`. None waits to the end."""
         with suppress(subprocess.TimeoutExpired):
             return self._process.wait(wait_s)
         return None
 
     def stop(self, grace_s: float = 0) -> None:
+        """Kill the process and its own children, after giving it `grace_s` to end by itself."""
         if grace_s and self.status() is None:
             self._process.terminate()
             self.status(grace_s)

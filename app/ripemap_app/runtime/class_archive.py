@@ -1,4 +1,4 @@
-"""Java's archive of loaded classes, made by one run, with which later ones start sooner."""
+"""Start Java sooner with class data sharing (AppCDS): one run's archive serves later runs."""
 
 import hashlib
 import os
@@ -48,7 +48,7 @@ def class_archive(*class_path: Path) -> Iterator[str]:
 
 
 def _lock_if_free(folder: Path) -> FileLock | None:
-    """None if another run is making an archive, or the cache is read-only."""
+    """Lock the folder. Gives None if another run has it, or the cache is read-only."""
     if can_write(folder):
         with suppress(Timeout):
             (lock := FileLock(folder / ".lock", thread_local=False)).acquire(timeout=0)
@@ -57,7 +57,7 @@ def _lock_if_free(folder: Path) -> FileLock | None:
 
 
 def _checksum(path: Path) -> str:
-    """The file's CRC-32, or nothing if it cannot be read."""
+    """Give the file's CRC-32, or nothing if it cannot be read."""
     crc = 0
     with suppress(OSError), path.open("rb") as file:
         while block := file.read(2**20):

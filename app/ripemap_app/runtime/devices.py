@@ -1,17 +1,16 @@
-"""Whether the models run on GPUs, and what Spark must be told if they do."""
+"""Decide whether the models run on GPUs, and tell Spark if they do."""
 
+import logging
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
-from pathlib import Path
+from typing import Literal
 
-from ripemap.output import warn
-from ripemap_app.models import float_inception
 from ripemap_app.runtime.spark import Cluster
 from ripemap_streaming.examining import GPU_THREADS
-from ripemap_vision.model_file import read_model
 
+log = logging.getLogger(__name__)
+Device = Literal["auto", "cpu", "gpu"]
 SEES_A_GPU = "import sys, tensorflow as tf; sys.exit(not tf.config.list_physical_devices('GPU'))"
 DECODING_CORES = "4"
 # One task has the GPU, and a few cores that decode for it.
@@ -24,7 +23,11 @@ SCHEDULING = {
 }
 
 
-def uses_gpu(device: str, cluster: Cluster) -> bool:
+def uses_gpu(device: Device, cluster: Cluster) -> bool:
+    """Say whether to run the models' GPU code. "auto" looks only at this machine.
+
+    If "gpu" is asked for and there is none, that code runs on the CPU.
+    """
     if device == "cpu" or not cluster.is_local:
         return device == "gpu"
     asked, has_driver = device == "gpu", bool(shutil.which("nvidia-smi"))
@@ -36,7 +39,7 @@ def uses_gpu(device: str, cluster: Cluster) -> bool:
             if has_driver
             else "This machine has no NVIDIA GPU"
         )
-        warn(f"{cause}, so the CPU is used{', slowly' if asked else ''}.")
+        log.warning("%s, so the CPU is used%s.", cause, ", slowly" if asked else "")
     return asked
 
 
@@ -45,16 +48,13 @@ def _tensorflow_sees_a_gpu() -> bool:
 
 
 def with_gpus(cluster: Cluster) -> Cluster:
-    """Spark schedules GPUs only on a cluster. On one machine, one task uses all the cores."""
+    """Add the Spark settings for GPUs.
+
+    Spark schedules GPUs only on a cluster. On one machine, one task uses all the cores.
+    """
     batches = {"spark.sql.execution.arrow.maxRecordsPerBatch": str(2 * GPU_THREADS)}
     if cluster.is_local:
         return Cluster("local[1]", {**batches, "spark.driver.memory": "4g", **cluster.settings})
     # Without a master it is spark-submit's, whose own options ask for the GPUs.
     scheduling = SCHEDULING if cluster.master else {}
     return Cluster(cluster.master, {**batches, **scheduling, **cluster.settings})
-
-
-def float_weights(models: Sequence[Path], weights: Path | None) -> Path | None:
-    """Inception's, if any of the models needs them: its file has only int8."""
-    needed = any(read_model(path).is_on_inception for path in models)
-    return float_inception(weights) if needed else None

@@ -14,10 +14,11 @@ from ripemap_schemas.kafka_settings import KafkaSettings
 KEY_FILE = "tls.pem"
 CERTIFICATE_START = "-----BEGIN CERTIFICATE-----"
 LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-DRONES_FILE, LOCAL_FILE = "drones.toml", "local.toml"
 
 
 class DroneListener(NamedTuple):
+    """The address at which the broker listens for drones."""
+
     host: str
     port: int
 
@@ -26,6 +27,7 @@ class DroneListener(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
     def check(self) -> None:
+        """Raise unless this machine can listen there, and a drone could use the address."""
         try:
             family, *_, place = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)[0]
             socket.create_server(place, family=family).close()
@@ -35,6 +37,7 @@ class DroneListener(NamedTuple):
             raise RipemapError("--host must be this machine's address as the drones see it")
 
     def broker_settings(self, folder: Path) -> dict[str, str]:
+        """Give Kafka's settings for TLS and SCRAM, and make the key if there is none."""
         _make_key(folder / KEY_FILE)
         own = "listener.name.drones"
         return {
@@ -48,7 +51,10 @@ class DroneListener(NamedTuple):
         }
 
     def drone_settings(self, folder: Path, topic: str) -> KafkaSettings:
-        """All but the account. A drone trusts this one certificate, so its name does not matter."""
+        """Give the settings that every drone shares, which are all but its account.
+
+        A drone trusts this one certificate, so the host's name is not checked.
+        """
         certificate = (
             CERTIFICATE_START + (folder / KEY_FILE).read_text().split(CERTIFICATE_START)[1]
         )
@@ -58,12 +64,14 @@ class DroneListener(NamedTuple):
 
 
 def write_secret(path: Path, text: str) -> None:
+    """Write a file that only its owner can read."""
     with replacing(path) as draft:
         draft.touch(0o600)
         draft.write_text(text, "utf-8")
 
 
 def _make_key(path: Path) -> None:
+    """Write a private key and its self-signed certificate, unless the file exists."""
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec

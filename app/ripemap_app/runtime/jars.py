@@ -1,4 +1,4 @@
-"""Kafka's broker and Spark's Kafka connector: pinned Maven jars, fetched once and checked."""
+"""Fetch and check the pinned Maven jars of Kafka's broker and Spark's Kafka connector."""
 
 import hashlib
 import os
@@ -9,17 +9,19 @@ from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 from xml.sax.saxutils import quoteattr
 
-from ripemap.output import progress_bars
+from ripemap_app.progress import SILENT, Progress
 from ripemap_app.runtime.cache import cached, filling
 from ripemap_app.runtime.child_processes import Child
 from ripemap_app.runtime.java import find_java
 from ripemap_common.errors import RipemapError
 
-LOCK_FILE = Path(__file__).with_name("jars.lock")
+PINNED_JARS = Path(__file__).with_name("jars.lock")
 Use = Literal["broker", "spark"]
 
 
 class Jar(NamedTuple):
+    """One line of jars.lock."""
+
     use: str
     group: str
     artifact: str
@@ -36,12 +38,15 @@ class Jar(NamedTuple):
 
 
 def pinned_jars(use: Use) -> list[Jar]:
-    lines = [line for line in LOCK_FILE.read_text().splitlines() if not line.startswith("#")]
+    lines = [line for line in PINNED_JARS.read_text().splitlines() if not line.startswith("#")]
     return [jar for line in lines if (jar := Jar(*line.split())).use == use]
 
 
-def jar_paths(use: Use) -> list[Path]:
-    """From the folder in RIPEMAP_JARS if that is set, else from the cache, filled if need be."""
+def jar_paths(use: Use, progress: Progress = SILENT) -> list[Path]:
+    """Give the checked jars for one use, and fetch any that the cache lacks.
+
+    If RIPEMAP_JARS is set, they come from that folder and nothing is fetched.
+    """
     jars = pinned_jars(use)
     if supplied := os.environ.get("RIPEMAP_JARS"):
         for jar in jars:
@@ -54,7 +59,7 @@ def jar_paths(use: Use) -> list[Path]:
         with filling(folder / lacking[0].name):
             # Another command may have fetched them while this one waited for the lock.
             if lacking := _lacking(lacking, folder):
-                _fetch(lacking, folder)
+                _fetch(lacking, folder, progress)
     return [folder / jar.name for jar in jars]
 
 
@@ -70,14 +75,17 @@ def _is_whole(jar: Jar, path: Path) -> bool:
     return True
 
 
-def _fetch(jars: list[Jar], folder: Path) -> None:
-    """Ivy comes with pyspark, and knows where Maven Central is."""
+def _fetch(jars: list[Jar], folder: Path, progress: Progress) -> None:
+    """Download jars with Apache Ivy, which comes with pyspark and knows Maven Central."""
     spark = find_spec("pyspark")
     if spark is None or spark.origin is None:
         raise RipemapError("this command needs the full install of Ripemap, with pyspark")
     (ivy,) = Path(spark.origin).parent.glob("jars/ivy-*.jar")
     log = folder / "fetch.log"
-    with TemporaryDirectory(dir=folder) as scratch, progress_bars() as bars:
+    with (
+        TemporaryDirectory(dir=folder) as scratch,
+        progress.counting("Fetching Kafka, once", len(jars)) as report,
+    ):
         work = Path(scratch)
         (work / "settings.xml").write_text(_ivy_settings(work))
         (work / "ivy.xml").write_text(_ivy_module(jars))
@@ -90,10 +98,9 @@ def _fetch(jars: list[Jar], folder: Path) -> None:
             "-ivy",
             work / "ivy.xml",
         ]
-        bar = bars.add_task("Fetching Kafka, once", total=len(jars))
         with Child(command, log) as child:
             while child.status(0.2) is None:
-                bars.update(bar, completed=len(list(work.glob("*.jar"))))
+                report(len(list(work.glob("*.jar"))))
         for jar in jars:
             if (work / jar.name).exists():
                 jar.check(work / jar.name)

@@ -15,7 +15,10 @@ OLDEST_JAVA = 17
 
 @cache
 def find_java() -> str:
-    """The same one that Spark will pick: JAVA_HOME's if that is set, else the first on PATH."""
+    """Find the Java that Spark will pick: JAVA_HOME's if that is set, else the first on PATH.
+
+    Raises, with how to install one, if it is missing or too old.
+    """
     if sys.platform == "win32":
         raise RipemapError(
             "Kafka and Spark need Linux or macOS. On Windows, run `wsl --install` and use Ripemap "
@@ -40,7 +43,7 @@ def find_java() -> str:
 
 
 def shares_classes() -> bool:
-    """Whether it has the archive of its own classes, without which it can make no other."""
+    """Say whether Java has the archive of its own classes, without which it makes no other."""
     return "sharing" in _version_text(find_java())
 
 

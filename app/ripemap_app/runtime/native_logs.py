@@ -6,15 +6,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from ripemap.output import console
 from ripemap_app.runtime.cache import cache_folder
 
 
 @contextmanager
 def native_output_to(log_name: str | None) -> Iterator[None]:
-    """They write straight to file descriptor 2, so that is what moves.
+    """Send what libraries print to a log of that name or, for None, to standard error.
 
-    Ripemap's own console stays.
+    Native code writes straight to file descriptor 2, so that is what moves. A handler of Ripemap's
+    own log records must therefore write to a duplicate of it.
     """
     if log_name is None:
         with redirect_stdout(sys.stderr):
@@ -22,11 +22,9 @@ def native_output_to(log_name: str | None) -> Iterator[None]:
         return
     with os.fdopen(os.dup(2), "w") as terminal, (cache_folder("logs") / log_name).open("w") as log:
         os.dup2(log.fileno(), 2)
-        console.file = terminal
         try:
             with redirect_stdout(log), warnings.catch_warnings(action="ignore"):
                 yield
         finally:
             sys.stderr.flush()
             os.dup2(terminal.fileno(), 2)
-            console.file = sys.stderr

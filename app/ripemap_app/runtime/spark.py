@@ -73,6 +73,8 @@ JOB_SETTINGS = {
 
 @dataclass(frozen=True)
 class Cluster:
+    """Where Spark runs, and the user's own settings for it."""
+
     master: str | None = None
     """None for this machine's cores."""
     settings: Mapping[str, str] = field(default_factory=dict)
@@ -84,6 +86,7 @@ class Cluster:
 
 
 def _is_submitted() -> bool:
+    """Say whether spark-submit started this process."""
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
@@ -115,7 +118,10 @@ def _driver_settings(scratch: Path, jars: Sequence[Path], cluster: Cluster) -> d
 def spark_session(
     scratch: Path, log: Path | None, jars: Sequence[Path] = (), cluster: Cluster | None = None
 ) -> AbstractContextManager[SparkSession]:
-    """Spark writes to `log`, or to standard error if that is None."""
+    """Start Spark for the length of a `with` block.
+
+    It writes its messages to `log`, or to standard error if that is None.
+    """
     cluster = cluster or Cluster()
     if log:
         # py4j logs a traceback to the root logger for each call that is cut short.
@@ -126,7 +132,7 @@ def spark_session(
 
 
 def _submitted(jars: Sequence[Path], cluster: Cluster) -> AbstractContextManager[SparkSession]:
-    """Under spark-submit the JVM is running already, and what it was told comes first."""
+    """Join the JVM that spark-submit started. The settings that it was given come first."""
     gateway = launch_gateway()
     conf = SparkConf(_jvm=gateway.jvm)
     on_one_machine = LOOPBACK_MASTER.match(conf.get("spark.master", "local"))
@@ -160,6 +166,7 @@ def _session(conf: SparkConf, gateway: Any, log: Path | None) -> Iterator[SparkS
 def _launched(
     scratch: Path, log: Path | None, jars: Sequence[Path], cluster: Cluster
 ) -> Iterator[SparkSession]:
+    """Start a JVM of Ripemap's own, and a session in it."""
     # Another Spark on this machine would not match pyspark.
     os.environ.pop("SPARK_HOME", None)
     driver = _driver_settings(scratch, jars, cluster)

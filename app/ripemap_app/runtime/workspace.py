@@ -1,4 +1,4 @@
-"""The folder beside an atlas, for the broker's data, Spark's scratch files and their logs."""
+"""Lock a working folder, such as an atlas's workspace, and keep scratch files in it."""
 
 import shutil
 from collections.abc import Iterator
@@ -7,31 +7,34 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ripemap_atlas.store.address import LOCK_FILE
 from ripemap_common.errors import RipemapError
 
 
 @contextmanager
-def held(folder: Path, user_name: Path) -> Iterator[Path]:
-    """Hold `folder` for this process alone. The lock ends with the process, however that ends."""
+def locked_folder(folder: Path, shown_as: Path) -> Iterator[Path]:
+    """Lock `folder` for this process alone, or raise an error that names `shown_as`.
+
+    The lock ends with the process, however that ends.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(folder / "lock").acquire(timeout=0)
+        lock = FileLock(folder / LOCK_FILE).acquire(timeout=0)
     except Timeout as error:
-        raise RipemapError(f"{user_name} is in use by another Ripemap command") from error
+        raise RipemapError(f"{shown_as} is in use by another Ripemap command") from error
     with lock:
         yield folder.absolute()
 
 
 @contextmanager
 def scratch_in(workspace: Path) -> Iterator[Path]:
-    """An empty folder. Unlike a temporary one, what a killed run left in it is cleared."""
+    """Give a path for scratch files, which is cleared before and after the block.
+
+    Unlike with a temporary folder, what a killed run left does not pile up.
+    """
     scratch = workspace / "scratch"
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-
-
-def workspace_beside(atlas: Path) -> Path:
-    return atlas.resolve().with_name(f"{atlas.resolve().name}.ripemap")

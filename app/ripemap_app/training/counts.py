@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 from unicodedata import combining, normalize
 
 from ripemap_atlas.orchard.varieties import read_varieties
 from ripemap_common.errors import RipemapError
-from ripemap_vision.model_file import FRUIT, LONGEST_COUNTS
+from ripemap_vision.model_file import FRUIT, LONGEST_COUNTS, read_model, write_model
 
 
 def _word_set(text: str) -> set[str]:
-    """The words, each also in the plural."""
+    """Give the words of a text, each also in the plural."""
     words = text.split()
     plurals = (form for w in words for form in (f"{w}s", f"{w}es", re.sub("y$", "ies", w)))
     return {*words, *plurals}
@@ -43,9 +44,11 @@ PLACEHOLDERS = _word_set("object obj class cls item label thing target default c
 Kind = Literal["fruit", "faulty fruit", "nameless", "other"]
 
 
-class Choice(NamedTuple):
+class ClassChoice(NamedTuple):
+    """What a detector will learn, and what it will say that it counts."""
+
     counts: str | None
-    """None if nothing tells."""
+    """None if neither the user nor the classes' names say."""
     classes: set[str]
     """Those whose boxes are learnt."""
 
@@ -79,51 +82,63 @@ def counts_of(text: str) -> str:
     return FRUIT if counts in FRUITS else counts
 
 
-def choose(names: Collection[str], counts: str | None, wanted: Sequence[str]) -> Choice:
+def save_counts(file: Path, text: str) -> None:
+    """Write into a detector's file what it counts."""
+    model = read_model(file)
+    if model.card.kind != "detector":
+        raise RipemapError(f"{file}: is a classifier, and only a detector counts")
+    if model.is_built_in_detector:
+        raise RipemapError(f"{file}: is the built-in detector, which counts fruit")
+    counts = counts_of(text)
+    card = model.card.model_copy(update={"counts": counts, "labels": [counts]})
+    write_model(file.resolve(), model._replace(card=card))
+
+
+def choose(names: Collection[str], counts: str | None, wanted: Sequence[str]) -> ClassChoice:
     """Choose the classes to learn, and what they count as, unless `wanted` and `counts` say.
 
     A detector has one class, so a trunk that it learnt beside apples would count as an apple.
     """
     if missing := [name for name in wanted if name not in names]:
-        raise RipemapError(f"--class {missing[0]}: no box has it; the classes are {listed(names)}")
+        raise RipemapError(f"--class {missing[0]}: no box has it; the classes are {_listed(names)}")
     kinds = {name: kind_of(name) for name in wanted or names}
 
-    def those(*chosen: Kind) -> set[str]:
+    def of_kind(*chosen: Kind) -> set[str]:
         return {name for name, kind in kinds.items() if kind in chosen}
 
     if wanted:
         classes = set(wanted)
     elif counts not in (None, FRUIT):
         classes = {name for name in names if _label(name) in (counts, f"{counts}s", counts[:-1])}
-        if not classes and len(names) > 1 and those("fruit", "other"):
+        if not classes and len(names) > 1 and of_kind("fruit", "other"):
             raise RipemapError(
                 f"--counts {counts}: no class has that name, so name those to learn with --class; "
-                f"the classes are {listed(names)}"
+                f"the classes are {_listed(names)}"
             )
-    elif those("fruit"):
-        if those("nameless") and not counts:
+    elif of_kind("fruit"):
+        if of_kind("nameless") and not counts:
             raise RipemapError(
-                f"the boxes of {listed(those('fruit'))} are fruit, but nothing says what those of "
-                f"{listed(those('nameless'))} are; give --counts fruit if they are fruit too, or "
+                f"the boxes of {_listed(of_kind('fruit'))} are fruit, but nothing says what those of "
+                f"{_listed(of_kind('nameless'))} are; give --counts fruit if they are fruit too, or "
                 "name the classes to learn with --class"
             )
-        classes = those("fruit", "faulty fruit", "nameless")
+        classes = of_kind("fruit", "faulty fruit", "nameless")
     else:
         classes = set(names)
     classes = classes or set(names)
     if counts:
-        return Choice(counts, classes)
-    if those("fruit") and not classes & those("other"):
-        return Choice(FRUIT, classes)
-    labels = sorted({_label(name) for name in classes - those("nameless")})
-    return Choice(" or ".join(labels)[:LONGEST_COUNTS] or None, classes)
+        return ClassChoice(counts, classes)
+    if of_kind("fruit") and not classes & of_kind("other"):
+        return ClassChoice(FRUIT, classes)
+    labels = sorted({_label(name) for name in classes - of_kind("nameless")})
+    return ClassChoice(" or ".join(labels)[:LONGEST_COUNTS] or None, classes)
 
 
-def describe(choice: Choice, names: Collection[str]) -> str:
+def describe(choice: ClassChoice, names: Collection[str]) -> str:
     """Say what was chosen, while there is still time to stop and choose otherwise."""
-    said = f"The detector learns the boxes of {listed(choice.classes)}."
+    said = f"The detector learns the boxes of {_listed(choice.classes)}."
     if left_out := set(names) - choice.classes:
-        said += f" It leaves out those of {listed(left_out)}; --class chooses otherwise."
+        said += f" It leaves out those of {_listed(left_out)}; --class chooses otherwise."
     if choice.counts is None:
         return f"{said} Nothing says what they are; say it with --counts, such as --counts fruit."
     if choice.counts == FRUIT:
@@ -135,6 +150,6 @@ def _label(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", name.casefold()))
 
 
-def listed(names: Collection[str]) -> str:
+def _listed(names: Collection[str]) -> str:
     """Name the first few classes."""
     return ", ".join(f'"{name}"' for name in sorted(names)[:12]) + " and more" * (len(names) > 12)

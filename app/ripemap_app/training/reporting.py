@@ -1,18 +1,14 @@
-"""A trained model's scores, in the terminal and on a page."""
+"""A trained model's scores, as tables and as an HTML page."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ripemap.output import say, say_json, say_table
-from ripemap_app.models import what_it_counts
 from ripemap_app.pages import write_page
-from ripemap_schemas.examined import FRUIT_MODEL_NAME
 from ripemap_vision.model_file import ModelFile
-from ripemap_vision.training.evaluation.scoring import Outcome, Report
+from ripemap_vision.training.evaluation.scoring import Report
 
-MISTAKES_DRAWN, FILES_SAID, WIDEST_MATRIX_SAID = 120, 30, 30
-Skipped = Sequence[tuple[str, str]]
+MOST_MISTAKES_DRAWN, WIDEST_MATRIX_ON_PAGE = 120, 200
 
 
 class Table(NamedTuple):
@@ -21,85 +17,71 @@ class Table(NamedTuple):
     rows: list[Sequence[object]]
 
 
-def _headline(report: Report) -> str:
-    scored = f"{len(report.outcomes):,} {report.scored_on} pictures"
-    if report.accuracy is None:
-        return f"Scored on {scored}"
-    return f"Accuracy {report.accuracy:.1%} on {scored}"
+class TrainingResult(NamedTuple):
+    """A model that has been written to `out`, and how it scored on held-out pictures."""
+
+    out: Path
+    page: Path
+    model: ModelFile
+    report: Report
+    skipped: Sequence[tuple[str, str]]
+    """The name of each file that could not be used, and the reason."""
+    details: Mapping[str, Any]
+    """What only some kinds of training give: `heads`, `epochs`, `counts` and `threshold`."""
+
+    @property
+    def headline(self) -> str:
+        scored = f"{len(self.report.outcomes):,} {self.report.scored_on} pictures"
+        if self.report.accuracy is None:
+            return f"Scored on {scored}"
+        return f"Accuracy {self.report.accuracy:.1%} on {scored}"
+
+    def worst_first(self) -> list:
+        """Give the outcome for each scored picture, starting with the most mistakes."""
+        return sorted(self.report.outcomes, key=lambda outcome: -outcome.mistakes)
+
+    def picture_table(self, title: str, limit: int | None = None) -> Table:
+        """Tabulate the scored pictures, starting with the most mistakes."""
+        rows: list = [outcome[:3] for outcome in self.worst_first()[:limit]]
+        return Table(title, ("File", "Label", "Prediction"), rows)
+
+    def score_tables(self, widest_matrix: int) -> list[Table]:
+        """Tabulate the scores, the confusion matrix unless it is wider than that, and the heads."""
+        scores, confusion = self.report.scores, self.report.confusion
+        tables = [
+            Table(
+                "Scores",
+                ("Class" if confusion else "Data set", "Precision", "Recall", "F1", "Labelled"),
+                [(name, *figures.values()) for name, figures in scores.items()],
+            )
+        ]
+        if confusion and len(scores) <= widest_matrix:
+            rows: list = [(name, *row) for name, row in zip(scores, confusion, strict=True)]
+            tables.append(Table("Confusion matrix", ("Label \\ prediction", *scores), rows))
+        if len(heads := self.details.get("heads", {})) > 1:
+            tables.append(
+                Table("Heads (the first is kept)", ("Head", "Accuracy"), [*heads.items()])
+            )
+        return tables
 
 
-def _tables(report: Report, more: Mapping[str, Any], widest_matrix: int) -> list[Table]:
-    names = list(report.scores)
-    tables = [
-        Table(
-            "Scores",
-            ("Class" if report.confusion else "Data set", "Precision", "Recall", "F1", "Labelled"),
-            [(name, *scores.values()) for name, scores in report.scores.items()],
-        )
-    ]
-    if report.confusion and len(names) <= widest_matrix:
-        rows: list = [(name, *row) for name, row in zip(names, report.confusion, strict=True)]
-        tables.append(Table("Confusion matrix", ("Label \\ prediction", *names), rows))
-    if len(heads := more.get("heads", {})) > 1:
-        tables.append(Table("Heads (the first is kept)", ("Head", "Accuracy"), [*heads.items()]))
-    return tables
-
-
-def _worst_first(report: Report) -> list[Outcome]:
-    return sorted(report.outcomes, key=lambda outcome: -outcome.mistakes)
-
-
-def say_report(
-    out: Path,
-    page: Path,
-    model: ModelFile,
-    report: Report,
-    skipped: Skipped,
-    more: Mapping[str, Any],
-    as_json: bool,
-) -> None:
-    if as_json:
-        left_out = [{"name": name, "reason": reason} for name, reason in skipped]
-        files = {"model": str(out), "version": model.version, "report": str(page)}
-        say_json(
-            {**files, "labels": model.card.labels, **report.as_json(), **more, "skipped": left_out}
-        )
-        return
-    listed: list = [outcome[:3] for outcome in _worst_first(report)[:FILES_SAID]]
-    of_all = f", {len(listed)} of {len(report.outcomes):,}" * (len(listed) < len(report.outcomes))
-    files_table = Table(
-        f"Pictures, mistakes first{of_all}", ("File", "Label", "Prediction"), listed
-    )
-    for table in (files_table, *_tables(report, more, WIDEST_MATRIX_SAID)):
-        say(table.title)
-        say_table(table.header, table.rows)
-        say("")
-    say(f"{_headline(report)}. {page} shows the mistakes.")
-    if model.card.kind == "detector":
-        say(what_it_counts(model, out))
-    say(f"Use the model with --model {'./' * (str(out) == FRUIT_MODEL_NAME)}{out}")
-
-
-def write_report_page(
-    path: Path, model: ModelFile, report: Report, skipped: Skipped, more: Mapping[str, Any]
-) -> None:
-    outcomes, tables = _worst_first(report), _tables(report, more, 200)
-    if history := more.get("epochs"):
+def write_report_page(result: TrainingResult) -> None:
+    """Write the scores, and pictures of the mistakes, to the result's page."""
+    tables = result.score_tables(WIDEST_MATRIX_ON_PAGE)
+    if history := result.details.get("epochs"):
         rows: list = [(n, *(round(v, 4) for v in e.values())) for n, e in enumerate(history, 1)]
         tables.append(Table("Training", ("epoch", *history[0]), rows))
-    lists = [
-        Table("Every scored picture", ("File", "Label", "Prediction"), [o[:3] for o in outcomes])
-    ]
-    if skipped:
-        lists.insert(0, Table("Skipped", ("File", "Reason"), [*skipped]))
-    mistakes = [outcome for outcome in outcomes if outcome.mistakes]
+    lists = [result.picture_table("Every scored picture")]
+    if result.skipped:
+        lists.insert(0, Table("Skipped", ("File", "Reason"), [*result.skipped]))
+    mistakes = [outcome for outcome in result.worst_first() if outcome.mistakes]
     write_page(
-        path,
+        result.page,
         "training.html",
-        model=model,
-        headline=_headline(report),
+        model=result.model,
+        headline=result.headline,
         tables=tables,
-        mistakes=mistakes[:MISTAKES_DRAWN],
+        mistakes=mistakes[:MOST_MISTAKES_DRAWN],
         mistake_count=len(mistakes),
         lists=lists,
     )

@@ -1,4 +1,4 @@
-"""Commands that show, copy and prune an atlas."""
+"""The commands that show an atlas, copy it, and take things out of it."""
 
 import os
 import threading
@@ -11,47 +11,49 @@ from typer import Argument, Option
 
 from ripemap.commands import options as opt
 from ripemap.output import say, say_json, say_table, warn
-from ripemap_atlas.store.address import Address
+from ripemap.summary import atlas_lines, receipt_line, reject_lines
 from ripemap_common.errors import RipemapError
+from ripemap_schemas.examined import Receipt
 
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the file if it exists.")]
 
 
 def status(atlas: opt.Atlas, as_json: opt.Json = False) -> None:
     """Show what an atlas holds, and which photos it rejected."""
-    from ripemap.summary import contents_lines, receipt_line, reject_lines
-    from ripemap_atlas.derive.opening import open_atlas
-    from ripemap_atlas.store.overview import overview
-    from ripemap_schemas.examined import Receipt
+    from ripemap_app.summaries import read_summary
 
-    with open_atlas(atlas) as store:
-        held = overview(store)
-        if as_json:
-            say_json(held)
-            return
-        say(receipt_line(Receipt(**held)), *contents_lines(store))
-    if held["flights"]:
-        say_table(list(held["flights"][0]), (list(flight.values()) for flight in held["flights"]))
-    if held["rejects"]:
-        say(*reject_lines([(reject["name"], reject["reason"]) for reject in held["rejects"]]))
+    summary = read_summary(atlas, with_advice=not as_json)
+    figures = summary.overview
+    if as_json:
+        say_json(figures)
+        return
+    say(receipt_line(Receipt(**figures)), *atlas_lines(summary))
+    if flights := figures["flights"]:
+        say_table(list(flights[0]), (list(flight.values()) for flight in flights))
+    if rejects := figures["rejects"]:
+        say(*reject_lines([(reject["name"], reject["reason"]) for reject in rejects]))
 
 
 def serve(
     atlas: opt.Atlas,
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8470,
+    port: Annotated[int, Option(min=0, max=65535, help="The port; 0 takes a free one.")] = 8470,
     host: Annotated[
-        str, Option(help="Any but loopback needs a token, which is made if not set.")
+        str, Option(help="The address. Any but loopback needs a token, which is made if not set.")
     ] = "127.0.0.1",
     basemap: Annotated[
         str | None, Option(help="A tile URL with {z}, {x} and {y}, to draw under the trees.")
     ] = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Serve the dashboard and its API until Ctrl-C."""
+    """Show the results on a map in your browser.
+
+    It serves the dashboard and its API until Ctrl-C.
+    """
     from ripemap_atlas.derive.opening import open_atlas
     from ripemap_atlas.store.base import NoAtlasError
     from ripemap_dashboard.server import serving
 
+    # An atlas that cannot be read is refused now. One that is missing may yet be made.
     with suppress(NoAtlasError):
         open_atlas(atlas).close()
     # From the environment only, as an option would show in the list of processes.
@@ -70,13 +72,10 @@ def export(
     layer: Annotated[str | None, Option(help="By default trees or, in a .gpkg, all.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write the atlas's results for a GIS, a spreadsheet or another program."""
-    from ripemap_atlas.derive.opening import open_atlas
-    from ripemap_atlas.export import layer_files
+    """Write the results for a GIS or a spreadsheet."""
+    from ripemap_app.exporting import export_atlas
 
-    with open_atlas(atlas) as store:
-        _check_free(out, atlas, overwrite)
-        layer_files.export(store, out, layer)
+    export_atlas(atlas, out, layer, overwrite)
     say(f"Wrote {out}.")
 
 
@@ -85,23 +84,14 @@ def backup(
     out: Annotated[Path, Argument(help="A new .gpkg file.")],
     overwrite: Overwrite = False,
 ) -> None:
-    """Copy the whole atlas to one file, which every command opens. A stream may be running."""
-    from ripemap_atlas.derive.opening import open_for_backup
-    from ripemap_atlas.store.backup import back_up
+    """Copy the whole atlas to one file.
 
-    _check_free(out, atlas, overwrite)
-    with open_for_backup(atlas) as store:
-        back_up(store, out)
+    Every command opens the copy. A stream may be running meanwhile.
+    """
+    from ripemap_app.exporting import back_up_atlas
+
+    back_up_atlas(atlas, out, overwrite)
     say(f"Wrote {out}.")
-
-
-def _check_free(out: Path, atlas: Address, overwrite: bool) -> None:
-    if not out.parent.is_dir():
-        raise RipemapError(f"{out.parent}: no such folder")
-    if out.exists() and atlas.file and atlas.file.exists() and out.samefile(atlas.file):
-        raise RipemapError(f"{out}: is the atlas itself")
-    if out.exists() and not overwrite:
-        raise RipemapError(f"{out}: exists already; add --overwrite to replace it")
 
 
 def remove(
@@ -115,34 +105,21 @@ def remove(
     ] = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
 ) -> None:
-    """Take photos, a model's results or an orchard out of the atlas, and update every answer."""
-    from ripemap.summary import contents_lines
-    from ripemap_app.atlas_setup import open_for_writing
-    from ripemap_atlas.derive import removing
-    from ripemap_atlas.derive.opening import open_atlas
-    from ripemap_atlas.derive.scheduler import Deriver, writer_of
-    from ripemap_atlas.store.alignments import is_aligned
+    """Take out photos, a model's results or a whole orchard.
 
-    chosen = removing.Selection(model, photo, flight, survey, orchard_name)
-    if not any(chosen) or "" in chosen:
-        raise RipemapError(
-            "name what to remove: --flight, --survey, --photo, --model or --orchard-name"
-        )
-    # Opening it to write would create an atlas that is not there.
-    open_atlas(atlas).close()
-    with open_for_writing(atlas) as store:
-        plan = removing.plan_removal(store, chosen)
-        warn(f"This removes {plan.description}. It cannot be undone.")
-        if not (yes or _is_agreed()):
-            raise RipemapError("nothing was removed; answer yes, or give --yes")
-        for orchard in plan.orchards:
-            store.claim(writer_of(orchard), wait=True)
-        # What was stored with --no-align stays that way.
-        derivers = {name: Deriver(store, is_aligned(store, name)) for name in plan.orchards}
-        removing.remove(store, chosen, plan)
-        for orchard, deriver in derivers.items():
-            deriver.finish_orchard(orchard)
-        say("Removed.", *contents_lines(store))
+    Every answer is then brought up to date.
+    """
+    from ripemap_app.removing import remove_evidence
+    from ripemap_atlas.derive.removing import Selection
+
+    def confirm(description: str) -> bool:
+        warn(f"This removes {description}. It cannot be undone.")
+        return yes or _is_agreed()
+
+    left = remove_evidence(atlas, Selection(model, photo, flight, survey, orchard_name), confirm)
+    if left is None:
+        raise RipemapError("nothing was removed; answer yes, or give --yes")
+    say("Removed.", *atlas_lines(left))
 
 
 def _is_agreed() -> bool:

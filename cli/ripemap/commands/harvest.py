@@ -1,6 +1,6 @@
-"""Commands that plan the harvest."""
+"""The commands that plan the harvest."""
 
-from datetime import date, datetime
+from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,8 +9,9 @@ import typer
 from typer import Option
 
 from ripemap.commands import options as opt
-from ripemap.output import counted, say, say_csv, say_json, say_table, warn
+from ripemap.output import say, say_csv, say_json, say_table, warn
 from ripemap_common.errors import RipemapError
+from ripemap_common.words import counted
 
 if TYPE_CHECKING:
     from ripemap_atlas.harvest.calibration import BlockCrop
@@ -18,7 +19,9 @@ if TYPE_CHECKING:
     from ripemap_atlas.records import Tree
 
 Csv = Annotated[bool, Option("--csv", help="Print CSV.")]
-WhichSurvey = Annotated[str | None, Option(help="By default, each tree as last seen this season.")]
+WhichSurvey = Annotated[
+    str | None, Option(help="One survey; by default each tree as last seen this season.")
+]
 RUN_KEYS = (
     "block",
     "row",
@@ -44,30 +47,16 @@ def picklist(
     as_json: opt.Json = False,
 ) -> None:
     """List the trees that look ready, as a crew would walk them."""
-    from ripemap_atlas.derive.advice import season_notice
-    from ripemap_atlas.derive.opening import open_atlas
-    from ripemap_atlas.derive.orchards import load_varieties
-    from ripemap_atlas.harvest.picklist import block_name, held_blocks, pick_list, title_of
-    from ripemap_atlas.store import pending, surveys
+    from ripemap_app.picking import read_pick_list
 
-    with open_atlas(atlas) as store, store.reading():
-        orchard = surveys.choose_orchard(store, orchard_name)
-        trees = surveys.surveyed_trees(store, orchard, survey)
-        rules, waiting = load_varieties(store, orchard), pending.waiting_count(store, orchard)
-        notice = None if survey else season_notice(store, orchard, date.today())
-    trees = [tree for tree in trees if block in (None, tree.block)]
-    if not trees:
-        raise RipemapError(f"{atlas}: the map has no block {block!r}")
-    statuses = ("ready", "nearly") if nearly else ("ready",)
-    runs = [run for run in pick_list(trees, rules, statuses) if not run.picked]
-    picked = sum(tree.status == "picked" for tree in trees)
+    title, runs, notices = read_pick_list(atlas, orchard_name, survey, block, nearly)
     values = list(map(attrgetter(*RUN_KEYS), runs))
     if as_json:
         say_json(*(dict(zip(RUN_KEYS, row, strict=True)) for row in values))
     elif as_csv:
         say_csv(RUN_KEYS, values)
     elif runs:
-        say(title_of(runs, len(trees)))
+        say(title)
         say_table(
             ("Block", "Where", "Trees", "Variety", "Fruit seen", "Ripe", "Status"),
             (
@@ -84,21 +73,16 @@ def picklist(
             ),
         )
     else:
-        say("No tree that looks ready is left to pick." if picked else "No tree looks ready.")
-    for name, reason in held_blocks(trees).items():
-        warn(f"Left out: {block_name(name)}, whose {reason}.")
-    if picked:
-        warn(f"Left out: {counted(picked, 'tree')} marked as picked.")
-    if unknown := sum(tree.status in ("unclear", "not_seen") for tree in trees):
-        warn(f"Unclear or not seen: {counted(unknown, 'tree')}. `ripemap status` says why.")
-    if waiting:
-        warn(f"Not yet in this list: {counted(waiting, 'photo')}. `ripemap status` says more.")
-    if notice:
+        say(title)
+    for notice in notices:
         warn(notice)
 
 
 def varieties() -> None:
-    """Print the built-in variety rules as CSV, to edit and give to --varieties."""
+    """Print the built-in ripeness rules, to make your own.
+
+    They are CSV. Edit a copy, and give it to --varieties.
+    """
     from ripemap_atlas.orchard.varieties import BUILT_IN_FILE
 
     say(*BUILT_IN_FILE.read_text().splitlines())
@@ -110,7 +94,9 @@ def calibrate(
         Path | None, typer.Argument(help="The filled-in sheet, as CSV or xlsx.")
     ] = None,
     trees_per_block: Annotated[int, Option(min=3, help="How many trees to suggest.")] = 20,
-    bin_kg: Annotated[float, Option(min=1, max=5000, help="The fruit in one bin.")] = 400,
+    bin_kg: Annotated[
+        float, Option(min=1, max=5000, help="The kilograms of fruit in one bin.")
+    ] = 400,
     day: Annotated[
         datetime | None,
         Option("--date", formats=["%Y-%m-%d"], help="When the lines without a date were counted."),
@@ -127,37 +113,24 @@ def calibrate(
     as_csv: Csv = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Print a sheet of trees to count or, given the counts, each block's crop."""
-    from ripemap_atlas.derive import field_records
-    from ripemap_atlas.derive.crops import estimate_crops
-    from ripemap_atlas.derive.opening import open_atlas
-    from ripemap_atlas.harvest.calibration import suggest_trees
-    from ripemap_atlas.harvest.sample_sheet import read_samples
-    from ripemap_atlas.store import surveys
+    """Estimate each block's crop, from a few trees that you count.
 
-    with open_atlas(atlas) as store:
-        orchard = surveys.choose_orchard(store, orchard_name)
-        trees = surveys.surveyed_trees(store, orchard, survey)
+    Without a sheet, it prints one with the trees to count. Fill that in, and give it back.
+    """
+    from ripemap_app.calibrating import open_calibration
+
+    with open_calibration(atlas, orchard_name, survey) as calibration:
         if forget:
-            if not (count := field_records.forget_day(store, orchard, forget.date())):
-                raise RipemapError(f"{atlas}: has no counts or readings of {forget.date()}")
+            count = calibration.forget_day(forget.date())
             warn(f"Deleted the counts and readings of {counted(count, 'tree')}.")
             if counts is None:
                 return
         if counts is None:
             if day or confirm:
                 raise RipemapError("--date and --confirm go with a filled-in sheet")
-            _say_sheet(suggest_trees(trees, trees_per_block), as_json)
+            _say_sheet(calibration.trees_to_count(trees_per_block), as_json)
             return
-        tree_ids = [tree.tree_id for tree in trees]
-        samples = read_samples(counts, tree_ids, day.date() if day else None, confirm or ())
-        try:
-            notices = field_records.record_sheet(store, orchard, survey, samples)
-        except field_records.SheetError as error:
-            raise RipemapError(f"{counts}: {error}") from error
-        crops = estimate_crops(store, orchard, survey, bin_kg)
-    for notice in notices:
-        warn(f"{counts}: {notice}")
+        crops = calibration.record_sheet(counts, day.date() if day else None, confirm or (), bin_kg)
     _warn_of_left_out(crops.left_out)
     _say_crops(crops.blocks, as_csv, as_json)
 
@@ -175,8 +148,6 @@ def _warn_of_left_out(left_out: "list[LeftOut]") -> None:
 
 
 def _say_sheet(trees: "list[Tree]", as_json: bool) -> None:
-    if not trees:
-        raise RipemapError("no tree has a sure fruit count yet; `ripemap status` says why")
     place = ("tree_id", "block", "row", "position")
     if as_json:
         say_json(*({column: getattr(tree, column) for column in place} for tree in trees))
@@ -190,7 +161,7 @@ def _say_sheet(trees: "list[Tree]", as_json: bool) -> None:
 
 
 def _say_crops(crops: "list[BlockCrop]", as_csv: bool, as_json: bool) -> None:
-    def spread(crop: "BlockCrop", name: str, style: str) -> str | None:
+    def with_interval(crop: "BlockCrop", name: str, style: str) -> str | None:
         value, low, high = (getattr(crop, name + end) for end in ("", "_low", "_high"))
         return None if value is None else f"{value:{style}} ({low:{style}} to {high:{style}})"
 
@@ -212,7 +183,7 @@ def _say_crops(crops: "list[BlockCrop]", as_csv: bool, as_json: bool) -> None:
                 "Held back",
             ),
             (
-                (*crop[:4], *(spread(crop, *style) for style in styles.items()), crop.held)
+                (*crop[:4], *(with_interval(crop, *style) for style in styles.items()), crop.held)
                 for crop in crops
             ),
         )

@@ -1,16 +1,19 @@
-"""Commands for orchard maps, and for laying flights and points on them."""
+"""The commands for orchard maps, and for laying flights and points on them."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
+from ripemap.commands import option_groups as groups
 from ripemap.commands import options as opt
-from ripemap.output import counted, say, say_json, say_table, warn
+from ripemap.output import say, say_json, say_table, warn
+from ripemap.summary import atlas_lines
 from ripemap_common.errors import RipemapError
+from ripemap_common.words import counted
 
-RequiredMap = Annotated[Path, Option("--orchard", help="The orchard map.")]
 Crs = Annotated[str | None, Option(help="The file's coordinate system, such as EPSG:32632.")]
 SeasonStart = Annotated[
     int | None,
@@ -28,18 +31,19 @@ def map_(
     crs: Crs = None,
     tree_spacing: Annotated[float | None, Option(help="Metres along a row.")] = None,
     row_spacing: Annotated[float | None, Option(help="Metres between rows.")] = None,
-    row_bearing: Annotated[float | None, Option(help="Degrees from north.")] = None,
-    tree_height: Annotated[float | None, Option(help="Metres; by default 3.")] = None,
+    row_bearing: Annotated[float | None, Option(help="The rows' degrees from north.")] = None,
+    tree_height: Annotated[float | None, Option(help="In metres; by default 3.")] = None,
     canopy_width: Annotated[
-        float | None, Option(help="Metres; by default, from the spacing.")
+        float | None, Option(help="In metres; by default, from the spacing.")
     ] = None,
     terrain: Annotated[Path | None, Option(help="A GeoTIFF of ground heights in metres.")] = None,
 ) -> None:
-    """Complete an orchard map, and write it as tree points to check and give to --orchard."""
-    import shapely
+    """Turn row lines or block outlines into a map of trees.
 
-    from ripemap_atlas.orchard.maps.reading import MapOptions, read_orchard_map
-    from ripemap_atlas.orchard.maps.writing import write_features
+    It writes a point for each tree, to check and then give to --orchard.
+    """
+    from ripemap_app.orchard_maps import complete_map
+    from ripemap_atlas.orchard.maps.reading import MapOptions
 
     options = MapOptions(
         crs=crs,
@@ -50,152 +54,107 @@ def map_(
         height_m=tree_height,
         width_m=canopy_width,
     )
-    trees = read_orchard_map(file, options, warn)
-    write_features(out, trees.drop(columns=["lon", "lat"]), shapely.points(trees[["lon", "lat"]]))
-    rows = len(trees[["block", "row"]].drop_duplicates())
-    say(f"Wrote {counted(len(trees), 'tree')} in {counted(rows, 'row')} to {out}.")
+    size = complete_map(file, out, options)
+    say(f"Wrote {counted(size.trees, 'tree')} in {counted(size.rows, 'row')} to {out}.")
 
 
 def add_orchard(
     name: Annotated[str, typer.Argument(help="As its drones give it in --orchard-name.")],
-    orchard_map: RequiredMap,
+    orchard_map: opt.RequiredMap,
     atlas: opt.Atlas,
     varieties: opt.Varieties = None,
     season_start: SeasonStart = None,
     replace_map: ReplaceMap = False,
 ) -> None:
-    """Give an atlas an orchard's map. In PostGIS, a stream may be running."""
-    from ripemap_app.atlas_setup import prepare_atlas
-    from ripemap_atlas.derive.maps import save_season_month
-    from ripemap_atlas.derive.scheduler import Deriver
-    from ripemap_atlas.store.alignments import is_aligned
+    """Give an atlas the map of another orchard.
 
-    opt.envelope_of(None, None, None, None, orchard=name)
-    with prepare_atlas(
-        atlas, name, orchard_map, varieties, streaming=False, any_place=replace_map
-    ) as store:
-        if season_start:
-            save_season_month(store, name, season_start)
-        Deriver(store, is_aligned(store, name)).finish_orchard(name)
-        say(f"{atlas} has the map of {name}. Its drones send with --orchard-name {name}")
+    In PostGIS, a stream may be running meanwhile.
+    """
+    from ripemap_app import aligning
+
+    # The name must be one that a drone's envelope can carry.
+    groups.MissingTags().envelope(orchard=name)
+    orchard = groups.Orchard(orchard_map, varieties, name).setup(replace_map)
+    aligning.add_orchard(atlas, orchard, season_start)
+    say(f"{atlas} has the map of {name}. Its drones send with --orchard-name {name}")
 
 
 def rows(atlas: opt.Atlas, out: Out, orchard_name: opt.OrchardName = None) -> None:
-    """Find the rows in the latest survey's fruit, and write them as a map to correct and use."""
-    import numpy as np
-    import pandas as pd
-    import shapely
+    """Find the rows from the fruit, for an orchard with no map.
 
-    from ripemap_atlas.derive.aligning import fruit_by_flight
-    from ripemap_atlas.derive.opening import open_atlas
-    from ripemap_atlas.geometry.frame import LocalFrame
-    from ripemap_atlas.orchard.maps.writing import write_features
-    from ripemap_atlas.orchard.row_detection import rows_of_flights
-    from ripemap_atlas.store import surveys
+    It uses the latest survey, and writes the rows as a map to correct and use.
+    """
+    from ripemap_app.row_finding import write_found_rows
 
-    with open_atlas(atlas) as store:
-        flights = fruit_by_flight(store, surveys.choose_orchard(store, orchard_name))
-    if not flights:
-        raise RipemapError(f"{atlas}: has no fruit to find rows by; `ripemap status` says why")
-    frame = LocalFrame.around(np.concatenate(flights))
-    found = rows_of_flights(map(frame.to_metres, flights))
-    if not found:
-        raise RipemapError(f"{atlas}: its fruit does not lie in rows")
-    table = pd.DataFrame(
-        {
-            "row": [str(n + 1) for n in range(len(found))],
-            "tree_spacing": [row.tree_spacing for row in found],
-        }
-    )
-    write_features(out, table, [shapely.transform(row.line, frame.to_outline) for row in found])
+    count = write_found_rows(atlas, out, orchard_name)
     say(
-        f"Wrote {counted(len(found), 'row')} to {out}. Check them, then: ripemap align --atlas "
+        f"Wrote {counted(count, 'row')} to {out}. Check them, then: ripemap align --atlas "
         f"{atlas} --orchard {out}"
     )
 
 
 def match(
     points: Annotated[Path, typer.Argument(help="Points from one flight, in any map format.")],
-    orchard_map: RequiredMap,
+    orchard_map: opt.RequiredMap,
     crs: Crs = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Find the shift that lays some points on the map, and give each its tree."""
-    from ripemap_atlas.alignment.point_sets import match_shifted
-    from ripemap_atlas.orchard.maps.features import read_points
-    from ripemap_atlas.orchard.maps.nearness import check_near
-    from ripemap_atlas.orchard.maps.reading import read_orchard_map
-    from ripemap_atlas.orchard.trees import Orchard
+    """Shift GPS points onto the map, and give each its tree."""
+    from ripemap_app.orchard_maps import match_points
 
-    orchard, lon_lat = (
-        Orchard(read_orchard_map(orchard_map, on_guess=warn)),
-        read_points(points, crs),
-    )
-    check_near(orchard_map, orchard.trees, lon_lat)
-    matches, (east, north) = match_shifted(orchard, orchard.frame.to_metres(lon_lat))
-    columns = matches.named(orchard)
+    columns, east, north = match_points(points, orchard_map, crs)
     found = zip(*columns.values(), strict=True)
     if as_json:
         say_json(*(dict(zip(columns, row, strict=True)) for row in found))
     else:
         say_table(list(columns), found)
-    sure = sum(name is not None for name in columns["tree_id"])
+    tree_ids = columns["tree_id"]
+    matched = sum(tree_id is not None for tree_id in tree_ids)
     warn(
-        f"Shifted {east:+.2f} m east and {north:+.2f} m north; {sure:,} of "
-        f"{counted(len(lon_lat), 'point')} have a tree."
+        f"Shifted {east:+.2f} m east and {north:+.2f} m north; {matched:,} of "
+        f"{counted(len(tree_ids), 'point')} have a tree."
     )
 
 
-def align(
-    atlas: opt.Atlas,
-    orchard_map: opt.OrchardMap = None,
-    varieties: opt.Varieties = None,
+@dataclass(frozen=True)
+class Pinning:
+    heading = "Pinning a photo to a known place"
     pin: Annotated[
         tuple[str, float, float] | None,
         Option(metavar="PHOTO X Y", help="A pixel that shows the foot of --tree, or --point."),
-    ] = None,
-    tree: Annotated[str | None, Option(help="The id of the pinned tree.")] = None,
+    ] = None
+    tree: Annotated[str | None, Option(help="The id of the pinned tree.")] = None
     point: Annotated[
         tuple[float, float] | None, Option(metavar="LON LAT", help="The pinned ground point.")
-    ] = None,
-    unpin: Annotated[bool, Option("--unpin", help="Remove all pins.")] = False,
+    ] = None
+    unpin: Annotated[bool, Option("--unpin", help="Remove all pins.")] = False
+
+
+def align(
+    *,
+    atlas: opt.Atlas,
     season_start: SeasonStart = None,
     replace_map: ReplaceMap = False,
-    orchard_name: opt.OrchardName = None,
+    orchard: groups.Orchard,
+    pinning: Pinning,
     as_json: opt.Json = False,
 ) -> None:
-    """Correct the stored flights' poses and match them again, with no model run."""
-    from ripemap.summary import contents_lines
-    from ripemap_app.atlas_setup import prepare_atlas
-    from ripemap_atlas.derive.aligning import flight_reports
-    from ripemap_atlas.derive.maps import save_season_month
-    from ripemap_atlas.derive.opening import open_atlas
-    from ripemap_atlas.derive.pins import add_pin
-    from ripemap_atlas.derive.scheduler import Deriver
-    from ripemap_atlas.store import alignments, flights, photos, surveys
+    """Lay the stored flights on the map again, or on a new map.
 
-    if (pin is not None) != ((tree is None) != (point is None)) or (tree and point):
+    It corrects their poses and matches their fruit to trees. No model is run.
+    """
+    from ripemap_app.aligning import PinRequest, align_orchard
+
+    pixel, tree, point = pinning.pin, pinning.tree, pinning.point
+    has_one_target = (tree is None) != (point is None)
+    if (pixel is not None) != has_one_target or (tree and point):
         raise RipemapError("--pin goes with one of --tree and --point")
-    with open_atlas(atlas) as store:
-        orchard = surveys.choose_orchard(store, orchard_name)
-        flown = photos.positions(store, orchard)
-    with prepare_atlas(
-        atlas, orchard, orchard_map, varieties, flown, streaming=False, any_place=replace_map
-    ) as store:
-        with store.writing():
-            if unpin:
-                alignments.remove_pins(store, orchard)
-            if pin:
-                add_pin(store, orchard, *pin, tree or point or "")
-            if season_start:
-                save_season_month(store, orchard, season_start)
-            flights.unsettle(store, orchard)
-        Deriver(store).finish_orchard(orchard)
-        reports = flight_reports(store, orchard)
-        if as_json:
-            say_json(*reports)
-        else:
-            say(*map(_flight_line, reports), *contents_lines(store))
+    pin = PinRequest(*pixel, tree or point or "") if pixel else None
+    result = align_orchard(atlas, orchard.setup(replace_map), pin, pinning.unpin, season_start)
+    if as_json:
+        say_json(*result.flights)
+    else:
+        say(*map(_flight_line, result.flights), *atlas_lines(result.atlas))
 
 
 def _flight_line(report: dict) -> str:

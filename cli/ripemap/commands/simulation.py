@@ -1,105 +1,127 @@
-"""Commands that fly a simulated swarm."""
+"""The commands that fly simulated drones: `simulate` and `demo`."""
 
 import os
-import shutil
 import sys
 import threading
 import webbrowser
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from pydantic import ValidationError
-from typer import Option
+from typer import Argument, Option
 
 from ripemap.commands import options as opt
-from ripemap.output import counted, progress_bars, say, say_json, warn
+from ripemap.commands.harvest import picklist
+from ripemap.output import ProgressBars, say, say_json, warn
+from ripemap.summary import say_run
 from ripemap_app.runtime.java import find_java
-from ripemap_atlas.store.address import Address
 from ripemap_common.errors import RipemapError, first_problem
+from ripemap_common.words import counted
 from ripemap_simulator.scenario import ORDINARY_ERRORS, Errors, Scenario
 
-USUAL = Scenario()
-DEMO_MARK = ".made-by-ripemap-demo"
+DEFAULT = Scenario()
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same orchard and photos.")]
 
 
-def simulate(
-    out: Annotated[Path, typer.Argument(help="A new folder for the photos, map and truth.")],
-    seed: Seed = USUAL.seed,
-    rows: int = USUAL.rows,
-    trees: Annotated[int, Option(help="In each row.")] = USUAL.trees_per_row,
-    row_spacing: Annotated[float, Option(help="Metres.")] = USUAL.row_spacing_m,
-    tree_spacing: Annotated[float, Option(help="Metres.")] = USUAL.tree_spacing_m,
-    gaps: Annotated[float, Option(help="The share of trees that are missing.")] = USUAL.gap_share,
-    slope: Annotated[float, Option(help="Rise over run, along the rows.")] = USUAL.slope,
-    lon: float = USUAL.lon,
-    lat: float = USUAL.lat,
-    drones: int = USUAL.drones,
-    view: Annotated[
-        Literal["oblique", "down"], Option(help="At 45 degrees, or straight down.")
-    ] = USUAL.view,
-    height: Annotated[float, Option(help="Of the flight, in metres.")] = USUAL.height_m,
-    overlap: Annotated[float, Option(help="Of photos along a line.")] = USUAL.overlap,
-    width: Annotated[int, Option(help="Of the photos, in pixels.")] = USUAL.width_px,
-    blur: Annotated[float, Option(help="Its standard deviation, in pixels.")] = USUAL.blur_px,
-    ordinary: Annotated[
-        bool, Option("--ordinary", help="Tags as wrong as those of a drone without RTK.")
-    ] = False,
-    gps_offset: Annotated[float | None, Option(help="Metres.")] = None,
-    gps_drift: Annotated[float | None, Option(help="Metres.")] = None,
-    yaw_error: Annotated[float | None, Option(help="Degrees.")] = None,
-    height_error: Annotated[float | None, Option(help="Metres.")] = None,
+@dataclass(frozen=True)
+class SimulatedOrchard:
+    heading = "The orchard"
+    rows: Annotated[int, Option(help="How many rows.")] = DEFAULT.rows
+    trees: Annotated[int, Option(help="How many trees in each row.")] = DEFAULT.trees_per_row
+    row_spacing: Annotated[float, Option(help="Metres between rows.")] = DEFAULT.row_spacing_m
+    tree_spacing: Annotated[float, Option(help="Metres along a row.")] = DEFAULT.tree_spacing_m
+    gaps: Annotated[float, Option(help="The share of trees that are missing.")] = DEFAULT.gap_share
+    slope: Annotated[float, Option(help="Rise over run, along the rows.")] = DEFAULT.slope
+    lon: Annotated[float, Option(help="Its longitude.")] = DEFAULT.lon
+    lat: Annotated[float, Option(help="Its latitude.")] = DEFAULT.lat
     textures: Annotated[
         Path | None, Option(help="YOLO data sets to cut leaves and fruit from.")
-    ] = None,
+    ] = None
+
+
+@dataclass(frozen=True)
+class SimulatedFlight:
+    heading = "The flight"
+    drones: Annotated[int, Option(help="How many drones.")] = DEFAULT.drones
+    view: Annotated[
+        Literal["oblique", "down"], Option(help="Look at 45 degrees, or straight down.")
+    ] = DEFAULT.view
+    height: Annotated[float, Option(help="Metres above the ground.")] = DEFAULT.height_m
+    overlap: Annotated[float, Option(help="The overlap of photos along a line.")] = DEFAULT.overlap
+    width: Annotated[int, Option(help="The photos' width in pixels.")] = DEFAULT.width_px
+    blur: Annotated[float, Option(help="The blur's standard deviation in pixels.")] = (
+        DEFAULT.blur_px
+    )
+
+
+@dataclass(frozen=True)
+class TagErrors:
+    heading = "Errors in the photos' tags"
+    ordinary: Annotated[
+        bool, Option("--ordinary", help="Make the tags as wrong as those of a drone without RTK.")
+    ] = False
+    gps_offset: Annotated[float | None, Option(help="A steady error of position, in metres.")] = (
+        None
+    )
+    gps_drift: Annotated[float | None, Option(help="Its drift in flight, in metres.")] = None
+    yaw_error: Annotated[float | None, Option(help="The error of yaw, in degrees.")] = None
+    height_error: Annotated[float | None, Option(help="The error of height, in metres.")] = None
+
+    def errors(self) -> Errors:
+        """Give the ordinary or the default errors, overruled by each one that is named."""
+        named = {
+            "gps_offset_m": self.gps_offset,
+            "gps_drift_m": self.gps_drift,
+            "yaw_deg": self.yaw_error,
+            "height_m": self.height_error,
+        }
+        sizes = (ORDINARY_ERRORS if self.ordinary else DEFAULT.errors).model_dump()
+        return Errors(**sizes | {name: size for name, size in named.items() if size is not None})
+
+
+def simulate(
+    *,
+    out: Annotated[Path, Argument(help="A new folder for the photos, map and truth.")],
+    seed: Seed = DEFAULT.seed,
+    orchard: SimulatedOrchard,
+    flight: SimulatedFlight,
+    tag_errors: TagErrors,
     as_json: opt.Json = False,
 ) -> None:
-    """Write a simulated flight: its JPEGs, orchard.geojson and the truth."""
-    from ripemap_simulator.flight import MAP_FILE, Flight
-    from ripemap_vision.training.data_sets.yolo import read_textures
+    """Write a simulated flight: its photos, map and truth."""
+    from ripemap_app.simulating import simulate_flight
 
-    given = {
-        "gps_offset_m": gps_offset,
-        "gps_drift_m": gps_drift,
-        "yaw_deg": yaw_error,
-        "height_m": height_error,
-    }
-    errors = (ORDINARY_ERRORS if ordinary else USUAL.errors).model_dump()
     try:
         scenario = Scenario(
             seed=seed,
-            rows=rows,
-            trees_per_row=trees,
-            row_spacing_m=row_spacing,
-            tree_spacing_m=tree_spacing,
-            gap_share=gaps,
-            slope=slope,
-            lon=lon,
-            lat=lat,
-            drones=drones,
-            view=view,
-            height_m=height,
-            overlap=overlap,
-            width_px=width,
-            blur_px=blur,
-            errors=Errors(
-                **errors | {name: size for name, size in given.items() if size is not None}
-            ),
-            textures=textures,
+            rows=orchard.rows,
+            trees_per_row=orchard.trees,
+            row_spacing_m=orchard.row_spacing,
+            tree_spacing_m=orchard.tree_spacing,
+            gap_share=orchard.gaps,
+            slope=orchard.slope,
+            lon=orchard.lon,
+            lat=orchard.lat,
+            drones=flight.drones,
+            view=flight.view,
+            height_m=flight.height,
+            overlap=flight.overlap,
+            width_px=flight.width,
+            blur_px=flight.blur,
+            errors=tag_errors.errors(),
+            textures=orchard.textures,
         )
     except ValidationError as error:
         raise RipemapError(first_problem(error)) from error
-    flight = Flight(scenario, out, read_textures(textures) if textures else ())
-    with progress_bars() as bars:
-        written = len(list(bars.track(flight.photos(), len(flight), description="Drawn")))
+    photo_count, map_file = simulate_flight(scenario, out, ProgressBars())
     if as_json:
-        say_json({"photos": written, "orchard": str(out / MAP_FILE)})
+        say_json({"photos": photo_count, "orchard": str(map_file)})
     else:
         say(
-            f"Wrote {counted(written, 'photo')}. Next: ripemap run {out} --orchard "
-            f"{out / MAP_FILE} --atlas sim.gpkg"
+            f"Wrote {counted(photo_count, 'photo')}. Next: ripemap run {out} --orchard "
+            f"{map_file} --atlas sim.gpkg"
         )
 
 
@@ -107,69 +129,41 @@ def demo(
     out: Annotated[Path, Option(help="Its folder. An earlier demo there is replaced.")] = Path(
         "demo"
     ),
-    seed: Seed = USUAL.seed,
+    seed: Seed = DEFAULT.seed,
     serve: Annotated[bool, Option(help="Show it on the dashboard, until Ctrl-C.")] = True,
     port: Annotated[
-        int, Option(min=0, max=65535, help="The dashboard's; by default a free one.")
+        int, Option(min=0, max=65535, help="The dashboard's port; by default a free one.")
     ] = 0,
     device: opt.Device = "auto",
     weights: opt.Weights = None,
     verbose: opt.Verbose = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Fly a simulated swarm through the real pipeline, live on the dashboard."""
-    find_java()
-    from ripemap.commands.harvest import picklist
-    from ripemap.summary import report_run
-    from ripemap_app.atlas_setup import prepare_atlas
-    from ripemap_app.importing import fly
-    from ripemap_app.models import model_files
-    from ripemap_app.pipeline.supervisor import PipelineConfig
-    from ripemap_dashboard.server import serving
-    from ripemap_producers.outgoing import EnvelopeBuilder
-    from ripemap_producers.source_files import SourceFile
-    from ripemap_simulator.flight import MAP_FILE, Flight
-    from ripemap_streaming.examining import ExaminerOptions
+    """Try Ripemap on a simulated orchard, live in your browser.
 
-    plan = PipelineConfig(model_files((), weights), ExaminerOptions(), verbose=verbose).on(
-        device, weights
-    )
-    atlas, flown = out / "demo.gpkg", out / "flight"
-    _clear_demo(out, atlas, flown)
-    flight = Flight(Scenario(seed=seed), flown)
-    warn(f"Flying {USUAL.drones} simulated drones over a simulated orchard.")
-    with serving(Address(atlas), port=port) if serve else nullcontext() as link:
-        with prepare_atlas(Address(atlas), None, flown / MAP_FILE, None) as store:
-            if link:
-                warn(f"Watch it at {link}")
-                _open_in_browser(link)
-            shots = (EnvelopeBuilder().outgoing_photo(SourceFile(path)) for path in flight.photos())
-            fly(store, plan, shots, len(flight))
-            report_run(store, 0, None, as_json)
+    Simulated drones send their photos through the real pipeline.
+    """
+    find_java()
+    from ripemap_app.demo import Demo
+    from ripemap_app.pipeline.config import PipelineConfig
+    from ripemap_dashboard.server import serving
+
+    prepared = Demo(out, seed, PipelineConfig(weights=weights, device=device, verbose=verbose))
+    with serving(prepared.address, port=port) if serve else nullcontext() as link:
+        say_run(prepared.run(lambda: _open_dashboard(link), ProgressBars()), as_json)
         if not as_json:
             say("")
-            picklist(Address(atlas))
+            picklist(prepared.address)
         if link:
             warn(f"The dashboard stays at {link} until Ctrl-C.")
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
 
 
-def _open_in_browser(link: str) -> None:
+def _open_dashboard(link: str | None) -> None:
+    if not link:
+        return
+    warn(f"Watch it at {link}")
     # Without a display, Python would start a text browser in this terminal.
     if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
         threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
-
-
-def _clear_demo(folder: Path, atlas: Path, flight: Path) -> None:
-    from ripemap_app.runtime.workspace import held, workspace_beside
-
-    if not (folder / DEMO_MARK).exists() and (atlas.exists() or flight.exists()):
-        raise RipemapError(
-            f"{folder}: holds files that the demo did not make; choose another --out"
-        )
-    with held(workspace_beside(atlas), atlas):
-        (folder / DEMO_MARK).touch()
-        shutil.rmtree(flight, ignore_errors=True)
-        for suffix in ("", "-wal", "-shm"):
-            atlas.with_name(atlas.name + suffix).unlink(missing_ok=True)

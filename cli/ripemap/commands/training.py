@@ -1,26 +1,28 @@
-"""Commands that make data sets and train models."""
+"""The commands that make data sets and train models."""
 
-import os
-import re
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
+from ripemap.commands import option_groups as groups
 from ripemap.commands import options as opt
-from ripemap.commands.model import Counts
-from ripemap.output import counted, progress_bars, say, say_json, warn
-from ripemap_common.errors import RipemapError
+from ripemap.grouping import CommandsUnderHeadings, add_command
+from ripemap.output import ProgressBars, say, say_json, say_table, warn
+from ripemap_common.words import counted
 from ripemap_schemas.examined import FRUIT_MODEL_NAME
 
 if TYPE_CHECKING:
-    from ripemap_streaming.transfer_learning import HeadName
+    from ripemap_app.training.job import TrainingJob
+    from ripemap_app.training.reporting import TrainingResult
 
-app = typer.Typer(help="Train a model that --model takes.", no_args_is_help=True)
-IMAGENET = "imagenet"
-FURTHER_STEPS, STEPS_FROM_IMAGENET = 2000, 24_000
+MOST_PICTURES_LISTED, WIDEST_MATRIX_SHOWN = 30, 30
+By = Annotated[
+    Literal["folder", "rating"] | None, Option(help="What gives the classes, if both could.")
+]
+Workers = Annotated[int, Option(min=1, max=256, help="Spark tasks that train together.")]
 
 
 class Head(StrEnum):
@@ -28,40 +30,43 @@ class Head(StrEnum):
     forest = "forest"
 
 
-Out = Annotated[Path, Option(help="The model file to write.")]
-Page = Annotated[Path | None, Option("--html", help="The report; by default beside the model.")]
-By = Annotated[
-    Literal["folder", "rating"] | None, Option(help="What gives the classes, if both could.")
-]
-Group = Annotated[
-    str | None,
-    Option(help="A regular expression. Pictures whose paths match alike stay on one side."),
-]
-Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="For the split and the training.")]
-Credit = Annotated[str, Option(help="Whose data it is; kept in the model file.")]
-Workers = Annotated[int, Option(min=1, max=256, help="Spark tasks that train together.")]
+@dataclass(frozen=True)
+class Outputs:
+    heading = "What is written"
+    out: Annotated[Path, Option(help="The model file to write.")]
+    page: Annotated[
+        Path | None, Option("--html", help="The report; by default beside the model.")
+    ] = None
+    credit: Annotated[str, Option(help="Whose data it is; kept in the model file.")] = ""
+
+
+@dataclass(frozen=True)
+class Split:
+    heading = "Holding pictures out for scoring"
+    group: Annotated[
+        str | None,
+        Option(help="A regular expression. Pictures whose paths match alike stay on one side."),
+    ] = None
+    seed: Annotated[
+        int, Option(min=0, max=2**31 - 1, help="The seed of the split and of the training.")
+    ] = 0
 
 
 def sort_by_rating(
     photos: Annotated[Path, Argument(help="A folder of rated pictures, at any depth.")],
-    out: Annotated[Path, Argument(help="Gets cat1 to cat5, and unlabelled.txt.")],
+    out: Annotated[Path, Argument(help="The folder for cat1 to cat5, and unlabelled.txt.")],
     as_json: opt.Json = False,
 ) -> None:
     """Copy pictures into a folder for each star rating."""
-    from ripemap_app.training.sorting import UNLABELLED, pictures_to_sort, sort_pictures
-    from ripemap_common.files import UNREAD_SUFFIXES
+    from ripemap_app.training.sorting import UNLABELLED, sort_pictures
 
-    pictures = pictures_to_sort(photos, out)
-    with progress_bars() as bars:
-        counts, unlabelled, left_over = sort_pictures(
-            bars.track(pictures, description="Sorted"), out
-        )
+    counts, unlabelled, unread, left_over = sort_pictures(photos, out, ProgressBars())
     if as_json:
         say_json(counts | {"unlabelled": len(unlabelled)})
     else:
         say(*(f"{out / name}: {counted(count, 'picture')}" for name, count in counts.items()))
         say(f"{out / UNLABELLED}: {counted(len(unlabelled), 'picture')} with no stars")
-    if unread := [path for path in pictures if path.suffix.lower() in UNREAD_SUFFIXES]:
+    if unread:
         warn(f"To train on {counted(len(unread), 'RAW or HEIC file')}, export them as JPEG.")
     if left_over:
         warn(
@@ -70,56 +75,52 @@ def sort_by_rating(
         )
 
 
-@app.command()
 def classifier(
+    *,
     data: Annotated[list[Path], Argument(help="A folder for each class, or rated pictures.")],
-    out: Out,
     head: Annotated[
         list[Head] | None,
         Option(help="By default logistic. Repeat it to compare; the first is kept."),
     ] = None,
     by: By = None,
-    group: Group = None,
-    seed: Seed = 0,
-    page: Page = None,
-    save_pipeline: Annotated[
-        Path | None, Option(help="Also save the Spark ML PipelineModel, as this new folder.")
-    ] = None,
-    credit: Credit = "",
     weights: opt.Weights = None,
-    master: opt.Master = None,
-    conf: opt.Conf = None,
-    verbose: opt.Verbose = False,
+    outputs: Outputs,
+    save_pipeline: Annotated[
+        Path | None,
+        Option(
+            help="Also save the Spark ML PipelineModel, as this new folder.",
+            rich_help_panel=Outputs.heading,
+        ),
+    ] = None,
+    split: Split,
+    spark: groups.Spark,
     as_json: opt.Json = False,
 ) -> None:
-    """Train a classifier on Inception V3's features. It needs few pictures."""
-    from ripemap_app.models import INCEPTION, model_of_kind
-    from ripemap_app.training.job import Job
-    from ripemap_app.training.transfer import train_classifier
-    from ripemap_vision.training.data_sets.class_data import load_classes
+    """Train a classifier from a few pictures.
 
-    if save_pipeline and save_pipeline.exists():
-        raise RipemapError(f"{save_pipeline}: exists already; --save-pipeline names a new folder")
-    job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
-    classes = load_classes(data, by, _pattern(group), seed, job.skip)
-    if not isinstance(classes.training[0].source, Path):
-        raise RipemapError(f"{data[0]}: holds arrays, which are for `ripemap train network`")
-    if weights:
-        os.environ["RIPEMAP_WEIGHTS"] = str(weights)
-    heads: list[HeadName] = [each.value for each in dict.fromkeys(head or [Head.logistic])]
-    train_classifier(
-        job, classes, model_of_kind(INCEPTION, "classifier", weights), heads, save_pipeline
+    This is transfer learning: only a small head is fitted, to Inception V3's features.
+    """
+    from ripemap_app.training.classifier import train_classifier
+
+    result = train_classifier(
+        _job_of(outputs, split, spark),
+        data,
+        by=by,
+        heads=[each.value for each in dict.fromkeys(head or [Head.logistic])],
+        weights=weights,
+        pipeline_folder=save_pipeline,
+        progress=ProgressBars(),
     )
+    _say_result(result, as_json)
 
 
-@app.command()
 def network(
+    *,
     data: Annotated[
         list[Path], Argument(help="A folder for each class, an .npz, or a folder of IDX files.")
     ],
-    out: Out,
     workers: Workers = 1,
-    epochs: Annotated[int, Option(min=1, max=10_000)] = 12,
+    epochs: Annotated[int, Option(min=1, max=10_000, help="Passes over the data.")] = 12,
     own_network: Annotated[
         Path | None, Option("--network", help="Your own .keras model, in place of LeNet-5.")
     ] = None,
@@ -129,39 +130,32 @@ def network(
             help="Resize whole, or cut out a mark such as a digit; by default as the data looks."
         ),
     ] = None,
-    learning_rate: Annotated[float, Option(min=1e-7, help="At its peak.")] = 4e-3,
+    learning_rate: Annotated[float, Option(min=1e-7, help="The rate at its peak.")] = 4e-3,
     by: By = None,
-    group: Group = None,
-    seed: Seed = 0,
-    page: Page = None,
-    credit: Credit = "",
-    master: opt.Master = None,
-    conf: opt.Conf = None,
-    verbose: opt.Verbose = False,
+    outputs: Outputs,
+    split: Split,
+    spark: groups.Spark,
     as_json: opt.Json = False,
 ) -> None:
     """Train a classifying network from scratch, across Spark's executors."""
-    from ripemap_app.runtime.native_logs import native_output_to
-    from ripemap_app.training.job import Job
-    from ripemap_vision.training.data_sets.class_data import load_classes
+    from ripemap_app.training.network import train_network
 
-    if own_network and (own_network.suffix != ".keras" or not own_network.is_file()):
-        raise RipemapError(f"{own_network}: not a .keras file; make one with model.save()")
-    job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
-    classes = load_classes(data, by, _pattern(group), seed, job.skip)
-    with native_output_to(None if verbose else "train.log"):
-        from ripemap_app.training.networks import train_network
-        from ripemap_vision.training.recipes.classifier import NetworkRecipe
-
-        own_network = own_network and own_network.absolute()
-        recipe = NetworkRecipe.of(classes, preprocessing, own_network, epochs, learning_rate, seed)
-        train_network(job, classes, recipe, workers)
+    result = train_network(
+        _job_of(outputs, split, spark),
+        data,
+        by=by,
+        own_network=own_network,
+        preprocessing=preprocessing,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        workers=workers,
+    )
+    _say_result(result, as_json)
 
 
-@app.command()
 def detector(
+    *,
     data: Annotated[list[Path], Argument(help="YOLO or COCO data sets, or folders of them.")],
-    out: Out,
     workers: Workers = 1,
     start: Annotated[
         str, Option(help="The weights to start from: fruit, imagenet or a detector's file.")
@@ -172,54 +166,85 @@ def detector(
     negatives: Annotated[
         list[Path] | None, Option(help="Photos with no fruit. May be repeated.")
     ] = None,
-    counts: Counts = None,
+    counts: opt.Counts = None,
     classes: Annotated[
         list[str] | None,
         Option("--class", help="A class to learn; by default those of fruit. May be repeated."),
     ] = None,
-    group: Group = None,
-    seed: Seed = 0,
-    page: Page = None,
-    credit: Credit = "",
     weights: opt.Weights = None,
-    master: opt.Master = None,
-    conf: opt.Conf = None,
-    verbose: opt.Verbose = False,
+    outputs: Outputs,
+    split: Split,
+    spark: groups.Spark,
     as_json: opt.Json = False,
 ) -> None:
-    """Train a detector on pictures with boxed fruit or other things, across Spark's executors."""
-    from ripemap_app.models import model_of_kind
-    from ripemap_app.runtime.native_logs import native_output_to
-    from ripemap_app.training.counts import choose, counts_of, describe
-    from ripemap_app.training.job import Job
-    from ripemap_vision import pretrained
-    from ripemap_vision.model_file import read_model
-    from ripemap_vision.training.data_sets.box_data import load_ground, split_boxes
-    from ripemap_vision.training.data_sets.box_listing import classes_in, list_boxes
+    """Train a detector on pictures with boxed fruit or other things.
 
-    job = Job(out, page, seed, credit, opt.cluster_of(master, conf), verbose, as_json)
-    listing = list_boxes(data, job.skip)
-    names = classes_in(listing)
-    choice = choose(names, None if counts is None else counts_of(counts), classes or ())
-    boxes = split_boxes(listing, choice.classes, _pattern(group), seed, job.skip)
-    warn(describe(choice, names))
-    ground = load_ground(negatives, job.skip) if negatives else []
-    if start == IMAGENET:
-        origin, arrays = pretrained.fetch(pretrained.MOBILENET, weights), None
-    else:
-        origin = model_of_kind(start, "detector")
-        arrays = read_model(origin).weights
-    steps = steps or (FURTHER_STEPS if arrays else STEPS_FROM_IMAGENET)
-    with native_output_to(None if verbose else "train.log"):
-        from ripemap_app.training.networks import train_detector
-        from ripemap_vision.training.recipes.detector import DetectorRecipe
+    The work is shared across Spark's executors.
+    """
+    from ripemap_app.training.detector import train_detector
 
-        recipe = DetectorRecipe(arrays or origin.absolute(), steps, seed)
-        train_detector(job, boxes, ground, origin, recipe, choice.counts, workers)
+    result = train_detector(
+        _job_of(outputs, split, spark),
+        data,
+        start=start,
+        steps=steps,
+        negatives=negatives or (),
+        counts=counts,
+        classes=classes or (),
+        weights=weights,
+        workers=workers,
+    )
+    _say_result(result, as_json)
 
 
-def _pattern(group: str | None) -> re.Pattern | None:
-    try:
-        return re.compile(group) if group else None
-    except re.error as error:
-        raise RipemapError(f"--group {group}: not a regular expression ({error})") from error
+def _job_of(outputs: Outputs, split: Split, spark: groups.Spark) -> "TrainingJob":
+    from ripemap_app.training.job import TrainingJob
+
+    return TrainingJob(
+        out=outputs.out,
+        page=outputs.page,
+        credit=outputs.credit,
+        seed=split.seed,
+        group=split.group,
+        cluster=spark.cluster(),
+        verbose=spark.verbose,
+    )
+
+
+def _say_result(result: "TrainingResult", as_json: bool) -> None:
+    from ripemap_app.models import what_it_counts
+
+    out, page, model, report, skipped, details = result
+    if as_json:
+        say_json(
+            {
+                "model": str(out),
+                "version": model.version,
+                "report": str(page),
+                "labels": model.card.labels,
+                **report.as_json(),
+                **details,
+                "skipped": [{"name": name, "reason": reason} for name, reason in skipped],
+            }
+        )
+        return
+    title = "Pictures, mistakes first"
+    if len(report.outcomes) > MOST_PICTURES_LISTED:
+        title += f", {MOST_PICTURES_LISTED} of {len(report.outcomes):,}"
+    pictures = result.picture_table(title, MOST_PICTURES_LISTED)
+    for table in (pictures, *result.score_tables(WIDEST_MATRIX_SHOWN)):
+        say(table.title)
+        say_table(table.header, table.rows)
+        say("")
+    say(f"{result.headline}. {page} shows the mistakes.")
+    if model.card.kind == "detector":
+        say(what_it_counts(model, out))
+    # A bare `fruit` would name the built-in detector.
+    say(f"Use the model with --model {'./' if str(out) == FRUIT_MODEL_NAME else ''}{out}")
+
+
+app = Typer(
+    cls=CommandsUnderHeadings, help="Train a model of your own, for --model.", no_args_is_help=True
+)
+for command in (classifier, network, detector):
+    add_command(app, command)
