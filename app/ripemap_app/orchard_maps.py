@@ -1,7 +1,6 @@
 """Complete an orchard map, or match points to one. Neither needs an atlas."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from ripemap_atlas.orchard.maps.nearness import check_near
 from ripemap_atlas.orchard.maps.reading import MapOptions, read_orchard_map
 from ripemap_atlas.orchard.maps.writing import write_features
 from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.records import MatchColumns
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class MapSize(NamedTuple):
 class MatchedPoints(NamedTuple):
     """The tree of each point, and the shift that laid the points on the map."""
 
-    columns: dict[str, Sequence]
+    columns: MatchColumns
     """`tree_id`, `row`, `block` and `confidence`, each with a value for every point."""
     east_m: float
     north_m: float

@@ -2,8 +2,7 @@
 
 import pytest
 
-from ripemap_app.models import model_files
-from ripemap_app.runtime.devices import float_weights
+from ripemap_app.models import float_weights, model_files
 from ripemap_schemas.examined import unpack_fruit
 from ripemap_streaming.examining import Examiner, ExaminerOptions
 from ripemap_vision.training.evaluation.box_scoring import count_hits

@@ -86,7 +86,10 @@ def test_a_run_with_a_failing_model_ends_and_the_next_stores_its_photos(bootstra
 @pytest.mark.fleet
 def test_a_run_whose_broker_dies_ends_with_one_message(tmp_path):
     atlas, flight = tmp_path / "a.gpkg", write_flight(tmp_path / "card", 50)
-    impatient = "from ripemap import main, pipeline; pipeline.SERVER_PATIENCE_S = 1; main.main()"
+    impatient = (
+        "from ripemap import main; from ripemap_app.pipeline import supervisor; "
+        "supervisor.SERVER_PATIENCE_S = 1; main.main()"
+    )
     others = psutil.Process().children(recursive=True)
     with Broker(tmp_path) as broker:
         broker.wait_until_ready()

@@ -118,9 +118,9 @@ def choose(names: Collection[str], counts: str | None, wanted: Sequence[str]) ->
     elif of_kind("fruit"):
         if of_kind("nameless") and not counts:
             raise RipemapError(
-                f"the boxes of {_listed(of_kind('fruit'))} are fruit, but nothing says what those of "
-                f"{_listed(of_kind('nameless'))} are; give --counts fruit if they are fruit too, or "
-                "name the classes to learn with --class"
+                f"the boxes of {_listed(of_kind('fruit'))} are fruit, but nothing says what those "
+                f"of {_listed(of_kind('nameless'))} are; give --counts fruit if they are fruit "
+                "too, or name the classes to learn with --class"
             )
         classes = of_kind("fruit", "faulty fruit", "nameless")
     else:

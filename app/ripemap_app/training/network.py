@@ -33,8 +33,8 @@ def train_network(
         from ripemap_vision.classifier import Classifier
         from ripemap_vision.model_file import ModelCard, ModelFile
         from ripemap_vision.runners import runner_of
-        from ripemap_vision.training.recipes.classifier import NetworkRecipe
         from ripemap_vision.training.evaluation.scoring import score_classes
+        from ripemap_vision.training.recipes.classifier import NetworkRecipe
 
         recipe = NetworkRecipe.of(data, preprocessing, own_network, epochs, learning_rate, job.seed)
         if own_network:

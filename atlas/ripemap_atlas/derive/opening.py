@@ -12,15 +12,13 @@ from filelock import FileLock, Timeout
 
 from ripemap_atlas.derive.seasons import refresh_orchard
 from ripemap_atlas.store import schema, surveys
-from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.address import LOCK_FILE, Address
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.geopackage import GeoPackage, is_read_only, log_of
 from ripemap_common.errors import RipemapError
 
 STREAM = "stream"
 """The name that an atlas's one stream claims."""
-LOCK_FILE = "lock"
-"""In the workspace of a file. The command that writes to the file holds it."""
 
 
 def open_atlas(address: Address, write: bool = False) -> Store:

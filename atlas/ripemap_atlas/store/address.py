@@ -6,6 +6,9 @@ from pathlib import Path
 
 from ripemap_common.errors import RipemapError
 
+LOCK_FILE = "lock"
+"""In the workspace of a file. The command that writes to the file holds it."""
+
 
 class Address:
     """The path or URL of an atlas. As text it shows no password."""
