@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests import faults
+from tests.support.apple_photos import apple_photo
 from tests.support.cluster import SPARK_ENVIRONMENT, SPARK_HOME, KafkaCluster, SparkCluster
 from tests.support.commands import json_lines, ripemap, table
 from tests.support.data_sets import write_classes
@@ -75,7 +76,7 @@ def test_spark_submit_runs_the_query_with_nothing_passing_the_driver(
 
 
 def test_the_gpu_path_is_scheduled_on_gpus(kafka, spark, folder, tmp_path):
-    (tmp_path / "a.jpg").write_bytes(faults.photo_of(0, 0))
+    (tmp_path / "a.jpg").write_bytes(apple_photo(0, 0))
     cluster = "--bootstrap", kafka.bootstrap, "--master", spark.master, "--device", "gpu"
     small = (f"--conf=spark.{s}" for s in ("executor.cores=1", "task.cpus=1", "executor.memory=1g"))
     ripemap("run", "a.jpg", "--atlas", "a.gpkg", "--model", "fruit", *cluster, *small, cwd=tmp_path)
