@@ -89,12 +89,12 @@ def test_tree_updates_reach_their_topic_after_a_crash(bootstrap, tmp_path):
 def test_a_refused_photo_is_not_counted_as_sent(bootstrap, tmp_path):
     admin = KafkaAdminClient(bootstrap_servers=bootstrap)
     admin.create_topics(
-        {"small": {"configs": {"max.message.bytes": "1000"}}}, wait_for_metadata=True
+        {"tiny": {"configs": {"max.message.bytes": "1000"}}}, wait_for_metadata=True
     )
     admin.close()
     flight = write_flight(tmp_path, 1)
     out, errors = ripemap(
-        "send", flight, "--bootstrap", bootstrap, "--topic", "small", "--json", status=1
+        "send", flight, "--bootstrap", bootstrap, "--topic", "tiny", "--json", status=1
     )
     assert json.loads(out) == {"sent": 0}
     assert "DJI_0000.JPG: too large for Kafka" in errors
