@@ -46,6 +46,8 @@ def test_a_classifier_reports_its_scores_and_what_it_skipped(transferred):
 
 def test_the_saved_pipeline_and_the_model_file_agree(transferred, tmp_path):
     folder, _ = transferred
+    (stage,) = folder.glob("pipeline/stages/0_*/metadata/part-*")
+    assert '"ripemap.ml.InceptionFeaturizer"' in stage.read_text()
     with spark_session(tmp_path, tmp_path / "log") as spark:
         pipeline = PipelineModel.load(str(folder / "pipeline"))
         pictures = spark.createDataFrame(zip(UNSEEN.values()), "content binary")

@@ -115,7 +115,7 @@ def test_a_journal_that_was_cut_off_before_its_table_is_completed(tmp_path):
 
 
 def test_the_sender_imports_no_sqlalchemy():
-    modules = "ripemap.main, ripemap_producers.watching, ripemap_producers.unsent"
+    modules = "ripemap.main, ripemap_app.sending"
     code = f"import sys, {modules}; sys.exit('sqlalchemy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
