@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ripemap_app.atlas_setup import OrchardSetup, prepare_atlas
 from ripemap_app.summaries import AtlasSummary, summarise_atlas
-from ripemap_atlas.derive.aligning import flight_reports
+from ripemap_atlas.derive.alignment_results import flight_reports
 from ripemap_atlas.derive.maps import save_season_month
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.derive.pins import add_pin

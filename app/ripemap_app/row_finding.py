@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ripemap_atlas.derive.aligning import fruit_by_flight
+from ripemap_atlas.derive.alignment_results import fruit_by_flight
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.orchard.maps.writing import write_features

@@ -130,7 +130,7 @@ class CellView(NamedTuple):
     ripe: int | None
 
 
-class TreeCount(NamedTuple):
+class DroneCount(NamedTuple):
     """The fruit that one survey saw on a tree that it matched for sure."""
 
     tree_id: str

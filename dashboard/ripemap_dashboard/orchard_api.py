@@ -15,7 +15,7 @@ from ripemap_atlas.harvest.picklist import held_blocks, pick_list, title_of
 from ripemap_atlas.store import activity, details, layers, ledger, surveys
 from ripemap_atlas.store.photos import photo_count
 from ripemap_common.errors import BadParameterError
-from ripemap_dashboard.parameters import Atlas, BoundingBox, Orchard, Survey
+from ripemap_dashboard.parameters import Atlas, BoundingBox, OrchardName, Survey
 from ripemap_dashboard.snapshot import row_ends
 from ripemap_schemas.envelope import Name
 
@@ -25,7 +25,7 @@ MOST_MARKED_AT_ONCE = 1_000_000
 
 
 @router.get("/summary")
-def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) -> JSONResponse:
+def summary(request: Request, atlas: Atlas, orchard: OrchardName, survey: Survey) -> JSONResponse:
     """Summarise an orchard: its trees by status and block, its surveys, drones and receipt."""
     with request.app.state.snapshots.current(atlas, orchard, survey) as snapshot:
         trees = snapshot and snapshot.summary(load_varieties(atlas, orchard))
@@ -47,7 +47,7 @@ def summary(request: Request, atlas: Atlas, orchard: Orchard, survey: Survey) ->
 
 
 @router.get("/advice")
-def advice(atlas: Atlas, orchard: Orchard, survey: Survey) -> dict[str, Any]:
+def advice(atlas: Atlas, orchard: OrchardName, survey: Survey) -> dict[str, Any]:
     """Say how much of the map a survey counted, by default the latest, and give the advice."""
     return survey_report(atlas, orchard, survey)._asdict()
 
@@ -56,7 +56,7 @@ def advice(atlas: Atlas, orchard: Orchard, survey: Survey) -> dict[str, Any]:
 def view(
     request: Request,
     atlas: Atlas,
-    orchard: Orchard,
+    orchard: OrchardName,
     survey: Survey,
     box: BoundingBox,
     footprints: bool = False,
@@ -90,7 +90,7 @@ def view(
 
 
 @router.get("/tree")
-def tree(atlas: Atlas, orchard: Orchard, survey: Survey, tree_id: str) -> dict[str, Any]:
+def tree(atlas: Atlas, orchard: OrchardName, survey: Survey, tree_id: str) -> dict[str, Any]:
     """Give a tree's history, and its fruit in the photos that show it best."""
     found = details.tree_details(atlas, orchard, tree_id, survey)
     return found | {"ripe_at": load_varieties(atlas, orchard).rule(found["variety"]).ripe_at}
@@ -98,7 +98,7 @@ def tree(atlas: Atlas, orchard: Orchard, survey: Survey, tree_id: str) -> dict[s
 
 @router.get("/photos")
 def photos(
-    atlas: Atlas, orchard: Orchard, label: Annotated[str, Query(max_length=200)]
+    atlas: Atlas, orchard: OrchardName, label: Annotated[str, Query(max_length=200)]
 ) -> list[dict[str, Any]]:
     """Find the photos with a label that contains some text."""
     return details.photos_labelled(atlas, orchard, label)
@@ -125,7 +125,7 @@ def preview(atlas: Atlas, photo_id: str) -> Response:
 def picklist(
     request: Request,
     atlas: Atlas,
-    orchard: Orchard,
+    orchard: OrchardName,
     survey: Survey,
     block: str | None = None,
     variety: str | None = None,
@@ -166,7 +166,7 @@ class Picked(BaseModel):
 
 
 @router.put("/picked", status_code=204)
-def put_picked(orchard: Orchard, survey: Survey, atlas: Atlas, mark: Picked) -> None:
+def put_picked(orchard: OrchardName, survey: Survey, atlas: Atlas, mark: Picked) -> None:
     """Mark trees as picked, or not. A tree's mark lapses when it is surveyed again."""
     atlas.stop_reading()
     day = date.today() if mark.picked else None

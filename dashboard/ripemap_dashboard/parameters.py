@@ -40,12 +40,12 @@ def _orchard(
     return orchard or names[0]
 
 
-Orchard = Annotated[str, Depends(_orchard)]
+OrchardName = Annotated[str, Depends(_orchard)]
 
 
 def _survey(
     atlas: Atlas,
-    orchard: Orchard,
+    orchard: OrchardName,
     survey: Annotated[str | None, Query(description="By default, each tree as last seen")] = None,
 ) -> str | None:
     if survey not in (None, *surveys.survey_names(atlas, orchard)):

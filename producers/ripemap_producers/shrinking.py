@@ -14,7 +14,8 @@ LEAST_SIDE_PX = 1400
 def needed_scale(tags: PhotoTags, fruit_mm: float) -> float:
     """Give the factor, at most 1, by which a photo can be scaled and still show its fruit.
 
-    It goes by the fruit in the middle of the picture, as the detector does.
+    It goes by the fruit in the middle of the picture, since a drone has no NumPy for the
+    atlas's camera model, which takes the median over the whole picture.
     """
     height_m, pitch = tags.pose.height_m, tags.pose.pitch
     if tags.lens is None or not height_m or height_m < 0 or pitch is None:

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from kafka import KafkaProducer
 
-from ripemap_app.pipeline.held_partitions import LINK_PATIENCE_S, HeldPartitions
+from ripemap_app.pipeline.paused_partitions import LINK_PATIENCE_S, PausedPartitions
 from ripemap_app.runtime.broker import Broker
 from ripemap_common.errors import ExaminingError, UnreachableError
 from ripemap_schemas.envelope import Envelope, Link
@@ -114,18 +114,18 @@ def test_a_run_whose_broker_dies_ends_with_one_message(tmp_path):
 @pytest.fixture
 def clock(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr("ripemap_app.pipeline.held_partitions.monotonic", lambda: now[0])
+    monkeypatch.setattr("ripemap_app.pipeline.paused_partitions.monotonic", lambda: now[0])
     return now
 
 
 def tries_within_an_hour(clock, error, must_end):
-    held, tries = HeldPartitions(), []
-    held.hold(0, 0, error)
+    paused, tries = PausedPartitions(), []
+    paused.pause(0, 0, error)
     for clock[0] in range(3600):
-        if held.release_due(must_end):
+        if paused.release_due(must_end):
             tries.append(clock[0])
-            assert not held.hold(0, 0, error)
-    return tries, held.lasting_error()
+            assert not paused.pause(0, 0, error)
+    return tries, paused.lasting_error()
 
 
 def test_a_command_that_must_end_gives_up_on_a_link_that_stays_down(clock):

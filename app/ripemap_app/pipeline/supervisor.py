@@ -12,7 +12,7 @@ from typing import TypeVar
 from pyspark.sql import DataFrame, SparkSession
 
 from ripemap_app.pipeline.config import PipelineConfig
-from ripemap_app.pipeline.held_partitions import HeldPartitions
+from ripemap_app.pipeline.paused_partitions import PausedPartitions
 from ripemap_app.pipeline.tree_updates import publish_changes
 from ripemap_app.runtime.spark import SPARK_ERRORS
 from ripemap_atlas.derive.opening import STREAM, open_atlas
@@ -53,7 +53,7 @@ class Pipeline:
 
     - A server is unreachable: it is waited for, and the query starts again.
     - Spark stops: the query starts again, a few times at most.
-    - A photo cannot be examined for now: its partition is held, and the others go on.
+    - A photo cannot be examined for now: its partition is paused, and the others go on.
     """
 
     def __init__(
@@ -85,7 +85,7 @@ class Pipeline:
         self._deleted_before: dict[int, int] = {}
         self._stop_at: dict[int, int] | None = None
         # What is failing.
-        self._held_partitions = HeldPartitions()
+        self._paused = PausedPartitions()
         self._spark_failures = 0
         self._down_since: float | None = None
 
@@ -116,7 +116,7 @@ class Pipeline:
         shutil.rmtree(self._checkpoint, ignore_errors=True)
         self.cores = self._current_cores()
         self._warm_up()
-        self._query, unread = None, self._held_partitions.unread
+        self._query, unread = None, self._paused.unread
         if self._start_offsets.keys() - unread:
             photos = read_photos(
                 self._spark, topic.kafka, topic.name, self._start_offsets, self.cores, unread
@@ -185,18 +185,18 @@ class Pipeline:
             self._down_since = None
         if not waiting and time.monotonic() > self._warm_until:
             self._warm_up()
-        only_held_wait = waiting <= self._held_partitions.unread
-        if waiting and only_held_wait and self._must_end:
+        only_paused_wait = waiting <= self._paused.unread
+        if waiting and only_paused_wait and self._must_end:
             self._give_up_if_hopeless()
-        # Trying a held partition again cuts short the batch in hand, so it waits for a gap.
-        between_batches = recorded or only_held_wait
-        retry_is_due = between_batches and self._held_partitions.release_due(self._must_end)
+        # Trying a paused partition again cuts short the batch in hand, so it waits for a gap.
+        between_batches = recorded or only_paused_wait
+        retry_is_due = between_batches and self._paused.release_due(self._must_end)
         if retry_is_due or self._current_cores() >= GROWTH_TO_RESTART * self.cores:
             self._restart()
 
     def _give_up_if_hopeless(self) -> None:
-        """Finish the answers and raise, if no held partition is worth waiting for."""
-        if error := self._held_partitions.lasting_error():
+        """Finish the answers and raise, if no paused partition is worth waiting for."""
+        if error := self._paused.lasting_error():
             self._bring_up_to_date()
             raise _ending_with(str(error))
 
@@ -211,8 +211,8 @@ class Pipeline:
             if (partition := failure.partition) is None:
                 raise failure.error from error
             stored = offsets.next_offsets(self.atlas, self.topic.identity)
-            self._held_partitions.forget_passed(stored)
-            if self._held_partitions.hold(partition, stored.get(partition, 0), failure.error):
+            self._paused.forget_passed(stored)
+            if self._paused.pause(partition, stored.get(partition, 0), failure.error):
                 log.warning("Photos wait in Kafka, in partition %d: %s", partition, failure.error)
             self._restart()
 
@@ -277,7 +277,7 @@ class Pipeline:
         ends = self.topic.end_offsets()
         activity.beat(self.atlas, sum(max(end - stored.get(p, 0), 0) for p, end in ends.items()))
         self._next_beat_at = time.monotonic() + activity.HEARTBEAT_S
-        if self._held_partitions.forget_passed(stored):
+        if self._paused.forget_passed(stored):
             log.info("Going on with the photos that waited.")
         return {p for p, end in (self._stop_at or ends).items() if end > stored.get(p, 0)}
 
@@ -295,9 +295,9 @@ class Pipeline:
         return all(done.get(partition, 0) >= offset for partition, offset in ends.items())
 
     def finish(self) -> None:
-        """Bring every answer up to date with what is recorded, and say what is held back."""
+        """Bring every answer up to date with what is recorded, and say what still waits."""
         self._bring_up_to_date()
-        for error in sorted(self._held_partitions.errors()):
+        for error in sorted(self._paused.errors()):
             log.warning("Photos still wait in Kafka: %s", error)
 
     def _bring_up_to_date(self) -> None:

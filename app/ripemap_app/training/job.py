@@ -1,4 +1,4 @@
-"""What every kind of training shares: checks first, a Spark session, and the model file last."""
+"""Check a training run's paths, start Spark for it, and write its model and report."""
 
 import logging
 import re

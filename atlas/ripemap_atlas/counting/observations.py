@@ -20,7 +20,7 @@ from ripemap_atlas.orchard.canopy import (
 from ripemap_atlas.orchard.map_matching import Matches
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.records import Correction
-from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M, SMALLEST_FRUIT_PX
+from ripemap_schemas.fruit_scale import SMALLEST_FRUIT_PX
 
 # A photo that resolves fruit is used a little beyond the limit, to finish the trees that it shows.
 EDGE_FRUIT_PX = 0.9 * SMALLEST_FRUIT_PX
@@ -84,7 +84,7 @@ def match_fruit(
         for whole, part in zip(hits, found, strict=True):
             whole[chosen] = part
     missed = np.isnan(hits.point[:, 0])
-    hits.point[missed] = camera.on_ground(pixels[missed], FRUIT_LEVEL_M)
+    hits.point[missed] = camera.at_fruit_level(pixels[missed])
     tree_confidence, row_confidence = viewpoint.confidence_at(orchard, hits.point)
     return hits.point, Matches(
         hits.tree, hits.confidence * tree_confidence, hits.row_confidence * row_confidence

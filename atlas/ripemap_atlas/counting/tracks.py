@@ -24,14 +24,14 @@ LEAST_TRIANGULATED_SHARE = 0.4
 MOST_POINTS = 3000
 
 
-class Observation(NamedTuple):
+class PhotoDetections(NamedTuple):
     """One photo's (N, 7) detections on one tree, and the flight that took it."""
 
     flight: str
     points: Floats
 
 
-def count_distinct(observations: Sequence[Observation]) -> float | None:
+def count_distinct(observations: Sequence[PhotoDetections]) -> float | None:
     """Count the distinct fruit in a tree's observations.
 
     Only one flight is used for each side of the row, so flying again adds nothing. Gives None if
@@ -69,7 +69,7 @@ def count_distinct(observations: Sequence[Observation]) -> float | None:
     return len(tracks) + float(untracked.sum()) * sum(map(bool, sides)) / len(views)
 
 
-def _fullest_flight(observations: Sequence[Observation]) -> list[Floats]:
+def _fullest_flight(observations: Sequence[PhotoDetections]) -> list[Floats]:
     """Give the detections, photo by photo, of the flight that triangulated the most."""
     by_flight: dict[str, list[Floats]] = {}
     for flight, points in observations:

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ripemap_atlas.counting.canopy_patches import SHOWN, VIEW_SHAPE, count_by_patches
-from ripemap_atlas.counting.tracks import POINT_COLUMNS, POINT_TYPE, Observation, count_distinct
+from ripemap_atlas.counting.tracks import (
+    POINT_COLUMNS,
+    POINT_TYPE,
+    PhotoDetections,
+    count_distinct,
+)
 from ripemap_atlas.orchard.map_matching import LEAST_CONFIDENCE
 from ripemap_atlas.records import TreeFigures, TreeView
 
@@ -32,7 +37,7 @@ def tree_figures(views: Sequence[TreeView]) -> TreeFigures:
     count = count_by_patches(patches.astype(float)) if usable else None
     if count is None:
         return figures
-    observations = [Observation(view.flight, _unpack_points(view.points)) for view in usable]
+    observations = [PhotoDetections(view.flight, _unpack_points(view.points)) for view in usable]
     distinct = count_distinct(observations)
     if distinct is not None:
         count = count._replace(

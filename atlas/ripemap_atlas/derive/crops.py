@@ -34,7 +34,7 @@ def estimate_crops(atlas: Store, orchard: str, survey: str | None, bin_kg: float
             if sample.tree_id in by_id
             and not (season and sample.day and not season.has(sample.day))
         ]
-        counts = field_records.tree_counts(atlas, orchard, {sample.tree_id for sample in samples})
+        counts = field_records.drone_counts(atlas, orchard, {sample.tree_id for sample in samples})
         picks = field_records.pick_days(atlas, orchard)
 
     def days_away(day: date | None) -> int:

@@ -147,7 +147,7 @@ def _likeliest_day(
     season = current_season(atlas, orchard)
     if survey is not None or season is None:
         return last_seen
-    counts = field_records.tree_counts(atlas, orchard, {sample.tree_id for sample in undated})
+    counts = field_records.drone_counts(atlas, orchard, {sample.tree_id for sample in undated})
     days = {c.survey: c.day for c in counts if c.day and season.has(c.day)}
     ratios = count_checks.ratios_by_survey(undated, (c for c in counts if c.survey in days))
     fitting = {name: ratio for name, ratio in ratios.items() if count_checks.is_plausible(ratio)}

@@ -26,9 +26,10 @@ class AnotherPlaceError(RipemapError):
 def save_map(
     atlas: Store, orchard: str, table: pd.DataFrame, any_place: bool = False
 ) -> MapChanges | None:
-    """Store a map, and have all photos placed again. Returns what changed, if it replaces one.
+    """Store a map, and queue every photo again. Returns what changed, if it replaces a map.
 
-    Unless `any_place` is set, a map of another place than the stored one is refused.
+    Picks, counts and readings move to the ids that their trees now have. If some lose their tree,
+    the holds stay as they are. Unless `any_place` is set, a map of another place is refused.
     """
     table = table[MAP_COLUMNS].reset_index(drop=True)
     digest = hashlib.sha256(pd.util.hash_pandas_object(table, index=False).to_numpy()).hexdigest()

@@ -37,7 +37,7 @@ class Removal(NamedTuple):
     photos: list[PhotoKey]
     orchards: list[str]
     model: str | None = None
-    """If it is set, the photos stay and only this model's findings go."""
+    """If it is set, the photos stay and only this model's predictions go."""
     whole_orchard: bool = False
 
 

@@ -6,7 +6,7 @@ from datetime import date
 from statistics import median
 from typing import NamedTuple
 
-from ripemap_atlas.records import Sample, Tree, TreeCount
+from ripemap_atlas.records import DroneCount, Sample, Tree
 
 # These limits are judgements. None was tuned on a real season.
 LONGEST_GAP_DAYS = 21
@@ -37,12 +37,12 @@ class LeftOut(NamedTuple):
     can_confirm: bool = True
 
 
-def seen_all_round(count: Tree | TreeCount) -> float:
+def seen_all_round(count: Tree | DroneCount) -> float:
     """Scale a tree's fruit to what both of its sides would show."""
     return (count.fruit or 0) * 2 / (count.sides or 2)
 
 
-def ratios_by_survey(samples: Iterable[Sample], counts: Iterable[TreeCount]) -> dict[str, float]:
+def ratios_by_survey(samples: Iterable[Sample], counts: Iterable[DroneCount]) -> dict[str, float]:
     """Give each survey's median ratio of counted to seen fruit, over the trees of the samples."""
     by_hand = {sample.tree_id: sample.counted for sample in samples if sample.counted is not None}
     ratios = defaultdict(list)
@@ -66,7 +66,7 @@ def disagree(ratios: Sequence[float]) -> bool:
 def pair_counts(
     samples: Sequence[Sample],
     trees: Mapping[str, Tree],
-    counts: Sequence[TreeCount],
+    counts: Sequence[DroneCount],
     picks: Iterable[tuple[str, date]],
 ) -> tuple[list[Pair], list[LeftOut]]:
     """Pair each sample that has a count with the nearest survey in time that saw the same fruit.
@@ -95,14 +95,14 @@ def pair_counts(
 
 
 def _survey_for(
-    sample: Sample, counts: list[TreeCount], picks: list[date], ratios: Mapping[str, float]
-) -> TreeCount | LeftOut:
+    sample: Sample, counts: list[DroneCount], picks: list[date], ratios: Mapping[str, float]
+) -> DroneCount | LeftOut:
     """Choose the survey to compare one tree's count with, or say why none will do."""
 
-    def days_after(count: TreeCount) -> int:
+    def days_after(count: DroneCount) -> int:
         return (count.day - sample.day).days if count.day and sample.day else 0
 
-    def was_picked_between(count: TreeCount) -> bool:
+    def was_picked_between(count: DroneCount) -> bool:
         days = sorted(filter(None, (count.day, sample.day)))
         return any(days[0] <= pick < days[-1] for pick in picks) if days else False
 

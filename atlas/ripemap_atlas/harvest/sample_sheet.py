@@ -81,44 +81,50 @@ def read_samples(
         )
     numbers = [_plausible(table, column) for column in PLAUSIBLE]
     days = [own or day for own in accumulate(table.dates("date"), _own_or_above)]
-    known = set(tree_ids)
-    # A spreadsheet may have dropped an id's leading zeros.
-    unpadded: dict[str, list[str]] = {}
-    for tree_id in tree_ids:
-        unpadded.setdefault(tree_id.lstrip("0").casefold(), []).append(tree_id)
+    finder = _TreeFinder(tree_ids)
+    confirmed_ids = {finder.find(typed, "--confirm") for typed in confirm}
     samples, counted = [], set()
     for line, typed, own_day, confirmed, *values in zip(
         table.lines, table.cells["tree_id"], days, _confirmed(table), *numbers, strict=True
     ):
         count, grams, kilos, starch, firmness, pounds = values
-        typed = typed.removeprefix("'")
-        found = [typed] if typed in known else unpadded.get(typed.lstrip("0").casefold(), [])
-        if len(found) != 1 or not typed:
-            raise RipemapError(f"{path}, line {line}: the map has no tree {typed!r}")
-        if count is not None and (found[0], own_day) in counted:
-            raise RipemapError(f"{path}, line {line}: tree {typed!r} is counted twice")
-        counted |= {(found[0], own_day)} if count is not None else set()
+        tree_id = finder.find(typed, f"{path}, line {line}")
+        if count is not None:
+            if (tree_id, own_day) in counted:
+                raise RipemapError(f"{path}, line {line}: tree {typed!r} is counted twice")
+            counted.add((tree_id, own_day))
         if any(value is not None for value in values):
-            grams, firmness = (
-                grams or (kilos and kilos * 1000),
-                firmness or (pounds and pounds * KG_PER_LB),
-            )
-            samples.append(
-                Sample(
-                    found[0],
-                    own_day,
-                    count,
-                    grams,
-                    starch,
-                    firmness,
-                    confirmed or found[0] in confirm,
-                )
-            )
+            grams = grams or (kilos and kilos * 1000)
+            firmness = firmness or (pounds and pounds * KG_PER_LB)
+            confirmed = confirmed or tree_id in confirmed_ids
+            samples.append(Sample(tree_id, own_day, count, grams, starch, firmness, confirmed))
     if not samples:
         raise RipemapError(f"{path}: has no values under count, weight_g, starch or firmness_kg")
-    if strangers := set(confirm) - {sample.tree_id for sample in samples}:
+    if strangers := confirmed_ids - {sample.tree_id for sample in samples}:
         raise RipemapError(f"{path}: has no values of tree {min(strangers)!r} to confirm")
     return samples
+
+
+class _TreeFinder:
+    """Finds the tree that a typed id means, though a spreadsheet may have dropped its zeros."""
+
+    def __init__(self, tree_ids: Sequence[str]) -> None:
+        self._known = set(tree_ids)
+        self._unpadded: dict[str, list[str]] = {}
+        for tree_id in tree_ids:
+            self._unpadded.setdefault(tree_id.lstrip("0").casefold(), []).append(tree_id)
+
+    def find(self, typed: str, place: str) -> str:
+        """Give the map's id, or raise an error that starts with `place`."""
+        typed = typed.removeprefix("'")
+        if typed in self._known:
+            return typed
+        found = self._unpadded.get(typed.lstrip("0").casefold(), []) if typed else []
+        if not found:
+            raise RipemapError(f"{place}: the map has no tree {typed!r}")
+        if len(found) > 1:
+            raise RipemapError(f"{place}: {typed!r} could be tree {' or '.join(found)}")
+        return found[0]
 
 
 def _own_or_above(above: date | None, own: date | None) -> date | None:

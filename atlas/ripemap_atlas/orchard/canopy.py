@@ -13,7 +13,7 @@ from ripemap_atlas.orchard.trees import Orchard
 
 # The share of a tree's height that is below its canopy.
 CLEAR_TRUNK_SHARE = 0.1
-# No tree is just the spheroid: its edge lies this many radii either side of it.
+# The standard deviation of a real canopy's edge about the spheroid, in radii.
 EDGE_SOFTNESS = 0.12
 # How far, in radii, the fruit of neighbouring trees mingles.
 MINGLING = 0.3

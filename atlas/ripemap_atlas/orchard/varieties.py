@@ -44,7 +44,7 @@ def _key(name: str) -> str:
 
 @cache
 def _built_in() -> dict[str, tuple[str, str]]:
-    """Give each built-in variety's spelling and colour, under its words run together."""
+    """Map each built-in variety's normalised name to its spelling and its colour."""
     cells = read_table(BUILT_IN_FILE, COLUMNS, ("variety", "colour")).cells
     entries = zip(cells["variety"], cells["colour"], strict=True)
     return {"".join(words_of(name)): (name, colour) for name, colour in entries}

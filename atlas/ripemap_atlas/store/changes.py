@@ -1,4 +1,4 @@
-"""Which trees changed, in order.
+"""Record and read the ordered list of trees that have changed.
 
 Only a tree's last change is kept, so the list stays as small as the map.
 """

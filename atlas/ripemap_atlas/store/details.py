@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import func, select
 
 from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.history import tree_history
+from ripemap_atlas.store.shown_status import tree_history
 from ripemap_atlas.store.tables import (
     DETECTIONS_PER_PHOTO,
     detections,

@@ -6,7 +6,7 @@ from datetime import date
 import sqlalchemy as sa
 from sqlalchemy import select
 
-from ripemap_atlas.records import Hold, Pick, Sample, TreeCount, day_of
+from ripemap_atlas.records import DroneCount, Hold, Pick, Sample, day_of
 from ripemap_atlas.store.base import Store, in_chunks
 from ripemap_atlas.store.tables import holds, picked, samples, tree_surveys
 
@@ -52,13 +52,13 @@ def replace_samples(atlas: Store, orchard: str, every: Iterable[Sample]) -> None
     atlas.execute_many(samples.insert(), rows)
 
 
-def tree_counts(atlas: Store, orchard: str, tree_ids: Iterable[str]) -> list[TreeCount]:
+def drone_counts(atlas: Store, orchard: str, tree_ids: Iterable[str]) -> list[DroneCount]:
     """Give what every survey counted for sure on these trees."""
     query = select(*tree_surveys.c["tree_id", "survey", "seen_at", "fruit", "sides"]).filter_by(
         orchard=orchard, sure_of="tree"
     )
     return [
-        TreeCount(row.tree_id, row.survey, day_of(row.seen_at), row.fruit, row.sides)
+        DroneCount(row.tree_id, row.survey, day_of(row.seen_at), row.fruit, row.sides)
         for chunk in in_chunks(tree_ids)
         for row in atlas.rows(query.where(tree_surveys.c.tree_id.in_(chunk)))
     ]

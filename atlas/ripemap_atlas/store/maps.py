@@ -10,7 +10,7 @@ from ripemap_atlas.store.tables import orchards, photos, ripemap, tree_surveys, 
 
 
 def replace_map(atlas: Store, orchard: str, table: pd.DataFrame, digest: str) -> None:
-    """Store a map in place of the orchard's last, and have all its photos placed again."""
+    """Store a map in place of the orchard's last, and have all its photos georeferenced again."""
     atlas.upsert(orchards, ["orchard"], orchard=orchard, map_digest=digest)
     flights.unsettle(atlas, orchard)
     delete_trees(atlas, orchard)
@@ -28,7 +28,7 @@ def delete_trees(atlas: Store, orchard: str) -> None:
 
 
 def save_rules(atlas: Store, orchard: str, text: str) -> bool:
-    """Store an orchard's rules, and have its photos placed again. Returns whether they differ."""
+    """Store an orchard's rules, and queue its photos again. Returns whether the rules differ."""
     if text == edition(atlas, orchard)[1]:
         return False
     atlas.upsert(orchards, ["orchard"], orchard=orchard, varieties=text)

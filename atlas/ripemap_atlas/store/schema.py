@@ -5,7 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from ripemap_atlas.store import history, tables
+from ripemap_atlas.store import shown_status, tables
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import FORMAT
 from ripemap_common.errors import RipemapError
@@ -17,7 +17,7 @@ STORED_FORMAT = sa.select(tables.ripemap.c.format)
 def create_tables(atlas: Store) -> None:
     """Create the tables that both kinds of atlas have. Call it within `writing`."""
     tables.metadata.create_all(atlas.connection, checkfirst=False)
-    atlas.execute(history.CREATE_VIEW)
+    atlas.execute(shown_status.CREATE_VIEW)
     atlas.add(tables.ripemap, format=FORMAT, atlas_id=secrets.token_hex(6))
 
 
@@ -48,5 +48,5 @@ def run_migrations(atlas: Store) -> None:
         for script in reversed(list(scripts)):
             if int(script.revision) > stored:
                 script.module.upgrade()
-    atlas.execute(history.CREATE_VIEW)
+    atlas.execute(shown_status.CREATE_VIEW)
     atlas.update(tables.ripemap, {}, format=FORMAT)

@@ -7,9 +7,9 @@ import sqlalchemy as sa
 from sqlalchemy import func, select
 
 from ripemap_atlas.records import LONGEST_GAP_IN_SEASON_S, Tree
-from ripemap_atlas.store import changes, history
+from ripemap_atlas.store import changes, shown_status
 from ripemap_atlas.store.base import Store, unindexed
-from ripemap_atlas.store.history import tree_history
+from ripemap_atlas.store.shown_status import tree_history
 from ripemap_atlas.store.tables import (
     flights,
     holds,
@@ -55,7 +55,7 @@ _STATUS_BEFORE = (
 TREE_COLUMNS = (
     *trees.c["tree_id", "row", "block", "position", "variety", "lon", "lat"],
     _found.survey,
-    func.coalesce(history.STATUS, "not_seen"),
+    func.coalesce(shown_status.STATUS, "not_seen"),
     func.coalesce(_found.status, "not_seen"),
     *_found["fruit", "ripe_share", "sides", "confidence", "sure_of", "seen_at"],
     holds.c.reason,
@@ -130,7 +130,7 @@ def save_season_month(atlas: Store, orchard: str, month: int) -> None:
 def in_survey(source: sa.FromClause, survey: str | None) -> sa.Join:
     """Join to a source with `trees` each one's figures in a survey, by default as last seen."""
     wanted = _found.survey == (trees.c.survey if survey is None else survey)
-    return source.outerjoin(tree_surveys, history.IS_OF_TREE & wanted)
+    return source.outerjoin(tree_surveys, shown_status.IS_OF_TREE & wanted)
 
 
 def surveyed_trees(atlas: Store, orchard: str, survey: str | None) -> list[Tree]:
@@ -155,5 +155,5 @@ def changed_trees(atlas: Store, orchard: str, survey: str | None, after: int) ->
 
 def _trees_from(source: sa.FromClause, survey: str | None) -> sa.Select:
     return select(*TREE_COLUMNS).select_from(
-        history.with_holds_and_picks(in_survey(source, survey))
+        shown_status.with_holds_and_picks(in_survey(source, survey))
     )

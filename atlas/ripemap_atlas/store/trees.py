@@ -10,7 +10,7 @@ from sqlalchemy import select
 from ripemap_atlas.records import TreeFigures, TreeView
 from ripemap_atlas.store import changes
 from ripemap_atlas.store.base import Store, in_chunks
-from ripemap_atlas.store.history import IS_OF_TREE, tree_history
+from ripemap_atlas.store.shown_status import IS_OF_TREE, tree_history
 from ripemap_atlas.store.tables import photos, tree_surveys, tree_views, trees
 
 NOT_THIS_SEASON = "not seen this season"

@@ -129,3 +129,11 @@ def test_a_filled_column_that_is_not_understood_is_named(tmp_path):
     (tmp_path / "c.csv").write_text("tree,row,Starch (1-10),Starch (1-8),Brix\n001,1,2,3,\n")
     with pytest.warns(UserWarning, match=r"not used: 'Starch \(1-8\)'\. Ripemap reads"):
         assert read_samples(tmp_path / "c.csv", ["001"])[0].starch == 2
+
+
+def test_an_id_without_its_zeros_names_its_tree_unless_two_fit(tmp_path):
+    (tmp_path / "c.csv").write_text("tree,count\n7,80\n")
+    (sample,) = read_samples(tmp_path / "c.csv", ["007"], confirm=["7"])
+    assert (sample.tree_id, sample.confirmed) == ("007", True)
+    with pytest.raises(RipemapError, match="could be tree 07 or 007"):
+        read_samples(tmp_path / "c.csv", ["07", "007"])

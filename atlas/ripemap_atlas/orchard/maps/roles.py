@@ -81,7 +81,10 @@ def split_by_role(features: pd.DataFrame, varieties: Varieties, notify: Notify) 
 
 
 def without_boundaries(blocks: pd.DataFrame, bare: np.ndarray, notify: Notify) -> pd.DataFrame:
-    """Give the `bare` outlines, less any drawn around blocks, and with inner outlines cut out."""
+    """Give the outlines to lay trees in, less any drawn around blocks, with inner ones cut out.
+
+    `bare` marks the outlines that have no trees or rows of their own.
+    """
     shapes = blocks.geometry.to_numpy().copy()
     index, is_boundary = shapely.STRtree(shapes), np.zeros(len(blocks), bool)
     named = match_names(blocks["name"], lambda words: bool(words & BOUNDARY_WORDS))
@@ -167,7 +170,7 @@ def _are_landmarks(features: pd.DataFrame, notify: Notify) -> np.ndarray:
     outlines = np.flatnonzero(found & (features.dimension == 2))
     parents = parents_of(features[~found & (features.dimension < 2)], features.iloc[outlines], 0)
     found[outlines[parents[parents >= 0]]] = False
-    # So may an empty one be, unless it is small or its name says more.
+    # An empty outline is a block too, unless it is small or its name says more.
     areas = pd.Series(shapely.area(features.geometry.to_numpy()))
     largest = np.fmin(LARGEST_BUILDING_M2, areas[~found & (areas > 0)].median() / 2)
     one_word = match_names(names, lambda words: len(words) == 1 and "shed" not in words)

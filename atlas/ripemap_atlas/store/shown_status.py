@@ -1,4 +1,4 @@
-"""The one rule for what the grower is told of a tree, and the view `tree_history` that shows it.
+"""Define the status that is shown for a tree, and the view `tree_history` that lists it.
 
 A tree that was picked says so. A ready tree in a block that is held back is only nearly ready.
 A tree whose match is in doubt has no figures of its own.
@@ -10,7 +10,7 @@ from sqlalchemy.schema import CreateView
 from ripemap_atlas.store.tables import holds, picked, tree_surveys, trees
 
 _found = tree_surveys.c
-# A mark on a tree that no pick list could have held says nothing of its fruit.
+# A mark counts only on a tree that could have been on a pick list.
 _IS_PICKED = picked.c.survey.is_not(None) & (
     _found.status.in_(["ready", "nearly"]) | (_found.sure_of != "tree")
 )

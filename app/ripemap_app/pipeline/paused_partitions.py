@@ -11,7 +11,7 @@ FIRST_RETRY_S, LAST_RETRY_S = 4.0, 300.0
 LINK_PATIENCE_S = 25.0
 
 
-class _Hold(NamedTuple):
+class _Pause(NamedTuple):
     error: RipemapError
     offset: int
     """The first offset that was not stored when it failed."""
@@ -19,20 +19,20 @@ class _Hold(NamedTuple):
     failed_at: float
 
 
-class HeldPartitions:
+class PausedPartitions:
     """Keeps track of the partitions that are left unread, and of when to try each again.
 
     A drone writes to one partition, so most of a fleet goes on past one drone's trouble.
     """
 
     def __init__(self) -> None:
-        self._holds: dict[int, _Hold] = {}
+        self._pauses: dict[int, _Pause] = {}
         self.unread: set[int] = set()
 
-    def hold(self, partition: int, offset: int, error: RipemapError) -> bool:
+    def pause(self, partition: int, offset: int, error: RipemapError) -> bool:
         """Leave a partition unread. Returns whether it was being stored until now."""
-        now, before = monotonic(), self._holds.get(partition)
-        self._holds[partition] = _Hold(error, offset, before.since if before else now, now)
+        now, before = monotonic(), self._pauses.get(partition)
+        self._pauses[partition] = _Pause(error, offset, before.since if before else now, now)
         self.unread.add(partition)
         return before is None
 
@@ -40,34 +40,34 @@ class HeldPartitions:
         """Forget the partitions of which more has been stored. Returns whether there were any."""
         passed = [
             partition
-            for partition, hold in self._holds.items()
-            if partition not in self.unread and stored.get(partition, 0) > hold.offset
+            for partition, pause in self._pauses.items()
+            if partition not in self.unread and stored.get(partition, 0) > pause.offset
         ]
         for partition in passed:
-            del self._holds[partition]
+            del self._pauses[partition]
         return bool(passed)
 
     def release_due(self, must_end: bool) -> bool:
         """Let each partition be read again once its pause is over. Returns whether any was."""
         due = set()
         for partition in self.unread:
-            hold = self._holds[partition]
-            pause_s = min(FIRST_RETRY_S + hold.failed_at - hold.since, LAST_RETRY_S)
-            if monotonic() > hold.failed_at + pause_s and not (must_end and _is_lasting(hold)):
+            pause = self._pauses[partition]
+            wait_s = min(FIRST_RETRY_S + pause.failed_at - pause.since, LAST_RETRY_S)
+            if monotonic() > pause.failed_at + wait_s and not (must_end and _is_lasting(pause)):
                 due.add(partition)
         self.unread -= due
         return bool(due)
 
     def lasting_error(self) -> RipemapError | None:
         """Give the first partition's error, once no unread one is worth waiting for."""
-        holds = [self._holds[partition] for partition in sorted(self.unread)]
-        return holds[0].error if holds and all(map(_is_lasting, holds)) else None
+        pauses = [self._pauses[partition] for partition in sorted(self.unread)]
+        return pauses[0].error if pauses and all(map(_is_lasting, pauses)) else None
 
     def errors(self) -> set[str]:
-        return {str(hold.error) for hold in self._holds.values()}
+        return {str(pause.error) for pause in self._pauses.values()}
 
 
-def _is_lasting(hold: _Hold) -> bool:
+def _is_lasting(pause: _Pause) -> bool:
     """Say whether waiting is no longer likely to cure the error."""
-    may_pass = isinstance(hold.error, UnreachableError)
-    return not may_pass or hold.failed_at - hold.since > LINK_PATIENCE_S
+    may_pass = isinstance(pause.error, UnreachableError)
+    return not may_pass or pause.failed_at - pause.since > LINK_PATIENCE_S
