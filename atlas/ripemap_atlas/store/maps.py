@@ -1,6 +1,7 @@
 """An orchard's map and variety rules, as the atlas keeps them."""
 
-import pandas as pd
+from typing import TYPE_CHECKING
+
 from sqlalchemy import select
 
 from ripemap_atlas.records import MAP_COLUMNS
@@ -8,8 +9,11 @@ from ripemap_atlas.store import changes, flights, pending
 from ripemap_atlas.store.base import Store
 from ripemap_atlas.store.tables import orchards, photos, ripemap, tree_surveys, tree_views, trees
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def replace_map(atlas: Store, orchard: str, table: pd.DataFrame, digest: str) -> None:
+
+def replace_map(atlas: Store, orchard: str, table: "pd.DataFrame", digest: str) -> None:
     """Store a map in place of the orchard's last, and have all its photos georeferenced again."""
     atlas.upsert(orchards, ["orchard"], orchard=orchard, map_digest=digest)
     flights.unsettle(atlas, orchard)
@@ -48,8 +52,10 @@ def map_identity(atlas: Store, orchard: str) -> str | None:
     return digest and atlas.find(ripemap)[0].atlas_id + digest
 
 
-def map_table(atlas: Store, orchard: str) -> pd.DataFrame:
+def map_table(atlas: Store, orchard: str) -> "pd.DataFrame":
     """Give an orchard's trees with the `MAP_COLUMNS`. It has no rows if there is no map."""
+    import pandas as pd
+
     query = select(*trees.c[*MAP_COLUMNS]).filter_by(orchard=orchard).order_by(trees.c.fid)
     return pd.DataFrame(map(tuple, atlas.execute(query)), columns=MAP_COLUMNS)
 
