@@ -122,6 +122,7 @@ def read_only_run(cache, *arguments, status=0):
             folder.chmod(0o755)
 
 
+@pytest.mark.fleet
 def test_a_complete_cache_works_read_only(cache, tmp_path):
     before = sorted(cache.rglob("*"))
     (tmp_path / "a.jpg").write_bytes(jpeg())

@@ -41,6 +41,7 @@ def test_only_a_drone_with_its_password_may_send(listener):
     assert "uthentication" in errors
 
 
+@pytest.mark.fleet
 def test_spark_logs_in_with_the_same_file_and_shows_no_secret(listener, tmp_path):
     folder, addresses = listener
     ripemap("add-drone", "reader", cwd=folder)

@@ -50,6 +50,7 @@ def test_a_full_disk_a_lost_checkpoint_and_aged_out_photos(small_disk, bootstrap
     assert json_lines("status", "--atlas", atlas)[0]["sent"] == len(table(atlas, "photos")) == 6
 
 
+@pytest.mark.fleet
 def test_one_stream_on_postgis_refuses_a_second_and_takes_a_new_orchard(
     postgres, bootstrap, tmp_path
 ):

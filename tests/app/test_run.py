@@ -78,6 +78,7 @@ def test_it_is_quiet_and_leaves_nothing_behind(undisturbed):
     assert sum(path.stat().st_size for path in atlas.parent.rglob("*")) < 2**21
 
 
+@pytest.mark.fleet
 def test_killed_at_any_stage_it_ends_with_the_same_atlas(card, undisturbed, tmp_path):
     atlas = tmp_path / "killed.gpkg"
     command = ("run", card, "--atlas", atlas, "--speed", 1.5, "--json")
@@ -101,6 +102,7 @@ def test_killed_at_any_stage_it_ends_with_the_same_atlas(card, undisturbed, tmp_
     assert len(table(atlas, "rejects")) == len(BAD)
 
 
+@pytest.mark.fleet
 def test_ctrl_c_stops_one_run_while_another_goes_on(card, tmp_path):
     slow, hopeless = tmp_path / "slow.gpkg", tmp_path / "hopeless.gpkg"
     interrupted = start("run", card, "--atlas", slow, "--speed", 0.01, mark=slow)

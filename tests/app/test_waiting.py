@@ -48,6 +48,7 @@ def drain_with_two_held_back(atlas, bootstrap, name, share):
     return command
 
 
+@pytest.mark.fleet
 def test_a_link_and_a_newer_envelope_wait_and_stall_no_other_drone(bootstrap, tmp_path):
     drain_with_two_held_back(tmp_path / "a.gpkg", bootstrap, "waiting", tmp_path)
 

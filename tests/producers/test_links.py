@@ -34,6 +34,7 @@ def bucket():
     server.stop()
 
 
+@pytest.mark.fleet
 def test_a_bucket_is_replayed_as_a_swarm_followed_and_linked_to(bucket, bootstrap, tmp_path):
     (files, env), kafka = bucket, ("--bootstrap", bootstrap, "--topic", "links")
     for n, name in enumerate(["open/a/0", "open/a/1", "open/b/0", "open/b/1", "openly/0"]):
