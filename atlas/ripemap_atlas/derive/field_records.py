@@ -43,7 +43,7 @@ def record_sheet(
         if undated := [sample for sample in sheet if sample.day is None]:
             earlier = [sample.day for sample in stored if sample.sheet == corrected and sample.day]
             assumed = max(earlier, default=None) or _likeliest_day(
-                atlas, orchard, survey, shown, undated
+                atlas, orchard, survey, shown, undated, stored
             )
         new = _numbered(sheet, stored, assumed)
         held_before = field_records.holds_in_force(atlas, orchard)
@@ -136,13 +136,18 @@ def _hold_notices(
 
 
 def _likeliest_day(
-    atlas: Store, orchard: str, survey: str | None, shown: Sequence[Tree], undated: Sequence[Sample]
+    atlas: Store,
+    orchard: str,
+    survey: str | None,
+    shown: Sequence[Tree],
+    undated: Sequence[Sample],
+    stored: Sequence[Sample],
 ) -> date | None:
     """Date samples by the latest flight, or by this season's only one that fits their counts."""
     last_seen = last_seen_on(shown)
     if not any(sample.counted is not None for sample in undated):
         # Readings that come later are taken to be newer, so that they can lift a hold.
-        recorded = [sample.day for sample in field_records.load_samples(atlas, orchard)]
+        recorded = [sample.day for sample in stored]
         return max(filter(None, (last_seen, *recorded)), default=None)
     season = current_season(atlas, orchard)
     if survey is not None or season is None:
