@@ -6,9 +6,8 @@ from ripemap_atlas.derive.advice import advice, survey_report
 from ripemap_atlas.derive.scheduler import Deriver
 from ripemap_atlas.store import flights
 from tests.support.commands import table
+from tests.support.marks import FILE_ONLY
 from tests.support.row_surveys import photos_of, record_photos, record_survey, save_row, statuses
-
-FILE_ONLY = pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
 
 
 def test_a_photo_that_cannot_be_placed_stops_no_other(atlas):

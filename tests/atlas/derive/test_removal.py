@@ -20,6 +20,7 @@ from ripemap_atlas.store import changes, tables
 from ripemap_atlas.store.address import Address
 from ripemap_common.errors import RipemapError
 from tests.support.commands import answers, ripemap, table
+from tests.support.marks import FILE_ONLY
 from tests.support.orchards import grid_trees
 from tests.support.photos import LAT
 from tests.support.row_surveys import (
@@ -31,7 +32,6 @@ from tests.support.row_surveys import (
     statuses,
 )
 
-FILE_ONLY = pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
 KEPT = list(photos_of("2025-09-01", ripeness=0.1))
 LATER = list(photos_of("2026-09-10", trees=range(3)))
 OWN_MODEL = list(photos_of("2025-09-01", model="mine", counts="fruit", fruit=2))

@@ -11,6 +11,7 @@ from ripemap_atlas.derive.maps import save_map, save_season_month
 from ripemap_atlas.derive.picks import mark_picked
 from ripemap_atlas.records import Sample
 from tests.support.commands import json_lines, ripemap, table
+from tests.support.marks import FILE_ONLY
 from tests.support.row_surveys import (
     TREES,
     photos_of,
@@ -21,7 +22,6 @@ from tests.support.row_surveys import (
     statuses,
 )
 
-FILE_ONLY = pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
 COUNTS = (58, 60, 62, 61, 59)
 CROP = 60 * TREES
 

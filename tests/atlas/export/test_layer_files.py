@@ -8,6 +8,7 @@ import pytest
 
 from ripemap.api import read_atlas
 from tests.support.commands import ripemap
+from tests.support.marks import FILE_ONLY
 from tests.support.photos import LAT, LON
 from tests.support.sample_atlas import ODD_NAME, two_surveys
 
@@ -37,7 +38,7 @@ def test_each_export_has_the_first_tree_in_its_place(surveyed, suffix, tmp_path)
     assert table.status[5] == "ready"
 
 
-@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
+@FILE_ONLY
 def test_an_exported_geopackage_is_one_styled_file_and_replaces_nothing(surveyed, tmp_path):
     out = tmp_path / "out.gpkg"
     ripemap("export", out, "--atlas", surveyed)

@@ -15,11 +15,10 @@ from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.backup import back_up
 from ripemap_common.errors import RipemapError
 from tests.support.commands import ripemap, ripemap_without_writing, table
+from tests.support.marks import FILE_ONLY
 from tests.support.photos import LAT, LON
 from tests.support.row_surveys import record_survey, save_row, statuses
 from tests.support.sample_atlas import two_surveys
-
-FILE_ONLY = pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
 
 
 def test_a_backup_has_every_table_and_goes_on_as_an_atlas(address, tmp_path):

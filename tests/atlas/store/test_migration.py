@@ -23,6 +23,7 @@ from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.postgis import Postgis
 from ripemap_common.errors import RipemapError
 from tests.support.commands import json_lines, ripemap, ripemap_without_writing, table
+from tests.support.marks import FILE_ONLY
 from tests.support.paths import RELEASED
 
 PICK_LIST = json.loads((RELEASED / "atlas_1_picklist.json").read_text())
@@ -140,7 +141,7 @@ def test_it_is_not_upgraded_under_an_older_stream(released):
     assert contents(released)["ripemap"][0]["format"] == 1
 
 
-@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
+@FILE_ONLY
 def test_it_is_read_from_a_read_only_folder_and_left_as_it_is(released, tmp_path):
     before = released.file.read_bytes()
     shown = ripemap_without_writing(tmp_path, "picklist", "--nearly", "--json", "--atlas", released)
@@ -148,7 +149,7 @@ def test_it_is_read_from_a_read_only_folder_and_left_as_it_is(released, tmp_path
     assert released.file.read_bytes() == before
 
 
-@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
+@FILE_ONLY
 def test_a_backup_leaves_both_files_in_their_format(released, tmp_path):
     before = contents(released)
     ripemap("backup", tmp_path / "copy.gpkg", "--atlas", released)

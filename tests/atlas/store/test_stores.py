@@ -11,13 +11,14 @@ from ripemap_atlas.store.address import Address
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_common.errors import RipemapError
 from tests.support.commands import answers
+from tests.support.marks import FILE_ONLY
 from tests.support.orchards import posed_tags, received_photo, record_and_derive
 from tests.support.photos import LAT, LON
 from tests.support.sample_atlas import add_view, two_surveys
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("address", ["GeoPackage"], indirect=True)
+@FILE_ONLY
 def test_gdal_reads_it_and_its_spatial_index(atlas):
     record_and_derive(
         atlas,
