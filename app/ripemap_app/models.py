@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ripemap_app.inception import float_inception, int8_inception
 from ripemap_common.errors import RipemapError
-from ripemap_schemas.examined import FRUIT_MODEL_NAME
-from ripemap_vision.model_file import FRUIT, FRUIT_MODEL, INCEPTION, ModelFile, read_model
+from ripemap_schemas.examined import FRUIT, FRUIT_MODEL_NAME
+from ripemap_vision.model_file import FRUIT_MODEL, INCEPTION, ModelFile, read_model
 
 
 def model_files(names: Sequence[str], weights: Path | None) -> list[Path]:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 FRUIT_MODEL_NAME = "fruit"
+FRUIT = "fruit"
+"""What a detector of fruit counts, and the label of its detections."""
 FRUIT_KEYS = ("x", "y", "r", "score", "ripeness")
 # This is the NumPy dtype of one feature: its place in the picture, and its binary descriptor.
 FEATURE_LAYOUT = [("xy", "<f4", 2), ("descriptor", "u1", 32)]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.spatial import cKDTree
 
 from ripemap_common.limits import MAX_PHOTO_PIXELS
+from ripemap_schemas.examined import FRUIT
 from ripemap_schemas.fruit_scale import WORKING_FRUIT_PX
 from ripemap_schemas.photo import PictureKind
 from ripemap_vision.decoding import DecodedImage, Pixels
@@ -21,7 +22,7 @@ from ripemap_vision.fruit_grid import (
     encode_padded,
     find_peaks,
 )
-from ripemap_vision.model_file import FRUIT, ModelFile
+from ripemap_vision.model_file import ModelFile
 from ripemap_vision.ripeness import ripeness_of
 from ripemap_vision.runners import Runner, runner_of
 

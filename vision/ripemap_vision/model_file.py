@@ -19,7 +19,7 @@ from ripemap_schemas.photo import Record
 
 FORMAT = 2
 """Format 2 adds `counts`, which a reader of format 1 would ignore, and take blossom for fruit."""
-FRUIT, LONGEST_COUNTS = "fruit", 60
+LONGEST_COUNTS = 60
 OWN_FRUIT_NAME = "own-fruit"
 """What a grower's model is called in use, if it has the built-in detector's name."""
 INCEPTION = "inception-v3"

@@ -8,7 +8,8 @@ from unicodedata import combining, normalize
 
 from ripemap_atlas.orchard.varieties import read_varieties
 from ripemap_common.errors import RipemapError
-from ripemap_vision.model_file import FRUIT, LONGEST_COUNTS, read_model, write_model
+from ripemap_schemas.examined import FRUIT
+from ripemap_vision.model_file import LONGEST_COUNTS, read_model, write_model
 
 
 def _word_set(text: str) -> set[str]:

@@ -8,8 +8,9 @@ from ripemap_app.models import model_of_kind
 from ripemap_app.training.counts import choose, counts_of, describe
 from ripemap_app.training.job import TrainingJob
 from ripemap_app.training.reporting import TrainingResult
+from ripemap_schemas.examined import FRUIT
 from ripemap_vision import pretrained
-from ripemap_vision.model_file import FRUIT, ModelCard, read_model
+from ripemap_vision.model_file import ModelCard, read_model
 from ripemap_vision.training.data_sets.box_data import load_ground, split_boxes
 from ripemap_vision.training.data_sets.box_listing import classes_in, list_boxes
 

@@ -18,9 +18,7 @@ from ripemap_atlas.orchard.site import site_of
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.orchard.varieties import Varieties
 from ripemap_atlas.records import DetectionColumns, GeoreferencedPhoto, StoredPhoto
-from ripemap_schemas.examined import FRUIT_MODEL_NAME, Prediction, unpack_fruit
-
-FRUIT = "fruit"
+from ripemap_schemas.examined import FRUIT, FRUIT_MODEL_NAME, Prediction, unpack_fruit
 
 
 def counted_prediction(photo: StoredPhoto) -> Prediction | None:

@@ -19,6 +19,7 @@ from ripemap_atlas.store.tables import (
     trees,
 )
 from ripemap_common.errors import NotFoundError
+from ripemap_schemas.examined import FRUIT
 
 PHOTOS_OF_A_TREE = 4
 MOST_FOUND = 200
@@ -49,7 +50,7 @@ FRUIT_ON_TREE = (
         detections.c.fid < sa.bindparam("end"),
         detections.c.tree_id == _TREE_ID,
         detections.c.x.is_not(None),
-        detections.c.label == "fruit",
+        detections.c.label == FRUIT,
     )
     .order_by(detections.c.fid)
 )
