@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 import shapely
@@ -28,6 +28,15 @@ Place = tuple[str, str, str]
 """Orchard, survey, and the id of a tree or cell."""
 # Surveys further apart than this show different crops, wherever the season starts.
 LONGEST_GAP_IN_SEASON_S = 180 * 24 * 3600
+Doubt = Literal["no_landmark", "untied", "height", "untracked", "map"]
+"""Why a photo's fruit may not be on the right trees.
+
+`no_landmark`: rows repeat, and no row end or gap tells one tree from the next.
+`untied`: the photo shares too little with others to correct its tags.
+`height`: it is untied, and the size of its fruit contradicts the height in its tags.
+`untracked`: it is tied, but its fruit does not line up with that in other photos.
+`map`: the fruit was measured, and does not hang where the map has trees.
+"""
 
 
 class FlightKey(NamedTuple):
@@ -92,12 +101,14 @@ class TreeView(NamedTuple):
     flight: str
     taken_at: str | None
     clock_s: float | None
+    doubt: Doubt | None = None
 
 
 class TreeFigures(NamedTuple):
     """A tree's figures in one survey. Those of the fruit are None if no photo could count it.
 
     `sure_of` is "tree", "row" or "block": the smallest of them that its fruit surely belongs to.
+    Each `_low` and `_high` bounds a 90% interval. `fallen` is the fruit on the ground around it.
     """
 
     views: int
