@@ -66,7 +66,9 @@ class Tree(NamedTuple):
 
     `status` is the one that the grower is told, and `colour_status` the one that the fruit alone
     gives, before holds and picks. Unless `sure_of` is "tree", the fruit may be a neighbour's, and
-    holds only in the sum of the row or block.
+    holds only in the sum of the row or block. Each `_low` and `_high` bounds a 90% interval, and
+    that of `fruit` is of the fruit that the photos could show. `fallen` is the fruit on the ground
+    around it. Figures that an earlier release counted have none of these five.
     """
 
     tree_id: str
@@ -89,6 +91,11 @@ class Tree(NamedTuple):
     """Why its block is held back."""
     status_before: str | None = None
     """Its status in the survey before, if that was of the same season."""
+    fruit_low: float | None = None
+    fruit_high: float | None = None
+    ripe_share_low: float | None = None
+    ripe_share_high: float | None = None
+    fallen: float | None = None
 
 
 class TreeView(NamedTuple):
@@ -121,6 +128,12 @@ class TreeFigures(NamedTuple):
     sure_of: str | None = None
     status: str = "unclear"
     note: str | None = None
+    fruit_low: float | None = None
+    fruit_high: float | None = None
+    ripe_share_low: float | None = None
+    ripe_share_high: float | None = None
+    fallen: float | None = None
+    doubt: Doubt | None = None
 
 
 class CellFigures(NamedTuple):
@@ -221,7 +234,7 @@ class StoredPhoto:
     tags: PhotoTags
     predictions: list[Prediction]
     correction: Correction | None = None
-    depths: bytes | None = None
+    tracks: bytes | None = None
 
     @property
     def lon_lat(self) -> NDArray[np.float64]:
@@ -251,6 +264,10 @@ class DetectionColumns(MatchColumns, total=False):
     y: list[float]
     r: list[float]
     ripeness: list[float]
+    fallen: list[int | None]
+    """1 on the ground, 0 hanging, None if that is not known."""
+    track: list[int | None]
+    """The same for one fruit's detections within a flight; None if only one photo shows it."""
 
 
 class TreeViewColumns(TypedDict, total=False):
@@ -261,6 +278,7 @@ class TreeViewColumns(TypedDict, total=False):
     points: list[bytes]
     confidence: list[float]
     row_confidence: list[float]
+    doubt: list[Doubt | None]
 
 
 class CellViewColumns(TypedDict, total=False):
@@ -303,6 +321,8 @@ class PhotoShortfalls(NamedTuple):
 
     unaimed: int
     """Those that lack a height, heading, pitch or lens."""
+    unscaled: int
+    """Those from no higher than the launch point, whose picture gave no scale either."""
     too_high: int
     fruit_px: float | None
     highest_m: float | None

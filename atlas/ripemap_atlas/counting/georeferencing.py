@@ -44,7 +44,7 @@ def fruit_of(prediction: Prediction | None) -> Floats:
 
 def depths_of(photo: StoredPhoto, prediction: Prediction | None) -> Floats:
     """Give the (N,) triangulated depths of a prediction's fruit in metres; NaN where unknown."""
-    depths = np.frombuffer(photo.depths or b"", "<f4").astype(float)
+    depths = np.frombuffer(photo.tracks or b"", "<f4").astype(float)
     count = len(fruit_of(prediction))
     if prediction is counted_prediction(photo) and len(depths) == count:
         return depths

@@ -45,6 +45,7 @@ def survey_report(atlas: Store, orchard: str, survey: str | None = None) -> Surv
             shortfalls.failed_photos(atlas, orchard),
         )
     )
+    lines += wording.on_recount(flights.waiting_for_recount(atlas, orchard))
     # What was sent last may be of an earlier survey, and its troubles must be told too.
     for name in dict.fromkeys(names):
         start = "" if name == survey else f"In the survey {name}: "

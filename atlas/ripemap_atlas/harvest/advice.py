@@ -54,6 +54,15 @@ def on_failures(
         )
 
 
+def on_recount(flights: int) -> Iterator[str]:
+    """Advise on the flights whose figures are still those of an earlier release."""
+    if flights:
+        yield (
+            f"Counted by an earlier Ripemap, with no likely ranges: {counted(flights, 'flight')}. "
+            "The next run or stream counts the fruit again, or else `ripemap align`."
+        )
+
+
 def on_photos(found: PhotoShortfalls) -> Iterator[str]:
     """Advise on photos that counted no fruit, or whose tags are in doubt."""
     if found.unaimed:
@@ -61,6 +70,12 @@ def on_photos(found: PhotoShortfalls) -> Iterator[str]:
             f"Placed only roughly, and not searched for fruit: {counted(found.unaimed, 'photo')} "
             "without a height, heading, pitch or lens. `ripemap inspect` shows which option "
             "supplies it."
+        )
+    if found.unscaled:
+        yield (
+            f"Not searched for fruit: {counted(found.unscaled, 'photo')} taken from no higher than "
+            "the launch point, where neither the tags nor the picture showed how big a fruit would "
+            "look. Launch level with the trees, or send the photos again with --height."
         )
     if found.too_high:
         yield (

@@ -47,9 +47,9 @@ def save_ties(atlas: Store, pixels: Mapping[tuple[int, int], bytes]) -> None:
     atlas.execute_many(atlas.insertion(ties).on_conflict_do_nothing(), rows)
 
 
-def save_alignment(atlas: Store, photo: int, correction: Correction, depths: bytes) -> None:
-    """Keep a photo's correction and its fruit's depths, and have it georeferenced again."""
-    values = {"correction": correction.model_dump_json(), "depths": depths}
+def save_alignment(atlas: Store, photo: int, correction: Correction, tracks: bytes) -> None:
+    """Keep a photo's correction and its fruit's tracks, and have it georeferenced again."""
+    values = {"correction": correction.model_dump_json(), "tracks": tracks}
     atlas.upsert(alignments, ["photo"], photo=photo, **values)
     pending.mark_photo(atlas, photo)
 

@@ -9,6 +9,7 @@ from ripemap_atlas.records import Flight, FlightKey
 from ripemap_atlas.store import pending
 from ripemap_atlas.store.base import Row, Store, unindexed
 from ripemap_atlas.store.photos import in_flight
+from ripemap_atlas.store.surveys import IS_OF_FLIGHT
 from ripemap_atlas.store.tables import alignments, flights, photos
 
 LONG_AGO = 1.0
@@ -106,6 +107,20 @@ def orchards_quiet_since(atlas: Store, moment: float) -> list[str]:
 def unsettled(atlas: Store, orchard: str) -> list[tuple[FlightKey, float]]:
     """Give the flights that have changed since they were last aligned, and when they did."""
     return [(_key_of(row), row.changed_at) for row in atlas.rows(UNSETTLED, orchard=orchard)]
+
+
+def waiting_for_recount(atlas: Store, orchard: str) -> int:
+    """Count the flights that an earlier release aligned, and an upgrade left to be aligned again.
+
+    All else that has a flight aligned at once drops its corrections first.
+    """
+    has_corrections = sa.exists().where(IS_OF_FLIGHT, alignments.c.photo == photos.c.fid)
+    return atlas.count(
+        flights,
+        flights.c.changed_at == LONG_AGO,
+        unindexed(flights.c.orchard) == orchard,
+        has_corrections,
+    )
 
 
 def mark_settled(atlas: Store, key: FlightKey, changed_at: float, failure: str | None) -> None:

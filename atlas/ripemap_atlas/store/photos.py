@@ -16,7 +16,7 @@ from ripemap_schemas.photo import PhotoTags
 PHOTO = (
     select(
         *photos.c["fid", "photo_id", "orchard", "flight", "survey", "tags"],
-        *alignments.c["correction", "depths"],
+        *alignments.c["correction", "tracks"],
     )
     .select_from(photos.outerjoin(alignments, alignments.c.photo == photos.c.fid))
     .where(photos.c.fid == sa.bindparam("fid"))

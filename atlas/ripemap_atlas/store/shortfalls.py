@@ -24,7 +24,7 @@ EXAMPLE = func.min(photos.c.name).label("example")
 IS_UNAIMED = (
     photos.c.yaw.is_(None)
     | photos.c.pitch.is_(None)
-    | (func.coalesce(photos.c.height_m, 0) <= 0)
+    | photos.c.height_m.is_(None)
     | photos.c.focal_px.is_(None)
 )
 _found = tree_surveys.c
@@ -46,13 +46,22 @@ def _photos_with(table: sa.Table) -> sa.Join:
 
 def photo_shortfalls(atlas: Store, orchard: str, survey: str) -> PhotoShortfalls:
     of_survey, found = _of_survey(orchard, survey), predictions.c
+    not_searched = of_survey & found.fruit.is_(None) & found.flaw.is_(None)
     ((too_high, fruit_px, highest_m),) = atlas.rows(
         select(PHOTO_COUNT, func.avg(found.fruit_px), func.min(found.highest_m))
         .select_from(_photos_with(predictions))
-        .where(of_survey, found.fruit.is_(None), found.flaw.is_(None), found.fruit_px.is_not(None))
+        .where(not_searched, found.fruit_px.is_not(None))
+    )
+    unscaled = atlas.value(
+        select(PHOTO_COUNT)
+        .select_from(_photos_with(predictions))
+        .where(not_searched, found.fruit_px.is_(None), photos.c.height_m <= 0, ~IS_UNAIMED)
+        # A classifier's prediction has no fruit either.
+        .where(found.labels == "[]")
     )
     return PhotoShortfalls(
         unaimed=atlas.count(photos, of_survey, IS_UNAIMED),
+        unscaled=unscaled,
         too_high=too_high,
         fruit_px=fruit_px,
         highest_m=highest_m,

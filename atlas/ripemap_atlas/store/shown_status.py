@@ -7,7 +7,7 @@ A tree whose match is in doubt has no figures of its own.
 import sqlalchemy as sa
 from sqlalchemy.schema import CreateView
 
-from ripemap_atlas.store.tables import holds, picked, tree_surveys, trees
+from ripemap_atlas.store.tables import FRUIT_FIGURES, holds, picked, tree_surveys, trees
 
 _found = tree_surveys.c
 # A mark counts only on a tree that could have been on a pick list.
@@ -47,8 +47,7 @@ CREATE_VIEW = CreateView(
         _found.fruit.is_not(None).label("counted"),
         STATUS.label("status"),
         NOTE.label("note"),
-        sa.case((_found.sure_of == "tree", _found.fruit)).label("fruit"),
-        sa.case((_found.sure_of == "tree", _found.ripe_share)).label("ripe_share"),
+        *(sa.case((_found.sure_of == "tree", _found[name])).label(name) for name in FRUIT_FIGURES),
     ).select_from(with_holds_and_picks(tree_surveys.join(trees, IS_OF_TREE))),
     "tree_history",
 )

@@ -60,6 +60,7 @@ TREE_COLUMNS = (
     *_found["fruit", "ripe_share", "sides", "confidence", "sure_of", "seen_at"],
     holds.c.reason,
     sa.case((_found.seen_s.is_not(None), _STATUS_BEFORE.scalar_subquery())),
+    *_found["fruit_low", "fruit_high", "ripe_share_low", "ripe_share_high", "fallen"],
 )
 """In the order of the fields of `Tree`."""
 

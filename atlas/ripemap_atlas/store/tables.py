@@ -10,9 +10,19 @@ from sqlalchemy import Column, Index, PrimaryKeyConstraint, Table, UniqueConstra
 
 from ripemap_atlas.store.column_types import BLOB, INTEGER, REAL, TEXT, WGS84, Day, Geometry
 
-FORMAT = 2
+FORMAT = 3
 # A detection's fid is its photo's fid times this, plus a count, so it needs no index.
 DETECTIONS_PER_PHOTO = 2**20
+FRUIT_FIGURES = (
+    "fruit",
+    "fruit_low",
+    "fruit_high",
+    "ripe_share",
+    "ripe_share_low",
+    "ripe_share_high",
+    "fallen",
+)
+"""The figures of a tree's own fruit, which are not shown while its match is in doubt."""
 metadata = sa.MetaData()
 
 
@@ -68,6 +78,7 @@ detections = _layer(
     *_columns(REAL, "score", "ripeness"),
     *_columns(TEXT, "tree_id", "row", "block"),
     *_columns(REAL, "confidence", "sigma_m", "x", "y", "r", "lon", "lat"),
+    *_columns(INTEGER, "fallen", "track"),
     spatial_index=False,  # It would cost more than finding the fruit.
 )
 trees = _layer(
@@ -75,7 +86,7 @@ trees = _layer(
     "POINT",
     *_columns(TEXT, "orchard", "tree_id", "row", "block"),
     Column("status", TEXT, server_default="not_seen"),
-    *_columns(REAL, "fruit", "ripe_share"),
+    *_columns(REAL, *FRUIT_FIGURES),
     Column("views", INTEGER, server_default=sa.text("0")),
     Column("confidence", REAL),
     Column("seen_at", TEXT),
@@ -176,6 +187,8 @@ predictions = Table(
     Column("fruit", BLOB),
     Column("grade", INTEGER),
     Column("counts", TEXT),
+    Column("faint", BLOB),
+    Column("found_px", REAL),
     PrimaryKeyConstraint("photo", "model"),
 )
 photo_notes = Table(
@@ -248,7 +261,7 @@ ties = Table(
     Index("ties_to", "b"),
 )
 alignments = Table(
-    "alignments", metadata, _photo_key(), Column("correction", TEXT), Column("depths", BLOB)
+    "alignments", metadata, _photo_key(), Column("correction", TEXT), Column("tracks", BLOB)
 )
 tree_views = Table(
     "tree_views",
@@ -257,6 +270,7 @@ tree_views = Table(
     *_columns(TEXT, "orchard", "survey", "tree_id"),
     *_columns(BLOB, "view", "points"),
     *_columns(REAL, "confidence", "row_confidence"),
+    Column("doubt", TEXT),
     PrimaryKeyConstraint("photo", "tree_id"),
     Index("views_of_tree", "orchard", "tree_id", "survey"),
 )
@@ -264,10 +278,10 @@ tree_surveys = Table(
     "tree_surveys",
     metadata,
     *_columns(TEXT, "orchard", "tree_id", "survey", "status", "note"),
-    *_columns(REAL, "fruit", "ripe_share"),
+    *_columns(REAL, *FRUIT_FIGURES),
     *_columns(INTEGER, "sides", "views"),
     Column("confidence", REAL),
-    *_columns(TEXT, "sure_of", "seen_at"),
+    *_columns(TEXT, "sure_of", "doubt", "seen_at"),
     Column("seen_s", REAL),
     PrimaryKeyConstraint("orchard", "tree_id", "survey"),
     sqlite_with_rowid=False,

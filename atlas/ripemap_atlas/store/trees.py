@@ -11,20 +11,10 @@ from ripemap_atlas.records import TreeFigures, TreeView
 from ripemap_atlas.store import changes
 from ripemap_atlas.store.base import Store, in_chunks
 from ripemap_atlas.store.shown_status import IS_OF_TREE, tree_history
-from ripemap_atlas.store.tables import photos, tree_surveys, tree_views, trees
+from ripemap_atlas.store.tables import FRUIT_FIGURES, photos, tree_surveys, tree_views, trees
 
 NOT_THIS_SEASON = "not seen this season"
-SHOWN = (
-    "status",
-    "note",
-    "fruit",
-    "ripe_share",
-    "sides",
-    "views",
-    "confidence",
-    "seen_at",
-    "seen_s",
-)
+SHOWN = ("status", "note", *FRUIT_FIGURES, "sides", "views", "confidence", "seen_at", "seen_s")
 _ORCHARD = sa.bindparam("of_orchard", type_=trees.c.orchard.type)
 _IDS = sa.bindparam("tree_ids", type_=trees.c.tree_id.type, expanding=True)
 
@@ -32,6 +22,7 @@ VIEWS = (
     select(
         *tree_views.c["tree_id", "view", "points", "confidence", "row_confidence"],
         *photos.c["flight", "taken_at", "clock_s"],
+        tree_views.c.doubt,
     )
     .select_from(tree_views.join(photos, photos.c.fid == tree_views.c.photo))
     .where(

@@ -79,6 +79,14 @@ def test_it_opens_whole(released):
     after = contents(released)
     for row in before["alignments"]:
         row["correction"] = row["correction"].replace("_sure", "_confidence")
+        # What only alignment uses is dropped, and the flight waits to be aligned again.
+        assert row.pop("depths") is not None
+        row["tracks"] = None
+    before["ties"] = []
+    for row in before["tree_views"]:
+        row["points"] = b""
+    for row in before["flights"]:
+        row["changed_at"] = flights.LONG_AGO
     for name in set(before) - {"ripemap", "tree_changes"}:
         # A tree that was marked as picked now says so.
         columns = set(before[name][0] if before[name] else ()) - (
