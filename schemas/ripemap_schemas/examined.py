@@ -26,8 +26,13 @@ def photo_id_of(original: bytes) -> str:
     return hashlib.sha256(original).hexdigest()
 
 
+def pack_fruit(fruit: "NDArray[np.float64]") -> bytes:
+    """Pack an array with one column for each of `FRUIT_KEYS` as a prediction holds it."""
+    return fruit.astype("<f4").tobytes()
+
+
 def unpack_fruit(packed: bytes | None) -> "NDArray[np.float64]":
-    """Unpack a prediction's `fruit` as an array with one column for each of `FRUIT_KEYS`."""
+    """Unpack a prediction's `fruit` or `faint`, with one column for each of `FRUIT_KEYS`."""
     # A drone has no NumPy, and no fruit to unpack.
     import numpy as np
 
@@ -50,7 +55,12 @@ class Prediction(Record):
     labels: list[Label] = []
     counts: str | None = Field(default=None, description="What a detector counts, if it says")
     fruit_mm: float | None = None
-    fruit_px: float | None = None
+    fruit_px: float | None = Field(default=None, description="The width that the tags suggest")
+    found_px: float | None = Field(
+        default=None,
+        description="The width of fruit that the picture itself showed, and was searched for, in "
+        "the original's pixels. None if the picture could not say.",
+    )
     highest_m: float | None = Field(default=None, description="From which fruit would be resolved")
     flaw: Flaw | None = None
     every_pixel: bool = Field(default=False, description="Or only where the picture is not plain")
@@ -58,6 +68,11 @@ class Prediction(Record):
         default=None,
         description="Little-endian float32 rows of x, y, radius, score and ripeness, in the "
         "original's pixels. None if the photo was not searched.",
+    )
+    faint: bytes | None = Field(
+        default=None,
+        description="Detections under the threshold, laid out as `fruit` is. They only serve to "
+        "confirm a fruit that another photo shows clearly.",
     )
 
 

@@ -14,7 +14,13 @@ from ripemap_common.errors import BadPhotoError, RipemapError, blamed_on
 from ripemap_common.files import TOO_LARGE
 from ripemap_common.limits import MAX_PHOTO_BYTES
 from ripemap_schemas.envelope import Envelope, parse_envelope
-from ripemap_schemas.examined import FRUIT_MODEL_NAME, ExaminedPhoto, Prediction, photo_id_of
+from ripemap_schemas.examined import (
+    FRUIT_MODEL_NAME,
+    ExaminedPhoto,
+    Prediction,
+    pack_fruit,
+    photo_id_of,
+)
 from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
 from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
 from ripemap_schemas.tags.kind import kind_by_name
@@ -181,11 +187,12 @@ class Examiner:
             # A grower's own detector may be for something that stands alone on plain ground.
             every_pixel = self._options.every_pixel or detector.card.name != FRUIT_MODEL_NAME
             with model_faults(detector.card.name):
-                fruit = detector.find(picture, scale.fruit_px * BOX_PER_FRUIT, every_pixel)
+                found = detector.search(picture, scale.fruit_px * BOX_PER_FRUIT, every_pixel)
             # A spoilt photo must not pass for one of trees with little fruit.
             fields["flaw"] = flaw_of(picture, scale.fruit_px)
             fields["every_pixel"] = every_pixel
-            fields["fruit"] = None if fields["flaw"] else fruit.astype("<f4").tobytes()
+            if not fields["flaw"]:
+                fields |= {"fruit": pack_fruit(found.fruit), "faint": pack_fruit(found.faint)}
         return Prediction(**fields)
 
 

@@ -53,9 +53,14 @@ def test_detect_names_a_model_that_does_not_load(tmp_path):
 @pytest.mark.parametrize(
     ("owner", "name", "error", "words"),
     [
-        (Detector, "find", ValueError("bad tensor"), "model fruit failed .ValueError: bad tensor"),
-        (Detector, "find", OSError(28, "No space left"), "No space left"),
-        (Detector, "find", MemoryError(), "out of memory"),
+        (
+            Detector,
+            "search",
+            ValueError("bad tensor"),
+            "model fruit failed .ValueError: bad tensor",
+        ),
+        (Detector, "search", OSError(28, "No space left"), "No space left"),
+        (Detector, "search", MemoryError(), "out of memory"),
         (simplejpeg, "decode_jpeg", ValueError("Insufficient memory (case 4)"), "out of memory"),
         (simplejpeg, "encode_jpeg", RuntimeError("no codec"), "no codec"),
         (Image.Image, "getexif", MemoryError(), "out of memory"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from ripemap_common.errors import RipemapError
 from ripemap_simulator.flight_path import true_cameras
@@ -43,6 +44,20 @@ def test_it_finds_drawn_apples(detector, canopy):
         > 0.85 * len(boxes)
         > 50
     )
+
+
+def test_faint_detections_are_few_weak_and_apart_from_the_fruit(detector, canopy, monkeypatch):
+    picture = DecodedImage.of_pixels(canopy[0])
+    fruit, faint = detector.search(picture, NATIVE_PX)
+    threshold = detector.card.threshold
+    assert threshold / 3.001 < faint[:, 3].min() < faint[:, 3].max() < threshold
+    assert fruit[:, 3].min() >= threshold
+    assert pdist(np.vstack([fruit, faint])[:, :2]).min() > 2
+    monkeypatch.setattr("ripemap_vision.detector.MOST_FAINT", 0)
+    monkeypatch.setattr("ripemap_vision.detector.FAINT_SHARE", 0.01)
+    same, capped = detector.search(picture, NATIVE_PX)
+    assert same.tolist() == fruit.tolist()
+    assert len(capped) == len(fruit)
 
 
 def test_strips_neither_drop_nor_double_fruit(detector, canopy):

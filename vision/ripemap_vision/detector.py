@@ -5,6 +5,8 @@ overlapping strips. The peaks of the network's heat map are the fruit, after non
 suppression.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import cKDTree
@@ -37,7 +39,18 @@ REACH_PX = 128
 # Two detections are one fruit if their centres are within this many radii. A judgement.
 SAME_FRUIT_RADII = 0.6
 MOST_FRUIT = 200_000
+# A faint detection scores under the threshold, but at least this share of it. No more are kept
+# than there are confident ones, or than the second figure if that is more. Both are judgements.
+FAINT_SHARE, MOST_FAINT = 1 / 3, 300
 Fruit = NDArray[np.float64]
+
+
+class Detections(NamedTuple):
+    """What one search found, as rows of (x, y, radius, score, ripeness), best first."""
+
+    fruit: Fruit
+    faint: Fruit
+    """Peaks under the threshold. They are not fruit unless another photo shows them to be."""
 
 
 class Detector:
@@ -66,21 +79,30 @@ class Detector:
         Without `every_pixel`, a first pass leaves out the bands that are too plain to hold a
         canopy.
         """
+        return self.search(picture, fruit_px, every_pixel).fruit
+
+    def search(
+        self, picture: DecodedImage, fruit_px: float | None = None, every_pixel: bool = True
+    ) -> Detections:
+        """Find the fruit as `find` does, and the faint detections too."""
         pixels = picture.scaled(_scale_for(picture, fruit_px or USUAL_FRUIT_PX))
         height, width = pixels.shape[:2]
         if every_pixel:
             fruit = self._find_in(pixels)
         else:
-            rows, columns = busy_lines(picture, width, height)
-            fruit = self._find_in(crop_to_lines(pixels, rows, columns))
+            lines, columns = busy_lines(picture, width, height)
+            fruit = self._find_in(crop_to_lines(pixels, lines, columns))
             fruit[:, 0], fruit[:, 1] = (
                 uncropped_positions(fruit[:, 0], columns),
-                uncropped_positions(fruit[:, 1], rows),
+                uncropped_positions(fruit[:, 1], lines),
             )
         fruit[:, :2] = np.clip(fruit[:, :2], 0, (width, height))
         fruit = _suppress_duplicates(fruit[np.argsort(-fruit[:, 3], kind="stable")[:MOST_FRUIT]])
+        confident = int((fruit[:, 3] >= self.card.threshold).sum())
+        fruit = fruit[: confident + max(confident, MOST_FAINT)]
         to_original = (picture.width / width, picture.height / height, picture.width / width, 1)
-        return np.column_stack([fruit * to_original, ripeness_of(pixels, fruit)])
+        rows = np.column_stack([fruit * to_original, ripeness_of(pixels, fruit)])
+        return Detections(rows[:confident], rows[confident:])
 
     def _find_in(self, pixels: Pixels) -> Fruit:
         return np.concatenate([self._find_in_strip(pixels, *rows) for rows in self._strips(pixels)])
@@ -99,7 +121,8 @@ class Detector:
         pairs = np.empty((_padded(len(strip)), _padded(strip.shape[1]) // 2, 6), np.int8)
         encode_padded(strip, pairs)
         grids = self._runner.run(pairs)
-        rows, columns = find_peaks(logits := grids["heat"][..., 0], self.card.threshold)
+        logits = grids["heat"][..., 0]
+        rows, columns = find_peaks(logits, FAINT_SHARE * self.card.threshold)
         corner_y = rows * CELL_PX + start
         in_strip = (corner_y >= top) & (corner_y < bottom) & (columns * CELL_PX < pixels.shape[1])
         rows, columns = rows[in_strip], columns[in_strip]
