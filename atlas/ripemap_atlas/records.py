@@ -332,10 +332,15 @@ class PhotoShortfalls(NamedTuple):
 
 
 class RowCoverage(NamedTuple):
-    """How many of a row's trees one survey missed, or counted with some doubt."""
+    """How many of a row's trees one survey missed, or counted with some doubt.
+
+    A row has one of these for each `doubt` among its trees. That is None for trees that are not in
+    doubt, and for those that an earlier release counted.
+    """
 
     block: str | None
     row: str
+    doubt: Doubt | None
     trees: int
     not_seen: int
     not_counted: int

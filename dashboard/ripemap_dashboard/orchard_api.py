@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from ripemap_atlas.derive.advice import season_notice, survey_report
 from ripemap_atlas.derive.orchards import load_varieties
 from ripemap_atlas.derive.picks import mark_picked
+from ripemap_atlas.harvest.advice import DOUBTS
 from ripemap_atlas.harvest.picklist import held_blocks, pick_list, title_of
 from ripemap_atlas.store import activity, details, layers, ledger, surveys
 from ripemap_atlas.store.photos import photo_count
@@ -91,9 +92,12 @@ def view(
 
 @router.get("/tree")
 def tree(atlas: Atlas, orchard: OrchardName, survey: Survey, tree_id: str) -> dict[str, Any]:
-    """Give a tree's history, and its fruit in the photos that show it best."""
+    """Give a tree's history, any cause of doubt, and its fruit in the photos that show it best."""
     found = details.tree_details(atlas, orchard, tree_id, survey)
-    return found | {"ripe_at": load_varieties(atlas, orchard).rule(found["variety"]).ripe_at}
+    return found | {
+        "ripe_at": load_varieties(atlas, orchard).rule(found["variety"]).ripe_at,
+        "advice": found["doubt"] and DOUBTS[found["doubt"]],
+    }
 
 
 @router.get("/photos")

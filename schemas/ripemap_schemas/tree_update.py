@@ -31,6 +31,17 @@ class TreeUpdate(Record):
     confidence: float | None
     seen_at: str | None
     survey: str | None
+    fruit_low: float | None = Field(
+        default=None, description="With fruit_high, a 90% interval of the fruit that could be seen"
+    )
+    fruit_high: float | None = None
+    ripe_share_low: float | None = Field(
+        default=None, description="With ripe_share_high, a 90% interval of the ripe share"
+    )
+    ripe_share_high: float | None = None
+    fallen: float | None = Field(
+        default=None, description="On the ground around the tree, and not counted in fruit"
+    )
 
 
 def tree_key(orchard: str, tree_id: str) -> bytes:

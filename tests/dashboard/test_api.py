@@ -10,9 +10,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_dashboard.server import serving
 from tests.support.commands import finish, json_lines, start
+from tests.support.marks import FILE_ONLY
 from tests.support.orchards import received_photo, record_and_derive
 from tests.support.photos import LAT, LON
 from tests.support.sample_atlas import add_view, two_surveys
+from tests.support.saved_figures import MEASURED, with_intervals
 
 AROUND_FIRST_TREES = (LON - 1e-5, LAT - 1e-6, LON + 1e-5, LAT + 2e-5)
 
@@ -107,6 +109,16 @@ def test_any_other_address_needs_the_token(surveyed):
             } == {401}
             assert client.get(link, headers={"Accept": "text/html"}).headers["location"] == "/"
             assert client.get("health").status_code == 200
+
+
+@FILE_ONLY
+def test_features_and_events_have_intervals_and_fallen_fruit(address):
+    with serving(with_intervals(address)) as link:
+        feature = httpx.get(f"{link}collections/trees/items").json()["features"][0]
+        with httpx.stream("GET", f"{link}api/events") as response:
+            lines = response.iter_lines()
+            event = json.loads(next(line for line in lines if '"tree_id":"1-1"' in line)[6:])
+    assert feature["properties"].items() >= MEASURED.items() <= event.items()
 
 
 def events_after(client, last_id):

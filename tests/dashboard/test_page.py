@@ -14,6 +14,7 @@ from tests.support.needs import needs
 from tests.support.orchards import record_and_derive
 from tests.support.row_surveys import record_survey, save_row, statuses
 from tests.support.sample_atlas import ODD_NAME, add_view, two_surveys
+from tests.support.saved_figures import with_intervals
 
 expect.set_options(timeout=20_000)
 
@@ -78,6 +79,29 @@ def test_a_tree_shows_its_history_evidence_and_photos(page):
     detail.locator(".crops button").click()
     expect(detail).to_contain_text("hay")
     expect(detail.locator("img")).to_have_js_property("naturalWidth", 320)
+
+
+def test_a_tree_shows_its_likely_ranges_or_its_doubt_on_a_phone(blank, tmp_path):
+    blank.set_viewport_size({"width": 360, "height": 700})
+    detail = blank.locator("#detail")
+    with serving(with_intervals(Address(tmp_path / "a.gpkg"))) as link:
+        blank.goto(link)
+        blank.get_by_role("button", name="Row 1, tree 1").click()
+        expect(detail.locator(".figures div")).to_contain_text(
+            ["84 fruit seen likely 70 to 98", "80% ripe likely 72% to 87%", "6 fallen"],
+            use_inner_text=True,
+        )
+        expect(detail.locator("td")).to_have_text(
+            [
+                *("2026-09-14 Looks ready", "84 likely 70 to 98 6 fallen", "80% likely 72% to 87%"),
+                *("2026-08-01 Not ready", "60", "10%"),
+            ]
+        )
+        expect(detail.locator(".crops circle")).to_have_count(3)
+        assert detail.evaluate("panel => panel.scrollWidth") == 360
+        search(blank, "1-2")
+        expect(detail.locator(".notice")).to_contain_text("Fly again in calmer air.")
+        expect(detail).not_to_contain_text("likely")
 
 
 def test_the_map_answers_the_mouse_and_the_keyboard(page):

@@ -8,7 +8,7 @@ from datetime import date
 from ripemap_atlas.harvest.picklist import natural_order
 from ripemap_atlas.harvest.seasons import Season
 from ripemap_atlas.orchard.varieties import Varieties
-from ripemap_atlas.records import Flight, Hold, PhotoGroup, PhotoShortfalls, RowCoverage
+from ripemap_atlas.records import Doubt, Flight, Hold, PhotoGroup, PhotoShortfalls, RowCoverage
 from ripemap_common.words import counted
 
 MOST_LISTED = 6
@@ -26,10 +26,31 @@ TREE_STATES = {
     "not_seen": "Fly again, as not covered",
     "not_counted": "Fly again, as seen but not counted",
     "one_side": "Counted from one side only",
-    "in_doubt": (
-        "In doubt until you fly over the row ends, or pin a tree with `ripemap align --pin`"
-    ),
 }
+DOUBTS: dict[Doubt | None, str] = {
+    "no_landmark": (
+        "No row end or gap in the photos tells one tree from the next. Fly over the row ends, or "
+        "pin a tree with `ripemap align --pin`."
+    ),
+    "untied": (
+        "The photos share too little with each other to be placed exactly. Fly again with more "
+        "overlap."
+    ),
+    "height": (
+        "The fruit's size does not fit the height in the photos' tags, which counts from the "
+        "launch point. Fly with more overlap, so that the ground is measured, or check --fruit-mm."
+    ),
+    "untracked": (
+        "The fruit does not line up from one photo to the next, because of wind, blur or wrong "
+        "tags. Fly again in calmer air."
+    ),
+    "map": (
+        "The map does not match the trees that were photographed. Check that it is the right map, "
+        "and that its rows and trees are where they stand today."
+    ),
+    None: "The cause was not recorded. `ripemap align` counts them again, and names it.",
+}
+"""The cause of each kind of doubt, and its remedy."""
 
 
 def on_failures(
@@ -107,16 +128,26 @@ def on_coverage(rows: Sequence[RowCoverage], off_map: int, example: str | None) 
         )
         return
     for state, what in TREE_STATES.items():
-        if chosen := [row for row in rows if getattr(row, state)]:
-            count = sum(getattr(row, state) for row in chosen)
-            yield f"{what}: {count:,} of {trees:,} trees, in {_places(chosen)}."
+        if which := _trees_in_state(rows, state, trees):
+            yield f"{what}: {which}."
+    for doubt, cause in DOUBTS.items():
+        if which := _trees_in_state([row for row in rows if row.doubt == doubt], "in_doubt", trees):
+            yield f"In doubt: {which}. {cause}"
+
+
+def _trees_in_state(rows: Sequence[RowCoverage], state: str, of_trees: int) -> str | None:
+    """Say how many trees are in a state and where, as in "5 of 60 trees, in row 2", if any are."""
+    chosen = [row for row in rows if getattr(row, state)]
+    count = sum(getattr(row, state) for row in chosen)
+    return f"{count:,} of {of_trees:,} trees, in {_places(chosen)}" if chosen else None
 
 
 def _places(rows: Sequence[RowCoverage]) -> str:
     """Name some rows, as in "block A, rows 1, 2, 4"."""
     by_block = defaultdict(list)
-    for row in sorted(rows, key=lambda row: (natural_order(row.block), natural_order(row.row))):
-        by_block[row.block].append(str(row.row))
+    names = dict.fromkeys((row.block, row.row) for row in rows)
+    for block, row in sorted(names, key=lambda name: list(map(natural_order, name))):
+        by_block[block].append(str(row))
     places = []
     for block, own in by_block.items():
         listed = ", ".join(own) if len(own) <= MOST_LISTED else f"from {own[0]} to {own[-1]}"

@@ -8,13 +8,14 @@ import sqlalchemy as sa
 from sqlalchemy import func, select
 
 from ripemap_atlas.store.base import Store
-from ripemap_atlas.store.shown_status import tree_history
+from ripemap_atlas.store.shown_status import IS_IN_DOUBT, tree_history
 from ripemap_atlas.store.tables import (
     DETECTIONS_PER_PHOTO,
     detections,
     photos,
     predictions,
     previews,
+    tree_surveys,
     tree_views,
     trees,
 )
@@ -32,6 +33,17 @@ _TREE_ID = sa.bindparam("tree_id", type_=trees.c.tree_id.type)
 TREE = select(
     *trees.c["tree_id", "row", "block", "position", "variety", "lon", "lat", "survey"]
 ).filter_by(orchard=_ORCHARD, tree_id=_TREE_ID)
+_HANGS_ON_TREE = sa.and_(
+    detections.c.tree_id == _TREE_ID,
+    detections.c.x.is_not(None),
+    detections.c.label == FRUIT,
+    detections.c.fallen.is_distinct_from(1),
+)
+_FRUIT_SHOWN = select(func.count()).where(
+    detections.c.fid >= photos.c.fid * DETECTIONS_PER_PHOTO,
+    detections.c.fid < (photos.c.fid + 1) * DETECTIONS_PER_PHOTO,
+    _HANGS_ON_TREE,
+)
 BEST_PHOTOS = (
     select(photos.c.fid, *PHOTO)
     .select_from(tree_views.join(photos, photos.c.fid == tree_views.c.photo))
@@ -40,7 +52,7 @@ BEST_PHOTOS = (
         tree_views.c.tree_id == _TREE_ID,
         tree_views.c.survey == sa.bindparam("survey"),
     )
-    .order_by(func.length(tree_views.c.points).desc(), photos.c.photo_id)
+    .order_by(_FRUIT_SHOWN.scalar_subquery().desc(), photos.c.photo_id)
     .limit(PHOTOS_OF_A_TREE)
 )
 FRUIT_ON_TREE = (
@@ -48,11 +60,14 @@ FRUIT_ON_TREE = (
     .where(
         detections.c.fid >= sa.bindparam("first"),
         detections.c.fid < sa.bindparam("end"),
-        detections.c.tree_id == _TREE_ID,
-        detections.c.x.is_not(None),
-        detections.c.label == FRUIT,
+        _HANGS_ON_TREE,
     )
     .order_by(detections.c.fid)
+)
+DOUBT = (
+    select(tree_surveys.c.doubt)
+    .filter_by(orchard=_ORCHARD, tree_id=_TREE_ID, survey=sa.bindparam("survey"))
+    .where(IS_IN_DOUBT)
 )
 HISTORY = (
     tree_history.select()
@@ -68,6 +83,7 @@ def tree_details(atlas: Store, orchard: str, tree_id: str, survey: str | None) -
     if not found:
         raise NotFoundError(f"no tree {tree_id!r}")
     tree = found[0] | {"survey": survey or found[0]["survey"]}
+    tree["doubt"] = atlas.value(DOUBT, **key, survey=tree["survey"])
     best = atlas.dicts(BEST_PHOTOS, **key, survey=tree["survey"])
     for photo in best:
         first = photo.pop("fid") * DETECTIONS_PER_PHOTO

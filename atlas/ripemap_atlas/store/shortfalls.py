@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 from ripemap_atlas.records import PhotoGroup, PhotoShortfalls, RowCoverage, day_of
 from ripemap_atlas.store import surveys
 from ripemap_atlas.store.base import Store, unindexed
+from ripemap_atlas.store.shown_status import IS_IN_DOUBT
 from ripemap_atlas.store.tables import (
     cell_views,
     flights,
@@ -32,7 +33,7 @@ TREE_STATES = {
     "not_seen": _found.survey.is_(None),
     "not_counted": _found.survey.is_not(None) & _found.fruit.is_(None),
     "one_side": _found.sides == 1,
-    "in_doubt": _found.sure_of != "tree",
+    "in_doubt": IS_IN_DOUBT,
 }
 
 
@@ -108,12 +109,14 @@ def last_stored(atlas: Store, orchard: str) -> tuple[str, date | None] | None:
 
 
 def coverage_by_row(atlas: Store, orchard: str, survey: str) -> list[RowCoverage]:
+    """Count each row's trees by their state in a survey, apart for each cause of doubt."""
+    group = trees.c.block, trees.c.row, _found.doubt
     counts = (func.count(sa.case((state, 1))).label(name) for name, state in TREE_STATES.items())
     rows = atlas.rows(
-        select(trees.c.block, trees.c.row, func.count().label("trees"), *counts)
+        select(*group, func.count().label("trees"), *counts)
         .select_from(surveys.in_survey(trees, survey))
         .where(trees.c.orchard == orchard)
-        .group_by(trees.c.block, trees.c.row)
+        .group_by(*group)
     )
     return [RowCoverage(**row._asdict()) for row in rows]
 

@@ -15,6 +15,8 @@ _IS_PICKED = picked.c.survey.is_not(None) & (
     _found.status.in_(["ready", "nearly"]) | (_found.sure_of != "tree")
 )
 _IS_HELD = (_found.status == "ready") & holds.c.reason.is_not(None)
+# A tree that no photo could count is sure of nothing, and is in doubt only if a cause is given.
+IS_IN_DOUBT = (_found.sure_of != "tree") | (_found.sure_of.is_(None) & _found.doubt.is_not(None))
 
 STATUS = sa.case((_IS_PICKED, "picked"), (_IS_HELD, "nearly"), else_=_found.status)
 NOTE = sa.case(

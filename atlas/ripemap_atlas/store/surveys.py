@@ -11,6 +11,7 @@ from ripemap_atlas.store import changes, shown_status
 from ripemap_atlas.store.base import Store, unindexed
 from ripemap_atlas.store.shown_status import tree_history
 from ripemap_atlas.store.tables import (
+    INTERVALS,
     flights,
     holds,
     orchards,
@@ -60,7 +61,7 @@ TREE_COLUMNS = (
     *_found["fruit", "ripe_share", "sides", "confidence", "sure_of", "seen_at"],
     holds.c.reason,
     sa.case((_found.seen_s.is_not(None), _STATUS_BEFORE.scalar_subquery())),
-    *_found["fruit_low", "fruit_high", "ripe_share_low", "ripe_share_high", "fallen"],
+    *_found[*INTERVALS, "fallen"],
 )
 """In the order of the fields of `Tree`."""
 

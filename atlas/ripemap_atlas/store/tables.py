@@ -13,15 +13,8 @@ from ripemap_atlas.store.column_types import BLOB, INTEGER, REAL, TEXT, WGS84, D
 FORMAT = 3
 # A detection's fid is its photo's fid times this, plus a count, so it needs no index.
 DETECTIONS_PER_PHOTO = 2**20
-FRUIT_FIGURES = (
-    "fruit",
-    "fruit_low",
-    "fruit_high",
-    "ripe_share",
-    "ripe_share_low",
-    "ripe_share_high",
-    "fallen",
-)
+INTERVALS = ("fruit_low", "fruit_high", "ripe_share_low", "ripe_share_high")
+FRUIT_FIGURES = ("fruit", "ripe_share", *INTERVALS, "fallen")
 """The figures of a tree's own fruit, which are not shown while its match is in doubt."""
 metadata = sa.MetaData()
 
@@ -86,7 +79,7 @@ trees = _layer(
     "POINT",
     *_columns(TEXT, "orchard", "tree_id", "row", "block"),
     Column("status", TEXT, server_default="not_seen"),
-    *_columns(REAL, *FRUIT_FIGURES),
+    *_columns(REAL, "fruit", "ripe_share"),
     Column("views", INTEGER, server_default=sa.text("0")),
     Column("confidence", REAL),
     Column("seen_at", TEXT),
@@ -95,6 +88,8 @@ trees = _layer(
     *_columns(INTEGER, "sides", "position"),
     Column("variety", TEXT),
     *_columns(REAL, "height_m", "width_m", "ground_m", "lon", "lat"),
+    # New columns go last, since a spreadsheet may read an export's columns by their places.
+    *_columns(REAL, *INTERVALS, "fallen"),
     UniqueConstraint("orchard", "tree_id"),
 )
 cells = _layer(

@@ -40,7 +40,7 @@ export const swatch = ({ fill, edge, size = 1 }) =>
 
 export const figures = (pairs) =>
   el("div", { class: "figures" },
-    pairs.map(([value, name]) => el("div", {}, el("b", {}, value ?? "–"), el("small", {}, name))));
+    pairs.map(([value, name, detail]) => el("div", {}, el("b", {}, value ?? "–"), el("small", {}, name, detail && el("span", {}, detail)))));
 
 export const number = (value) => (value == null ? null : Math.round(value).toLocaleString("en"));
 export const percent = (share) => (share == null ? null : `${Math.round(share * 100)}%`);

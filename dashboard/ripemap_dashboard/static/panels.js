@@ -5,6 +5,25 @@ const previewOf = (photo) => `/api/photos/${encodeURIComponent(photo.photo_id)}/
 const title = (text, close) => el("div", { class: "title" }, el("h2", {}, text), el("button", { click: close, "data-key": "close" }, "Close"));
 const statusOf = (status) => [swatch(looks[status]), ` ${looks[status].label}`];
 
+// A figure's 90% interval in words. Figures that an earlier release counted have none.
+function likely(entry, name, format) {
+  const [value, low, high] = ["", "_low", "_high"].map((end) => format(entry[name + end]));
+  return value == null || low == null || low === high ? null : `likely ${low} to ${high}`;
+}
+
+function historyTable(history) {
+  const detail = (text) => text && el("small", {}, ` ${text}`);
+  const figure = (entry, name, format) => [format(entry[name]) ?? "–", detail(likely(entry, name, format))];
+  const cells = (entry) => [
+    [entry.survey, el("div", {}, " ", statusOf(entry.status))],
+    [...figure(entry, "fruit", number), entry.fallen != null && detail(`${number(entry.fallen)} fallen`)],
+    figure(entry, "ripe_share", percent),
+  ];
+  return el("table", { class: "history" },
+    el("tr", {}, ["Survey", "Fruit", "Ripe"].map((name) => el("th", {}, name))),
+    history.toReversed().map((entry) => el("tr", {}, cells(entry).map((cell) => el("td", {}, cell)))));
+}
+
 function crop(photo, ripeAt) {
   const span = (axis, whole) => {
     const values = photo.fruit.map((fruit) => fruit[axis]), margin = 4 * (photo.fruit[0]?.r ?? 0);
@@ -27,21 +46,17 @@ export function treePanel(tree, { close, onPhoto }) {
     title(`Tree ${tree.tree_id}`, close),
     el("div", { class: "soft" }, place.filter(Boolean).join(" · ")),
     el("p", {}, el("b", {}, statusOf(now.status)), now.views ? `, seen ${age(now.seen_at)}` : ""),
-    now.note && el("p", { class: "notice" }, `${now.note[0].toUpperCase()}${now.note.slice(1)}.`),
-    figures([[number(now.fruit), "fruit seen"], [percent(now.ripe_share), "ripe"], [number(now.views), "photos"], [percent(now.confidence), "sure"]]),
+    now.note && el("p", { class: "notice" }, `${now.note[0].toUpperCase()}${now.note.slice(1)}.`, tree.advice && ` ${tree.advice}`),
+    figures([[number(now.fruit), "fruit seen", likely(now, "fruit", number)], [percent(now.ripe_share), "ripe", likely(now, "ripe_share", percent)]]),
+    figures([...(now.fallen == null ? [] : [[number(now.fallen), "fallen"]]), [number(now.views), "photos"], [percent(now.confidence), "sure"]]),
+    now.fruit_low != null && el("small", {}, "A likely range is meant to hold 9 times in 10. Fruit that no photo could show is left out, and so is fallen fruit."),
     tree.photos.length > 0 && [
       el("h3", {}, "Evidence"),
       el("div", { class: "crops" }, tree.photos.map((photo) =>
         el("button", { click: () => onPhoto(photo.photo_id), "data-key": photo.photo_id }, crop(photo, tree.ripe_at), `${fileName(photo.name)} · ${photo.fruit.length} fruit`))),
       tree.ripe_at != null && el("small", {}, "A solid ring looks ripe; a dashed one does not yet."),
     ],
-    tree.history.length > 0 && [
-      el("h3", {}, "History"),
-      el("table", {},
-        el("tr", {}, ["Survey", "Status", "Fruit", "Ripe"].map((name) => el("th", {}, name))),
-        tree.history.toReversed().map((entry) =>
-          el("tr", {}, [entry.survey, statusOf(entry.status), number(entry.fruit), percent(entry.ripe_share)].map((cell) => el("td", {}, cell ?? "–"))))),
-    ],
+    tree.history.length > 0 && [el("h3", {}, "History"), historyTable(tree.history)],
   ];
 }
 

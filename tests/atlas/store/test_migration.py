@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import runpy
 import signal
 import sqlite3
 import subprocess
@@ -14,12 +15,16 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from filelock import FileLock
 
+from ripemap_atlas.derive.advice import advice
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.derive.scheduler import Deriver
-from ripemap_atlas.store import flights, tables
+from ripemap_atlas.store import flights, schema, tables
 from ripemap_atlas.store.address import Address
+from ripemap_atlas.store.details import tree_details
+from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_atlas.store.postgis import Postgis
 from ripemap_common.errors import RipemapError
 from tests.support.commands import json_lines, ripemap, ripemap_without_writing, table
@@ -27,6 +32,7 @@ from tests.support.marks import FILE_ONLY
 from tests.support.paths import RELEASED
 
 PICK_LIST = json.loads((RELEASED / "atlas_1_picklist.json").read_text())
+RECOUNT = "Counted by an earlier Ripemap, with no likely ranges: 1 flight."
 RENAMED = {"findings": "predictions"}
 KILLED_AT_THE_END = """
 import os, sys
@@ -47,9 +53,17 @@ def released(address):
     # Lines that start with a backslash are for psql, and the schema is the test's own.
     lines = [line for line in dump.splitlines() if not line.startswith(("\\", "CREATE SCHEMA"))]
     with psycopg.connect(address.text) as connection:
-        (schema,) = connection.execute("SELECT current_schema()").fetchone()
-        connection.execute("\n".join(lines).replace("released.", f"{schema}."))
+        (own,) = connection.execute("SELECT current_schema()").fetchone()
+        connection.execute("\n".join(lines).replace("released.", f"{own}."))
     return address
+
+
+def to_format_2(address):
+    """Take an atlas of format 1 one step, with the script that made atlases of format 2."""
+    with GeoPackage(address.file) if address.file else Postgis(address) as atlas, atlas.writing():
+        with Operations.context(MigrationContext.configure(atlas.connection)):
+            runpy.run_path(schema.MIGRATIONS / "format_2.py")["upgrade"]()
+        atlas.update(tables.ripemap, {}, format=2)
 
 
 def contents(address):
@@ -104,11 +118,26 @@ def test_it_opens_whole(released):
     assert after["ripemap"][0]["atlas_id"] == before["ripemap"][0]["atlas_id"]
 
 
+def test_format_2_keeps_its_figures_and_waits_to_be_counted_again(released):
+    to_format_2(released)
+    before = contents(released)
+    assert json_lines("picklist", "--nearly", "--atlas", released) == PICK_LIST
+    new = dict.fromkeys((*tables.INTERVALS, "fallen", "doubt"))
+    assert contents(released)["tree_surveys"] == [row | new for row in before["tree_surveys"]]
+    assert RECOUNT in ripemap("status", "--atlas", released)[0]
+    with open_atlas(released) as atlas:
+        tree = max(before["tree_surveys"], key=lambda row: row["fruit"] or 0)["tree_id"]
+        shown = [len(p["fruit"]) for p in tree_details(atlas, "orchard", tree, None)["photos"]]
+    assert shown == sorted(shown, reverse=True)
+    assert shown[0] > 0
+
+
 def test_its_evidence_can_be_derived_again(released):
     with open_atlas(released, write=True) as atlas:
         before = table(released, "tree_history")
-        flights.unsettle(atlas, "orchard")
+        assert any(RECOUNT in line for line in advice(atlas))
         Deriver(atlas).finish()
+        assert not any(RECOUNT in line for line in advice(atlas))
     after = table(released, "tree_history")
     assert [tree["status"] for tree in after] == [tree["status"] for tree in before]
     if released.file:
