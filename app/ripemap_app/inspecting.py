@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ripemap_app.photo_source import PhotoSource
 from ripemap_app.picture_kinds import KindFinder
 from ripemap_atlas.geometry.camera import missing_for_camera
-from ripemap_atlas.geometry.resolution import resolution_of
+from ripemap_atlas.geometry.resolution import is_below_launch, resolution_of
 from ripemap_producers.flights import list_flights
 from ripemap_schemas.photo import NO_POSITION, PhotoTags
 from ripemap_schemas.tags.kind import not_searched
@@ -51,6 +51,8 @@ def _inspect(name: str | None, tags: PhotoTags, fruit_mm: float) -> InspectedPho
         verdict = NO_POSITION
     elif tags.kind:
         verdict = not_searched(tags.kind)
+    elif is_below_launch(tags):
+        verdict = "no higher than its launch point, so the picture itself must give the scale"
     elif not scale:
         missing = missing_for_camera(tags)
         verdict = f"needs {', '.join(missing)}" if missing else "shows no ground"

@@ -9,6 +9,9 @@ from ripemap_schemas.photo import PhotoTags
 QUALITY = 82
 # Tie points and the preview need this much, even where no fruit can be seen.
 LEAST_SIDE_PX = 1400
+# Fruit must still be countable if the launch point was this far above the trees' feet, unless the
+# camera is tilted down by less than the second figure. Both are judgements.
+LAUNCH_SLACK_M, LEAST_TILT_DEG = 5.0, 20.0
 
 
 def needed_scale(tags: PhotoTags, fruit_mm: float) -> float:
@@ -20,15 +23,23 @@ def needed_scale(tags: PhotoTags, fruit_mm: float) -> float:
     height_m, pitch = tags.pose.height_m, tags.pose.pitch
     if tags.lens is None or not height_m or height_m < 0 or pitch is None:
         return 1.0
-    depth_m = scale.NEAREST_ROW_M
-    if height_m >= scale.LOW_CAMERA_M:
-        depth_m = (height_m - scale.FRUIT_LEVEL_M) / max(math.sin(math.radians(-pitch)), 0.3)
-    fruit_px = tags.lens.focal_x * fruit_mm / 1000 / depth_m
+    px_at_one_metre = tags.lens.focal_x * fruit_mm / 1000
+    fruit_px = px_at_one_metre / _depth_m(height_m, pitch)
+    slack_m = LAUNCH_SLACK_M if pitch <= -LEAST_TILT_DEG else 0
+    smallest_px = px_at_one_metre / _depth_m(height_m + slack_m, pitch)
     least = LEAST_SIDE_PX / max(tags.width, tags.height)
     # The near edge of a tilted photo shows fruit up to twice as large.
     if fruit_px < scale.SMALLEST_FRUIT_PX / 2.2:
         return min(1.0, least)
-    return min(1.0, max(least, scale.WORKING_FRUIT_PX[1] / scale.BOX_PER_FRUIT / fruit_px))
+    working = scale.WORKING_FRUIT_PX[1] / scale.BOX_PER_FRUIT / fruit_px
+    return min(1.0, max(least, working, scale.SMALLEST_FRUIT_PX / smallest_px))
+
+
+def _depth_m(height_m: float, pitch: float) -> float:
+    """Give the distance to the fruit in the middle of the picture."""
+    if height_m < scale.LOW_CAMERA_M:
+        return scale.NEAREST_ROW_M
+    return (height_m - scale.FRUIT_LEVEL_M) / max(math.sin(math.radians(-pitch)), 0.3)
 
 
 def shrunk(jpeg: bytes, tags: PhotoTags, fruit_mm: float) -> bytes | None:

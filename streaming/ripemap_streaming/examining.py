@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from ripemap_atlas.geometry.resolution import resolution_of
+from ripemap_atlas.geometry.resolution import is_below_launch, resolution_of
 from ripemap_common.errors import BadPhotoError, RipemapError, blamed_on
 from ripemap_common.files import TOO_LARGE
 from ripemap_common.limits import MAX_PHOTO_BYTES
@@ -21,7 +21,7 @@ from ripemap_schemas.examined import (
     pack_fruit,
     photo_id_of,
 )
-from ripemap_schemas.fruit_scale import BOX_PER_FRUIT, DEFAULT_FRUIT_MM
+from ripemap_schemas.fruit_scale import DEFAULT_FRUIT_MM
 from ripemap_schemas.photo import NO_POSITION, PhotoTags, Record
 from ripemap_schemas.tags.kind import kind_by_name
 from ripemap_schemas.tags.reading import read_tags
@@ -35,6 +35,7 @@ from ripemap_vision.model_file import read_model
 from ripemap_vision.preview import preview_of
 from ripemap_vision.quality import flaw_of
 from ripemap_vision.runners import model_faults
+from ripemap_vision.scale_search import ScaleSearch
 
 # This is the preview of a picture with no pose, which goes on a page and not into the atlas.
 THUMBNAIL_PX = 400
@@ -170,7 +171,7 @@ class Examiner:
     def _run_detector(
         self, detector: Detector, picture: DecodedImage, tags: PhotoTags
     ) -> Prediction:
-        """Search a photo for fruit, unless its kind or its resolution rules that out."""
+        """Search a photo for fruit, unless its kind or the size of its fruit rules that out."""
         fruit_mm = self._options.fruit_mm
         fields: dict[str, Any] = {
             "model": detector.card.name,
@@ -182,17 +183,23 @@ class Examiner:
         if scale:
             fields |= {"fruit_px": scale.fruit_px, "highest_m": scale.highest_m}
         if not detector.can_search(tags.kind):
-            fields["flaw"] = tags.kind
-        elif scale and scale.resolves_fruit:
-            # A grower's own detector may be for something that stands alone on plain ground.
-            every_pixel = self._options.every_pixel or detector.card.name != FRUIT_MODEL_NAME
-            with model_faults(detector.card.name):
-                found = detector.search(picture, scale.fruit_px * BOX_PER_FRUIT, every_pixel)
+            return Prediction(**fields, flaw=tags.kind)
+        # A grower's own detector may be for something that stands alone on plain ground.
+        every_pixel = self._options.every_pixel or detector.card.name != FRUIT_MODEL_NAME
+        search = ScaleSearch(detector, picture, every_pixel)
+        with model_faults(detector.card.name):
+            if not scale:
+                found = search.at_any_width() if is_below_launch(tags) else None
+            elif scale.resolves_fruit:
+                found = search.starting_at(scale.fruit_px)
+            else:
+                found = search.despite(scale.fruit_px)
+        if found:
             # A spoilt photo must not pass for one of trees with little fruit.
-            fields["flaw"] = flaw_of(picture, scale.fruit_px)
-            fields["every_pixel"] = every_pixel
+            fields |= {"flaw": flaw_of(picture, found.searched_px), "every_pixel": every_pixel}
             if not fields["flaw"]:
-                fields |= {"fruit": pack_fruit(found.fruit), "faint": pack_fruit(found.faint)}
+                fruit, faint = map(pack_fruit, found.detections)
+                fields |= {"fruit": fruit, "faint": faint, "found_px": found.found_px}
         return Prediction(**fields)
 
 

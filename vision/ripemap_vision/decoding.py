@@ -91,8 +91,8 @@ class DecodedImage:
         self._pyramid = [pixels if flip is None else cv2.flip(pixels, flip)]
         return self._pyramid[0]
 
-    def resized(self, width: int, height: int) -> Pixels:
-        """Give the picture at exactly this size, as RGB of shape (height, width, 3)."""
+    def at_least(self, width: int, height: int) -> Pixels:
+        """Give the smallest level of the pyramid that has this size, or else the largest."""
         self.decode(max(width / self.width, height / self.height))
         while (last := self._pyramid[-1]).shape[1] >= 2 * width and last.shape[0] >= 2 * height:
             even = last[: last.shape[0] // 2 * 2, : last.shape[1] // 2 * 2]
@@ -100,15 +100,19 @@ class DecodedImage:
                 cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             )
         large_enough = [p for p in self._pyramid if p.shape[1] >= width and p.shape[0] >= height]
-        source = large_enough[-1] if large_enough else self._pyramid[0]
-        if source.shape[:2] == (height, width):
-            return source
-        method = cv2.INTER_AREA if large_enough else cv2.INTER_CUBIC
-        return cv2.resize(source, (width, height), interpolation=method)
+        return large_enough[-1] if large_enough else self._pyramid[0]
+
+    def resized(self, width: int, height: int) -> Pixels:
+        """Give the picture at exactly this size, as RGB of shape (height, width, 3)."""
+        return resize(self.at_least(width, height), width, height)
+
+    def size_at(self, scale: float) -> tuple[int, int]:
+        """Give the picture's width and height at `scale` times the original's size."""
+        return max(1, int(self.width * scale)), max(1, int(self.height * scale))
 
     def scaled(self, scale: float) -> Pixels:
         """Give the picture as RGB, at `scale` times the original's size."""
-        return self.resized(max(1, int(self.width * scale)), max(1, int(self.height * scale)))
+        return self.resized(*self.size_at(scale))
 
     def _decode_jpeg(self, factor: int) -> Pixels | None:
         """Decode at 1 / `factor` of the size with libjpeg-turbo, or give None to try Pillow."""
@@ -137,6 +141,15 @@ class DecodedImage:
             if image.has_transparency_data:
                 image = _on_background(image.convert("RGBA"))
             return np.array(image.convert("RGB"))
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Resize some pixels, by averaging if they shrink and by cubic interpolation if they grow."""
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    shrinks = pixels.shape[1] >= width and pixels.shape[0] >= height
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    return cv2.resize(pixels, (width, height), interpolation=method)
 
 
 def _on_background(image: Image.Image) -> Image.Image:

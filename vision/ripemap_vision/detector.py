@@ -85,13 +85,13 @@ class Detector:
         self, picture: DecodedImage, fruit_px: float | None = None, every_pixel: bool = True
     ) -> Detections:
         """Find the fruit as `find` does, and the faint detections too."""
-        pixels = picture.scaled(_scale_for(picture, fruit_px or USUAL_FRUIT_PX))
+        pixels = picture.scaled(scale_for(picture, fruit_px or USUAL_FRUIT_PX))
         height, width = pixels.shape[:2]
         if every_pixel:
-            fruit = self._find_in(pixels)
+            fruit = self.peaks_in(pixels)
         else:
             lines, columns = busy_lines(picture, width, height)
-            fruit = self._find_in(crop_to_lines(pixels, lines, columns))
+            fruit = self.peaks_in(crop_to_lines(pixels, lines, columns))
             fruit[:, 0], fruit[:, 1] = (
                 uncropped_positions(fruit[:, 0], columns),
                 uncropped_positions(fruit[:, 1], lines),
@@ -104,7 +104,8 @@ class Detector:
         rows = np.column_stack([fruit * to_original, ripeness_of(pixels, fruit)])
         return Detections(rows[:confident], rows[confident:])
 
-    def _find_in(self, pixels: Pixels) -> Fruit:
+    def peaks_in(self, pixels: Pixels) -> Fruit:
+        """Give the confident and faint peaks in pixels as they are, as (x, y, radius, score)."""
         return np.concatenate([self._find_in_strip(pixels, *rows) for rows in self._strips(pixels)])
 
     def _strips(self, pixels: Pixels) -> list[tuple[int, int]]:
@@ -131,7 +132,8 @@ class Detector:
         return fruit
 
 
-def _scale_for(picture: DecodedImage, fruit_px: float) -> float:
+def scale_for(picture: DecodedImage, fruit_px: float) -> float:
+    """Give the scale at which a picture is searched for boxes `fruit_px` wide."""
     most = min(MOST_ENLARGEMENT, (MAX_PHOTO_PIXELS / picture.width / picture.height) ** 0.5)
     return min(float(np.clip(fruit_px, *WORKING_FRUIT_PX)) / fruit_px, most)
 

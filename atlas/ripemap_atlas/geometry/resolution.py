@@ -34,10 +34,20 @@ def fruit_width_px(camera: Camera, depth_m: np.ndarray, fruit_mm: float) -> np.n
     return camera.lens.focal_x * fruit_mm / 1000 / depth_m
 
 
+def is_below_launch(tags: PhotoTags) -> bool:
+    """Say whether a photo has a whole pose and a lens, but is no higher than its launch point.
+
+    Such a height does not say how far away the trees are.
+    """
+    pose = tags.pose
+    is_aimed = None not in (pose.yaw, pose.pitch, tags.lens)
+    return is_aimed and pose.height_m is not None and pose.height_m <= 0
+
+
 def resolution_of(tags: PhotoTags, fruit_mm: float) -> Resolution | None:
     """Work out a photo's resolution from its tags; None if they give no scale, or only sky."""
     pose = tags.pose
-    if pose.lon is None or pose.lat is None:
+    if pose.lon is None or pose.lat is None or is_below_launch(tags):
         return None
     camera = camera_of(tags, LocalFrame(pose.lon, pose.lat))
     if camera is None:
