@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ripemap_simulator.orchard import Floats
+from ripemap_simulator.arrays import Flags, Floats
 
-# The focal length in picture widths, which gives a view about 61 degrees wide.
-FOCAL_PER_WIDTH = 0.85
+# The width of a 4:3 sensor that has the diagonal of 35 mm film.
+SENSOR_WIDTH_MM = 34.6
+# The lens model folds back on itself far from the axis, so it ends at this squared tangent.
+WIDEST_R2 = 1.6
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,9 @@ class Camera:
     down_deg: float
     size: tuple[int, int]
     k1: float
-
-    @property
-    def focal_px(self) -> float:
-        return FOCAL_PER_WIDTH * self.size[0]
+    focal_px: float
+    take_off: int = 0
+    """How many times this drone has landed before."""
 
     @property
     def axes(self) -> Floats:
@@ -55,17 +56,22 @@ class Camera:
         return (
             pixels,
             self.focal_px * distortion / depth,
-            np.where((r2 < 0.9) & (depth > 1), depth, np.nan),
+            np.where((r2 < WIDEST_R2) & (depth > 1), depth, np.nan),
         )
 
-    def ground_under(self, pixels: Floats, slope: float) -> Floats:
-        """Give the (x, y) on the ground that each pixel would show if there were no trees."""
+    def rays(self, pixels: Floats) -> Floats:
+        """Give the ray (..., 3) through each of `pixels` (..., 2), of a length that has depth 1."""
         distorted = (pixels - np.divide(self.size, 2)) / self.focal_px
         plane = distorted
         # The distortion is undone by fixed-point iteration.
         for _ in range(12):
-            plane = distorted / (1 + self.k1 * (plane**2).sum(axis=-1, keepdims=True))
-        rays = plane @ self.axes[:2] + self.axes[2]
-        upward = np.array([0, -slope, 1])
-        distance = (self.position @ upward) / np.maximum(-rays @ upward, 0.02)
-        return self.position[:2] + distance[..., None] * rays[..., :2]
+            r2 = np.minimum((plane**2).sum(axis=-1, keepdims=True), WIDEST_R2)
+            plane = distorted / (1 + self.k1 * r2)
+        return plane @ self.axes[:2] + self.axes[2]
+
+    def may_see(self, centres: Floats, radius_m: Floats) -> Flags:
+        """Say which spheres may reach into the view."""
+        corner = self.rays(np.array(self.size, float)) @ self.axes[:2].T
+        local = (centres - self.position) @ self.axes.T
+        outside = (np.abs(local[:, :2]) - corner * local[:, 2:]) / np.hypot(1, corner)
+        return outside.max(axis=1) < radius_m

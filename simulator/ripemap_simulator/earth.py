@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ripemap_simulator.orchard import Floats
+from ripemap_simulator.arrays import Floats
 from ripemap_simulator.scenario import Scenario
 
 GROUND_ALTITUDE_M = 240.0

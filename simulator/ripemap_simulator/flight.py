@@ -7,13 +7,13 @@ from pathlib import Path
 from ripemap_common.cores import core_count
 from ripemap_common.errors import RipemapError
 from ripemap_simulator.camera import Camera
-from ripemap_simulator.cut_out_sprites import LabelledPictures
+from ripemap_simulator.cut_out_tiles import LabelledPictures
 from ripemap_simulator.dji import tagged_jpeg
 from ripemap_simulator.flight_path import true_cameras
 from ripemap_simulator.render import FruitInView, Scene
 from ripemap_simulator.scenario import Scenario
 from ripemap_simulator.tag_errors import TaggedPose, tagged_poses
-from ripemap_simulator.truth import write_map, write_truth
+from ripemap_simulator.truth import write_cameras, write_map, write_truth
 
 MAP_FILE, PHOTO_FOLDER, TRUTH_FOLDER = "orchard.geojson", "photos", "truth"
 MOST_THREADS = 4
@@ -56,9 +56,10 @@ class Flight:
                 yield path
         finally:
             threads.shutdown(cancel_futures=True)
-        write_truth(
-            self._folder / TRUTH_FOLDER, self._scenario, self._scene.orchard, fruit_by_photo
-        )
+        truth, orchard = self._folder / TRUTH_FOLDER, self._scene.orchard
+        write_truth(truth, self._scenario, orchard, fruit_by_photo)
+        cameras = {name: c for name, (c, _) in zip(fruit_by_photo, self._exposures, strict=True)}
+        write_cameras(truth / "cameras.csv", self._scenario, orchard.bearing_deg, cameras)
 
     def _write_photo(
         self, number: int, camera: Camera, tagged: TaggedPose

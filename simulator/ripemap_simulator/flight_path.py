@@ -2,49 +2,78 @@
 
 import numpy as np
 
-from ripemap_simulator.camera import FOCAL_PER_WIDTH, Camera
+from ripemap_simulator.arrays import Floats
+from ripemap_simulator.camera import SENSOR_WIDTH_MM, Camera
 from ripemap_simulator.scenario import Scenario
+from ripemap_simulator.terrain import Terrain
 
 # The height above the ground at which the cameras aim.
 CANOPY_MIDDLE_M = 1.6
 SPEED_M_S = 2.5
-TURN_S = 6.0
+TURN_S, BATTERY_SWAP_S = 6.0, 240.0
+# No drone flies closer than this to the ground under it.
+CLEARANCE_M = 4.5
 
 
 def true_cameras(scenario: Scenario) -> list[Camera]:
     """Give the true camera of every photo, drone by drone.
 
     The drones share a lawnmower pattern of lines along the rows. For an oblique view, each strip of
-    rows is flown from both sides.
+    rows is flown from both sides. A drone's battery swaps divide its photos equally.
     """
-    random = np.random.default_rng([scenario.seed, 2])
+    random = np.random.default_rng([scenario.seed, 2, scenario.date.toordinal()])
+    size = scenario.width_px, scenario.width_px * 9 // 16
+    focal_px = scenario.width_px * scenario.focal_35mm / SENSOR_WIDTH_MM
+    down_deg = 45 if scenario.view == "oblique" else 90
+    stops, headings = _stops(scenario)
+    step_s = np.linalg.norm(stops[0, 1, :2] - stops[0, 0, :2]) / SPEED_M_S
+    cameras = []
+    for drone, lines in enumerate(
+        np.array_split(np.arange(len(stops)), min(scenario.drones, len(stops)))
+    ):
+        route = [
+            (turns, headings[line], stop)
+            for turns, line in enumerate(lines)
+            for stop in stops[line, :: -1 if turns % 2 else 1]
+        ]
+        for number, (turns, heading, stop) in enumerate(route):
+            take_off = number * (scenario.battery_swaps + 1) // len(route)
+            cameras.append(
+                Camera(
+                    drone=drone,
+                    time_s=float(number * step_s + turns * TURN_S + take_off * BATTERY_SWAP_S),
+                    position=stop + random.normal(0, 0.12, 3),
+                    heading_deg=heading + random.normal(0, 1.0),
+                    down_deg=down_deg + random.normal(0, 0.2),
+                    size=size,
+                    k1=scenario.distortion,
+                    focal_px=focal_px,
+                    take_off=take_off,
+                )
+            )
+    return cameras
+
+
+def _stops(scenario: Scenario) -> tuple[Floats, Floats]:
+    """Give where each photo is planned, as (lines, stops, 3), and the heading on each line."""
     oblique = scenario.view == "oblique"
     drop = scenario.height_m - CANOPY_MIDDLE_M
-    size = scenario.width_px, scenario.width_px * 9 // 16
-    swath = drop * (2**0.5 if oblique else 1) / FOCAL_PER_WIDTH
-    strip = drop * (0.85 if oblique else 0.4)
+    view_width = drop * SENSOR_WIDTH_MM / scenario.focal_35mm
+    swath, strip = view_width * np.array((2**0.5, 0.7225) if oblique else (1, 0.34))
     across = (scenario.rows - 1) * scenario.row_spacing_m
     length = (scenario.trees_per_row - 1) * scenario.tree_spacing_m
-    strips = max(1, int(np.ceil((across + scenario.row_spacing_m) / strip - 0.1)))
-    middles = across / 2 + (np.arange(strips) - (strips - 1) / 2) * strip
-    stops = np.linspace(0, length, 1 + int(np.ceil(length / (swath * (1 - scenario.overlap)))))
-    sides = (1, -1) if oblique else (1,)
-    lines = [(middle - side * drop * oblique, 90 * side) for side in sides for middle in middles]
-    cameras = []
-    for drone, own_lines in enumerate(
-        np.array_split(np.array(lines), min(scenario.drones, len(lines)))
-    ):
-        time_s = 0.0
-        for number, (x, heading) in enumerate(own_lines):
-            for y in stops[:: -1 if number % 2 else 1]:
-                position = np.array([x, y, scenario.height_m + scenario.slope * y]) + random.normal(
-                    0, 0.12, 3
-                )
-                aim = (
-                    heading + random.normal(0, 1.0),
-                    (45 if oblique else 90) + random.normal(0, 0.2),
-                )
-                cameras.append(Camera(drone, time_s, position, *aim, size, scenario.distortion))
-                time_s += (stops[1] - stops[0]) / SPEED_M_S
-            time_s += TURN_S
-    return cameras
+    breadth = across + scenario.row_spacing_m
+    strips = max(1, int(np.ceil(breadth / strip - 0.1)))
+    middles = across / 2 + (np.arange(strips) - (strips - 1) / 2) * breadth / strips
+    along = np.linspace(0, length, 1 + int(np.ceil(length / (swath * (1 - scenario.overlap)))))
+    sides = np.repeat((1, -1) if oblique else (1,), strips)
+    aims = np.array([[(x, y) for y in along] for x in np.resize(middles, len(sides))])
+    terrain = Terrain(scenario)
+    stops = terrain.on_ground(aims)
+    if not scenario.terrain_following:
+        stops[..., 2] = stops[..., 2].max()
+    stops[..., 0] -= sides[:, None] * drop * oblique
+    stops[..., 2] = np.maximum(
+        stops[..., 2] + scenario.height_m, terrain.height(stops) + CLEARANCE_M
+    )
+    return stops, 90.0 * sides

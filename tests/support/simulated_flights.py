@@ -110,7 +110,7 @@ def score_flight(flight: ExaminedFlight, photos: Sequence[ExaminedPhoto]) -> pd.
 def score_detections(
     atlas: Store, flight: ExaminedFlight, photos: Sequence[ExaminedPhoto]
 ) -> pd.DataFrame:
-    """Compare an atlas's detections with the truth, in a line for each one of a real fruit.
+    """Compare an atlas's detections with the truth, in a line for each one of a hanging fruit.
 
     `tree` and `row` say whether those are right, `named` whether a tree is given at all, and
     `confident` whether it is given for sure. `plain_tree` and `plain_row` score a baseline: the
@@ -138,5 +138,6 @@ def score_detections(
             "plain_tree": plain == true,
             "plain_row": row_names[plain] == row_names[true],
         }
-        scored.append(pd.DataFrame(scores)[distances < in_view.radius_px[nearest]])
+        hanging = ~flight.orchard.fruit.fallen[in_view.fruit[nearest]]
+        scored.append(pd.DataFrame(scores)[hanging & (distances < in_view.radius_px[nearest])])
     return pd.concat(scored)
