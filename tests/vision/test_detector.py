@@ -100,6 +100,20 @@ def test_ripeness_is_steady_under_light_and_leaves(change):
     )
 
 
+@pytest.mark.parametrize("ground", [(186, 164, 108), (146, 138, 84), (164, 92, 60), (70, 130, 40)])
+@pytest.mark.parametrize("gains", [1.0, (0.6, 0.6, 0.6), (0.9, 1, 1.15)])
+def test_ripeness_does_not_depend_on_the_ground(ground, gains):
+    random = np.random.default_rng(0)
+    y, x = np.indices((400, 400)) - 200
+    pixels = random.normal(ground, 4, (400, 400, 3))
+    # A thin canopy, through which a third of the ground shows.
+    leaves = (x**2 + y**2 < 70**2) & (random.random((400, 400)) < 2 / 3)
+    pixels[leaves] = random.normal((100, 120, 60), 4, (leaves.sum(), 3))
+    pixels[x**2 + y**2 < 144] = 180, 130, 70
+    (ripeness,) = ripeness_of((pixels * gains).astype(np.uint8), np.array([[200, 200, 13.0]]))
+    assert ripeness == pytest.approx(apple_among_leaves((180, 130, 70)), abs=0.04)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"), [("0 120 80 30 30", "outside its picture"), ("0 .5 .5", "expected")]
 )
