@@ -58,8 +58,8 @@ class Prediction(Record):
     fruit_px: float | None = Field(default=None, description="The width that the tags suggest")
     found_px: float | None = Field(
         default=None,
-        description="The width of fruit that the picture itself showed, and was searched for, in "
-        "the original's pixels. None if the picture could not say.",
+        description="The median width of the clearly detected fruit, in the original's pixels, if "
+        "it confirms the scale that the photo was searched at. Otherwise None.",
     )
     highest_m: float | None = Field(default=None, description="From which fruit would be resolved")
     flaw: Flaw | None = None

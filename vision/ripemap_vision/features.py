@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ripemap_schemas.examined import FEATURE_LAYOUT
 from ripemap_vision.decoding import DecodedImage
@@ -13,6 +14,8 @@ FEATURES = 1400
 PATCH_PX = 15
 # Features are spread over a grid with this many cells a side.
 GRID = 8
+# A corner's strength is summed over a square this wide.
+BLOCK_PX = 5
 
 
 def feature_scale(picture: DecodedImage) -> float:
@@ -27,10 +30,10 @@ def find_features(picture: DecodedImage) -> bytes:
     """Find Shi-Tomasi corners and give their ORB descriptors, packed as `FEATURE_LAYOUT`.
 
     They are spread over the picture, so that plain ground gets its share. Positions are in the
-    original's pixels.
+    original's pixels, and are refined to a fraction of a pixel.
     """
     grey = cv2.cvtColor(picture.scaled(feature_scale(picture)), cv2.COLOR_RGB2GRAY)
-    corners = cv2.goodFeaturesToTrack(grey, 4 * FEATURES, 0.002, 7, blockSize=5)
+    corners = cv2.goodFeaturesToTrack(grey, 4 * FEATURES, 0.002, 7, blockSize=BLOCK_PX)
     if corners is None:
         return b""
     corners = corners[:, 0]
@@ -49,12 +52,29 @@ def find_features(picture: DecodedImage) -> bytes:
     ).compute(grey, points)
     features = np.zeros(len(points), FEATURE_LAYOUT)
     if len(points):
-        features["xy"] = (cv2.KeyPoint_convert(points) + 0.5) * (
+        features["xy"] = (_refine(grey, cv2.KeyPoint_convert(points)) + 0.5) * (
             picture.width / grey.shape[1],
             picture.height / grey.shape[0],
         )
         features["descriptor"] = descriptors
     return features[:FEATURES].tobytes()
+
+
+def _refine(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Move each corner to the peak of parabolas through its strength and that of its neighbours.
+
+    The corners must be clear of the picture's edge, as those that ORB keeps are.
+    """
+    # Sobel's filter and the neighbours each take a pixel beyond the block.
+    reach = BLOCK_PX // 2 + 2
+    side = 2 * reach + 1
+    left, top = (corners.round().astype(int) - reach).T
+    patches = sliding_window_view(grey, (side, side))[top, left]
+    strength = cv2.cornerMinEigenVal(np.hstack(patches), BLOCK_PX).reshape(side, -1, side)
+    near = slice(reach - 1, reach + 2)
+    before, peak, after = np.stack([strength[reach, :, near].T, strength[near, :, reach]], axis=2)
+    shift = (after - before) / (2 * np.maximum(2 * peak - before - after, 1e-12))
+    return np.asarray(corners + np.clip(shift, -0.5, 0.5))
 
 
 def _orientations(grey: np.ndarray, corners: np.ndarray) -> np.ndarray:
