@@ -24,8 +24,9 @@ CLEAR_SHARE = 1 / 3
 LEAST_CLEAR, LEAST_CLEAR_PER_MEGAPIXEL = 5, 0.5
 # A probe needs the first number of them, and gives up when it has under the second for each batch.
 LEAST_CLEAR_PROBED, LEAST_CLEAR_PER_BATCH = 7, 1.5
-# Within this factor of the best scale, the detector loses only a few percent of the fruit.
-SAME_SCALE = 1.4
+# A search stands if its scale is too fine by at most the first factor, or too coarse by at most the
+# second. A scale that is too coarse loses much more fruit.
+SAME_SCALE, MOST_TOO_COARSE = 1.4, 1.2
 # A scale that the tags do not support must be confirmed within this factor. Blobs that are no fruit
 # have no one width, and so seem wider at each coarser scale.
 SAME_WIDTH = 1.2
@@ -59,7 +60,7 @@ class ScaleSearch:
         If it confirms none, the search at `expected_px` is given, with no `found_px`.
         """
         first = self._search(expected_px)
-        if first.found_px and self._is_same_scale(first.found_px, expected_px):
+        if first.found_px and self._suits(expected_px, first.found_px):
             return first
         other = self._confirm(first.found_px) if first.found_px else None
         # Fruit that is much too small for a search may still leave faint detections.
@@ -120,9 +121,12 @@ class ScaleSearch:
         radii = fruit[fruit[:, 3] >= self._clear_score, 2]
         return 2 * float(np.median(radii)) / BOX_PER_FRUIT if len(radii) >= least else None
 
-    def _is_same_scale(self, one_px: float, other_px: float) -> bool:
-        one, other = (scale_for(self._picture, px * BOX_PER_FRUIT) for px in (one_px, other_px))
-        return _is_within(one / other, SAME_SCALE)
+    def _suits(self, searched_px: float, found_px: float) -> bool:
+        """Say whether a search for one width was near enough to the best scale for another."""
+        used, best = (
+            scale_for(self._picture, px * BOX_PER_FRUIT) for px in (searched_px, found_px)
+        )
+        return 1 / MOST_TOO_COARSE <= used / best <= SAME_SCALE
 
 
 def _is_within(ratio: float, factor: float) -> bool:
