@@ -11,10 +11,10 @@ import numpy as np
 
 from ripemap_simulator.scenario import ORDINARY_ERRORS, Scenario
 
-WALL = {"form": "wall", "rows": 4, "trees_per_row": 28, "row_spacing_m": 3.3, "tree_spacing_m": 0.9}
-ROUND = {"form": "round", "rows": 4, "trees_per_row": 10, "row_spacing_m": 5, "tree_spacing_m": 4.2}
-V_TRELLIS = WALL | {"form": "v_trellis", "row_spacing_m": 3.6}
-SPINDLE = WALL | {"form": "spindle", "trees_per_row": 26, "row_spacing_m": 3.5, "tree_spacing_m": 1}
+WALL = {"form": "wall", "rows": 4, "trees_per_row": 28}
+ROUND = {"form": "round", "rows": 4, "trees_per_row": 10}
+V_TRELLIS = {"form": "v_trellis", "rows": 4, "trees_per_row": 28}
+SPINDLE = {"form": "spindle", "rows": 4, "trees_per_row": 26}
 ORDINARY = {"errors": ORDINARY_ERRORS, "lens_data": False}
 SLOPE = 0.2
 SLOPE_TOP_M = SLOPE * 27 * 0.9
@@ -59,7 +59,7 @@ WORLDS: dict[str, Callable[[int], Scenario]] = {
     "wall_dry_grass": world(**WALL, ground="dry"),
     "slope_no_heights": world(**WALL, slope=SLOPE, map_heights=False),
     "slope_from_top": world(**WALL, slope=SLOPE, launch_m=SLOPE_TOP_M),
-    "down": world(**WALL, view="down", height_m=11.2, overlap=0.72),
+    "down": world(**WALL, view="down", height_m=13.7, overlap=0.775),
     "v_trellis": world(**V_TRELLIS),
     "red_soil_hills": world(
         **SPINDLE, **ORDINARY, ground="red_soil", hills_m=2, cross_slope=0.05, map_heights=False

@@ -69,9 +69,11 @@ class Camera:
             plane = distorted / (1 + self.k1 * r2)
         return plane @ self.axes[:2] + self.axes[2]
 
-    def may_see(self, centres: Floats, radius_m: Floats) -> Flags:
+    def may_see(self, centres: Floats, radius_m: Floats | float) -> Flags:
         """Say which spheres may reach into the view."""
         corner = self.rays(np.array(self.size, float)) @ self.axes[:2].T
+        # A pincushion lens sees further at the middle of an edge than at a corner.
+        corner = np.maximum(corner, np.divide(self.size, 2 * self.focal_px))
         local = (centres - self.position) @ self.axes.T
         outside = (np.abs(local[:, :2]) - corner * local[:, 2:]) / np.hypot(1, corner)
         return outside.max(axis=1) < radius_m

@@ -52,7 +52,7 @@ class Fruit:
 def grow_fruit(scenario: Scenario, trees: Trees, terrain: Terrain) -> Fruit:
     """Give the fruit that is in the orchard on the scenario's date."""
     random = np.random.default_rng([scenario.seed, 7])
-    day = ((scenario.date - MID_HARVEST.replace(year=scenario.date.year)).days + 182) % 365 - 182
+    day = (scenario.date - MID_HARVEST.replace(year=scenario.date.year)).days
     tree = np.repeat(np.arange(len(trees.foot)), _loads(scenario, trees, random))
     count = len(tree)
     centre, branch, flex = _hang(scenario, trees, tree, random)

@@ -19,9 +19,10 @@ def true_cameras(scenario: Scenario) -> list[Camera]:
     """Give the true camera of every photo, drone by drone.
 
     The drones share a lawnmower pattern of lines along the rows. For an oblique view, each strip of
-    rows is flown from both sides. A drone's battery swaps divide its photos equally.
+    rows is flown from both sides. A drone's battery swaps come at roughly equal intervals.
     """
     random = np.random.default_rng([scenario.seed, 2, scenario.date.toordinal()])
+    batteries = random.spawn(1)[0]
     size = scenario.width_px, scenario.width_px * 9 // 16
     focal_px = scenario.width_px * scenario.focal_35mm / SENSOR_WIDTH_MM
     down_deg = 45 if scenario.view == "oblique" else 90
@@ -36,8 +37,12 @@ def true_cameras(scenario: Scenario) -> list[Camera]:
             for turns, line in enumerate(lines)
             for stop in stops[line, :: -1 if turns % 2 else 1]
         ]
+        swaps = np.arange(scenario.battery_swaps) + batteries.uniform(
+            0.6, 1.4, scenario.battery_swaps
+        )
+        swaps *= len(route) / (scenario.battery_swaps + 1)
         for number, (turns, heading, stop) in enumerate(route):
-            take_off = number * (scenario.battery_swaps + 1) // len(route)
+            take_off = int(np.searchsorted(swaps, number))
             cameras.append(
                 Camera(
                     drone=drone,

@@ -5,10 +5,10 @@ import numpy as np
 
 from ripemap_simulator.arrays import Pixels
 from ripemap_simulator.camera import Camera
-from ripemap_simulator.lighting import Light, sunlit, write_pixel
+from ripemap_simulator.lighting import Light, lit, packed, pixel_of, sunlit
 from ripemap_simulator.orchard import Orchard
 from ripemap_simulator.scenario import GroundCover, Scenario
-from ripemap_simulator.vectors import compiled
+from ripemap_simulator.vectors import blend, compiled
 
 # How far the map of colours reaches beyond the trees. After that it repeats.
 MARGIN_M = 22.0
@@ -21,7 +21,9 @@ COVERS: dict[GroundCover, tuple[tuple[int, int, int], ...]] = {
     "red_soil": ((124, 74, 52), (132, 92, 68), (112, 64, 46)),
 }
 # Rays are cast this many pixels apart, and the ground between them is interpolated.
-MESH_STEP_PX = 16
+MESH_STEP_PX = 32
+# The shares of the light of the sky and of the sun that rough ground between trees sends back.
+SKY_SHARE, SUN_SHARE = 0.62, 0.85
 
 
 class Ground:
@@ -30,11 +32,16 @@ class Ground:
     def __init__(self, scenario: Scenario, orchard: Orchard) -> None:
         random = np.random.default_rng([scenario.seed, 4])
         self._terrain = orchard.terrain
-        self._colours = _colour_map(scenario, orchard, random)
+        self._colours = packed(_colour_map(scenario, orchard, random))
         self._grain = np.dstack([_blades(random), _clods(random)])
 
     def draw(
-        self, camera: Camera, light: Light, shadows: np.ndarray, canvas: Pixels, depths: np.ndarray
+        self,
+        camera: Camera,
+        light: Light,
+        shadows: np.ndarray,
+        canvas: np.ndarray,
+        depths: np.ndarray,
     ) -> None:
         """Draw the ground wherever it is nearer than `depths`."""
         steps = (np.arange(side // MESH_STEP_PX + 2) * MESH_STEP_PX + 0.5 for side in camera.size)
@@ -93,14 +100,16 @@ def _clods(random: np.random.Generator) -> Pixels:
 @compiled
 def _draw_ground(
     mesh: np.ndarray,
-    colours: Pixels,
+    colours: np.ndarray,
     grain: Pixels,
     light: Light,
     shadows: np.ndarray,
-    canvas: Pixels,
+    canvas: np.ndarray,
     depths: np.ndarray,
 ) -> None:
     """Fill in the ground from a mesh of its (x, y, z, depth)."""
+    shade = lit(light, (1.0, 1.0, 1.0), SKY_SHARE, 0.0, 0.0)
+    sun = lit(light, (1.0, 1.0, 1.0), SKY_SHARE, SUN_SHARE * light.sun[2], 0.0)
     line = np.empty((mesh.shape[1], 4))
     for row in range(depths.shape[0]):
         above, down = row // MESH_STEP_PX, row % MESH_STEP_PX / MESH_STEP_PX
@@ -115,29 +124,24 @@ def _draw_ground(
             y = line[n, 1] + right * (line[n + 1, 1] - line[n, 1])
             z = line[n, 2] + right * (line[n + 1, 2] - line[n, 2])
             # Two layers of grain lie at an angle, so that their sum never repeats.
-            i, j = _grain_cell(y), _grain_cell(x)
-            turned_i, turned_j = _grain_cell(0.61 * y + 0.37 * x), _grain_cell(0.61 * x - 0.37 * y)
+            i, j = _grain_cell(x), _grain_cell(y)
+            turned_i, turned_j = _grain_cell(0.67 * x - 0.13 * y), _grain_cell(0.67 * y + 0.13 * x)
             # The grain also frays the edges of the map's coarse cells.
             map_i = _map_cell(y + (grain[i, j, 1] - 128.0) * 0.002, colours.shape[0])
             map_j = _map_cell(x + (grain[turned_i, turned_j, 1] - 128.0) * 0.002, colours.shape[1])
-            bare = colours[map_i, map_j, 3]
-            shade = float(grain[i, j, bare]) * grain[turned_i, turned_j, bare] * (1 / 128**2)
-            colour = (
-                shade * colours[map_i, map_j, 0],
-                shade * colours[map_i, map_j, 1],
-                shade * colours[map_i, map_j, 2],
-            )
-            from_sun = light.sun[2] * sunlit(light, shadows, (x, y, z))
-            write_pixel(canvas, row, column, light, colour, 0.62, 0.85 * from_sun, 0.0)
-            canvas[row, column, 3] = 0
+            texel = np.int64(colours[map_i, map_j])
+            bare = np.uint64(texel >> 24)
+            times = float(grain[i, j, bare]) * grain[turned_i, turned_j, bare] / 128**2
+            colour = blend(shade, sun, sunlit(light, shadows, (x, y, z)))
+            canvas[row, column] = pixel_of(colour, texel, times, 0)
 
 
 @compiled
-def _grain_cell(metres: float) -> int:
-    return int(metres * (1 / GRAIN_M_PER_PX) + 2**24) & (GRAIN_PX - 1)
+def _grain_cell(metres: float) -> np.uint64:
+    return np.uint64(int(metres / GRAIN_M_PER_PX + 2**24) & (GRAIN_PX - 1))
 
 
 @compiled
-def _map_cell(metres: float, cells: int) -> int:
-    cell = int((metres + MARGIN_M) * (1 / MAP_M_PER_PX))
-    return cell if 0 <= cell < cells else cell % cells
+def _map_cell(metres: float, cells: int) -> np.uint64:
+    cell = int((metres + MARGIN_M) / MAP_M_PER_PX)
+    return np.uint64(cell if 0 <= cell < cells else cell % cells)

@@ -13,10 +13,11 @@ from ripemap_simulator.cut_out_tiles import LabelledPictures, cut_out_tiles
 from ripemap_simulator.drawn_tiles import draw_tiles
 from ripemap_simulator.forms import UP
 from ripemap_simulator.ground import Ground
-from ripemap_simulator.lighting import light_photo, sun_direction
+from ripemap_simulator.lighting import light_photo, packed, sun_direction
 from ripemap_simulator.orchard import plant
-from ripemap_simulator.rasterising import View, cast_shadows, draw_shapes
+from ripemap_simulator.rasterising import View, draw_shapes
 from ripemap_simulator.scenario import Scenario
+from ripemap_simulator.shadows import cast_shadows
 from ripemap_simulator.tree_shapes import TreeShapes, fruit_mark
 from ripemap_simulator.vectors import as_vector
 
@@ -26,7 +27,7 @@ KEPT_M2 = 3000
 FRINGE_M = 0.9
 # The standard deviations of the lens's own blur, and of the sensor's noise in levels.
 SOFTNESS_PX, NOISE = 0.7, 2.0
-NOISE_ROWS = 128
+NOISE_ROWS = 48
 
 
 class FruitInView(NamedTuple):
@@ -82,18 +83,17 @@ class Scene:
         for tree in trees:
             cast_shadows(self._shapes_of(tree), sway[tree], light, shadows)
         canvas = np.empty((*camera.size[::-1], 4), np.uint8)
-        depths = np.full(camera.size[::-1], np.inf, np.float32)
+        buffers = shadows, packed(canvas), np.full(camera.size[::-1], np.inf, np.float32)
         right, down, sight = map(as_vector, camera.axes)
         view = View(as_vector(camera.position), right, down, sight, camera.focal_px, camera.k1)
+        tiles = packed(self._tiles.pixels)
         for tree in trees[in_view[trees]]:
-            shapes = self._shapes_of(tree)
-            draw_shapes(
-                shapes, sway[tree], self._tiles.pixels, view, light, shadows, canvas, depths
-            )
-        self._ground.draw(camera, light, shadows, canvas, depths)
+            draw_shapes(self._shapes_of(tree), sway[tree], tiles, view, light, *buffers)
+        self._ground.draw(camera, light, *buffers)
 
         fruit = self.orchard.fruit
         near = np.flatnonzero(in_view[fruit.tree])
+        near = near[camera.may_see(fruit.centre[near], FRINGE_M)]
         moved = fruit.flex[near, None] * sway[fruit.tree[near], fruit.branch[near]]
         pixels, px_per_m, depth = camera.project(fruit.centre[near] + moved)
         radius_px = fruit.radius_m[near] * px_per_m
@@ -117,11 +117,12 @@ class Scene:
 def _shown(canvas: Pixels, fruit: Indices, pixels: Floats, radius_px: Floats) -> Floats:
     """Measure how much of each fruit is left uncovered, by sampling the canvas over its disc."""
     grid = np.dstack(np.meshgrid(*[np.linspace(-0.9, 0.9, 8)] * 2)).reshape(-1, 2)
-    samples = pixels[:, None] + radius_px[:, None, None] * grid[(grid**2).sum(axis=1) < 0.9]
-    size = np.array(canvas.shape[1::-1])
-    inside = ((samples >= 0) & (samples < size)).all(axis=2)
-    x, y = np.moveaxis(np.clip(samples, 0, size - 1).astype(int), 2, 0)
-    return (inside & (canvas[y, x, 3] == fruit_mark(fruit)[:, None])).mean(axis=1)
+    disc = grid[(grid**2).sum(axis=1) < 0.9]
+    x, y = (np.floor(pixels[:, [n]] + np.outer(radius_px, disc[:, n])).astype(int) for n in (0, 1))
+    height, width = canvas.shape[:2]
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    marks = packed(canvas).take(y * width + x, mode="clip") >> 24
+    return (inside & (marks == fruit_mark(fruit)[:, None])).mean(axis=1)
 
 
 def _develop(canvas: Pixels, blur_px: float, random: np.random.Generator) -> Pixels:

@@ -1,8 +1,9 @@
 """The options of a simulation: its orchard, its flight and the errors in its tags."""
 
 import datetime
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -12,6 +13,17 @@ Form = Literal["spindle", "wall", "round", "v_trellis"]
 GroundCover = Literal["green", "dry", "red_soil"]
 # On this day half of the fruit is ripe, and none has been picked.
 MID_HARVEST = datetime.date(2026, 9, 14)
+# The usual metres between the rows of each form, and between its trees.
+SPACINGS_M: dict[Form, tuple[float, float]] = {
+    "spindle": (3.5, 1.0),
+    "wall": (3.3, 0.9),
+    "round": (5.0, 4.2),
+    "v_trellis": (3.6, 0.9),
+}
+
+
+def _usual_spacing(axis: int) -> Callable[[dict[str, Any]], float]:
+    return lambda fields: SPACINGS_M[fields.get("form", "spindle")][axis]
 
 
 class Errors(Record):
@@ -39,10 +51,10 @@ class Scenario(Record):
 
     rows: int = Field(default=6, ge=1, le=60)
     trees_per_row: int = Field(default=24, ge=2, le=200)
-    row_spacing_m: float = Field(default=3.5, ge=2, le=8)
-    tree_spacing_m: float = Field(default=1.0, ge=0.5, le=8)
-    gap_share: float = Field(default=0.02, ge=0, le=0.5)
     form: Form = "spindle"
+    row_spacing_m: float = Field(default_factory=_usual_spacing(0), ge=2, le=8)
+    tree_spacing_m: float = Field(default_factory=_usual_spacing(1), ge=0.5, le=8)
+    gap_share: float = Field(default=0.02, ge=0, le=0.5)
     fruit_per_tree: int | None = Field(default=None, ge=20, le=800)
     """The mean crop at mid-harvest. By default it is the usual crop of the form."""
     fruit_mm: float = Field(default=70.0, ge=30, le=120)
@@ -89,7 +101,7 @@ class Scenario(Record):
     """How much higher each take-off is than the one before."""
 
     width_px: int = Field(default=4000, ge=320, le=9000)
-    focal_35mm: float = Field(default=29.4, ge=22, le=80)
+    focal_35mm: float = Field(default=29.4, ge=24, le=80)
     """The true focal length. Its tag is rounded to a whole number."""
     distortion: float = Field(default=-0.08, ge=-0.2, le=0.1, description="The lens's k1")
     lens_data: bool = True

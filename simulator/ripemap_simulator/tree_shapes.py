@@ -6,7 +6,7 @@ from ripemap_simulator.arrays import Floats, Indices
 from ripemap_simulator.forms import HABITS, LEADERS, UP, flex_at, point_on
 from ripemap_simulator.orchard import Orchard
 from ripemap_simulator.scenario import Scenario
-from ripemap_simulator.shapes import BALL, LEAF, ROD, Shapes, make_shapes, unit
+from ripemap_simulator.shapes import BALL, CENTRE, LEAF, ROD, Shapes, make_shapes, unit
 from ripemap_simulator.tiles import BARK_TILE, NEUTRAL, PLAIN_TILE, Tiles
 
 LEAVES_PER_SHOOT = 9
@@ -39,10 +39,12 @@ class TreeShapes:
         self._leaf_tone = random.uniform(0.92, 1.1) * random.normal(1, 0.04, 3)
 
     def build(self, tree: int) -> Shapes:
-        """Give all the shapes of a tree. The fruit is last, as only it changes with the date."""
+        """Give all the shapes of a tree. Fruit is made last, as only it changes with the date."""
         random = np.random.default_rng([self._scenario.seed, 10, tree])
         parts = self._wood, self._leaves, self._post, self._tape, self._weeds, self._fruit
-        return np.concatenate([shapes for part in parts for shapes in part(tree, random)])
+        shapes = np.concatenate([shapes for part in parts for shapes in part(tree, random)])
+        # Cameras look down, so drawing from the top lights fewer pixels that are then covered.
+        return shapes[np.argsort(-shapes[:, CENTRE + 2], kind="stable")]
 
     def _sky(self, tree: int, points: Floats) -> Floats:
         """Judge the share of the sky's light that reaches points in the canopy."""

@@ -1,13 +1,28 @@
 """Arithmetic on vectors of three floats, for compiled code, where tuples cost no allocation."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar, cast
 
 import numpy as np
 from numba import njit
 
 Vector = tuple[float, float, float]
-# Compiled code is kept on disk, and lets other threads run.
-compiled = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+Function = TypeVar("Function", bound=Callable)
+
+
+def compiled(function: Function) -> Function:
+    """Compile a function on its first call, to code that lets other threads run.
+
+    The code is kept on disk. Numba renews it only when the function's own file changes, so delete
+    this package's `__pycache__` after editing a function that is called from another file.
+    """
+    dispatcher = njit(function, nogil=True, fastmath=True, error_model="numpy")
+    # Where no folder can be written, each run compiles afresh.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
 
 
 def as_vector(array: np.ndarray) -> Vector:
@@ -37,6 +52,12 @@ def cross(a: Vector, b: Vector) -> Vector:
 def plus(a: Vector, times: float, b: Vector) -> Vector:
     """Give a + times * b."""
     return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
+
+
+@compiled
+def blend(a: Vector, b: Vector, share: float) -> Vector:
+    """Give the vector that is `share` of the way from `a` to `b`."""
+    return plus(a, share, plus(b, -1.0, a))
 
 
 @compiled
