@@ -59,7 +59,7 @@ WORLDS: dict[str, Callable[[int], Scenario]] = {
     "wall_dry_grass": world(**WALL, ground="dry"),
     "slope_no_heights": world(**WALL, slope=SLOPE, map_heights=False),
     "slope_from_top": world(**WALL, slope=SLOPE, launch_m=SLOPE_TOP_M),
-    "down": world(**WALL, view="down", height_m=13.7, overlap=0.775),
+    "down": world(**WALL, view="down", height_m=13.7, overlap=0.84),
     "v_trellis": world(**V_TRELLIS),
     "red_soil_hills": world(
         **SPINDLE, **ORDINARY, ground="red_soil", hills_m=2, cross_slope=0.05, map_heights=False
