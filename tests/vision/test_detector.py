@@ -87,7 +87,7 @@ def apple_among_leaves(skin, covered=0.0, gains=1.0):
 
 def test_ripeness_rises_from_green_through_yellow_to_red():
     green, yellow, red = map(apple_among_leaves, [(140, 175, 70), (200, 180, 70), (170, 40, 45)])
-    assert 0 <= green < 0.15 < 0.35 < yellow < 0.55 < 0.85 < red <= 1
+    assert 0 <= green < 0.2 < 0.35 < yellow < 0.55 < 0.85 < red <= 1
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ SKIN_SAMPLES = 48
 # Leaves in front are greener than the fruit, so the redder samples are its own.
 SKIN_QUANTILE = 0.7
 # Redness is log(red / green). This is that of leaves under a neutral white balance.
-FOLIAGE_REDNESS = -0.12
+FOLIAGE_REDNESS = -0.07
 MOST_COLOUR_CAST = 0.3
 # The redness at which ripeness is 0, and the rise in redness that takes it to 1 - 1/e.
 GREEN_SKIN, REDNESS_SCALE = -0.22, 0.55
