@@ -9,7 +9,7 @@ import shapely
 from numpy.typing import NDArray
 
 from ripemap_schemas.examined import Prediction
-from ripemap_schemas.photo import PhotoTags, Record
+from ripemap_schemas.photo import Lens, PhotoTags, Record
 
 MAP_COLUMNS = [
     "tree_id",
@@ -28,6 +28,8 @@ Place = tuple[str, str, str]
 """Orchard, survey, and the id of a tree or cell."""
 # Surveys further apart than this show different crops, wherever the season starts.
 LONGEST_GAP_IN_SEASON_S = 180 * 24 * 3600
+SCALE_UNKNOWN = "no fruit was found, but it may have been sought at the wrong size"
+"""The note on a tree whose photos were all searched at a scale that nothing confirmed."""
 Doubt = Literal["no_landmark", "untied", "height", "untracked", "map"]
 """Why a photo's fruit may not be on the right trees.
 
@@ -201,6 +203,21 @@ class Hold(NamedTuple):
     reason: str | None
 
 
+class Measured(Record):
+    """What alignment measured around a photo that is tied to others."""
+
+    group: str
+    """Names the photos that were reconstructed together, and so share their tracks."""
+    height_m: float
+    slope: list[float]
+    """With `height_m`, the plane of the ground in view: its rise to the east and to the north."""
+    canopy_m: float | None
+    """The height of the trees in view."""
+    is_distinct: bool
+    """False if an earlier photo was taken from the same place."""
+    doubt: Doubt | None
+
+
 class Correction(Record):
     """What alignment adds to the pose in a photo's tags, and its confidence in the result."""
 
@@ -214,6 +231,9 @@ class Correction(Record):
     """The chance that it lies on the right trees; None if it was not laid on the map."""
     row_confidence: float | None = None
     tied_to: int = 0
+    lens: Lens | None = None
+    """The refined lens, in place of the one in the tags."""
+    measured: Measured | None = None
 
     def moved(self) -> tuple[float, float]:
         """Give how far it moves the camera, in metres, and turns it, in degrees clockwise."""

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ripemap_atlas.alignment.flight import FlightAligner
+from ripemap_atlas.alignment.flight import FlightAligner, FlownPhoto
+from ripemap_atlas.alignment.fruit_rays import Detections
 from ripemap_atlas.alignment.point_sets import match_shifted
 from ripemap_atlas.alignment.tie_points import PhotoFeatures, tie_points
 from ripemap_atlas.geometry.camera import camera_of
@@ -19,12 +20,15 @@ from ripemap_schemas.tags.reading import read_file_tags
 from ripemap_vision.decoding import DecodedImage
 from ripemap_vision.features import find_features
 
+NO_FRUIT = Detections(np.empty((0, 5)), 0)
 
-def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
+
+def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float, float]:
     """Align a flight on half of its tie points, and score it on the other half.
 
     Returns the names of the photos that were found turned, and the median distance on the ground
-    between a held-out tie's two ends, before and after alignment.
+    between a held-out tie's two ends, before and after alignment. The ground's relief adds to that,
+    so the last figure is the median distance by which the two rays miss each other once aligned.
     """
     paths = find_pictures([folder])
     photos = [
@@ -32,7 +36,7 @@ def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
         for path in paths
     ]
     frame = LocalFrame(photos[0].tags.pose.lon, photos[0].tags.pose.lat)
-    tagged = [camera_of(tags, frame) for tags, _ in photos]
+    tagged = [camera_of(photo.tags, frame) for photo in photos]
     held_out = {}
 
     @cache
@@ -41,9 +45,11 @@ def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
         held_out[a, b] = ties[1::2]
         return ties[::2]
 
-    aligned = FlightAligner(
-        tagged, lambda pairs: starmap(every_other_tie, pairs), lambda _: np.empty((0, 5)), None
-    ).align()
+    flown = [
+        FlownPhoto(path.name, photo.tags, camera, NO_FRUIT, None)
+        for path, photo, camera in zip(paths, photos, tagged, strict=True)
+    ]
+    aligned = FlightAligner(flown, lambda pairs: starmap(every_other_tie, pairs), None).align()
     corrected = [
         camera.corrected(each.correction) for camera, each in zip(tagged, aligned, strict=True)
     ]
@@ -55,12 +61,18 @@ def held_out_gaps_m(folder: Path) -> tuple[list[str], float, float]:
         ]
         return float(np.median(np.linalg.norm(np.concatenate(gaps), axis=1)))
 
+    misses = []
+    for (a, b), ties in held_out.items():
+        normals = np.cross(corrected[a].rays(ties[:, :2]), corrected[b].rays(ties[:, 2:]))
+        baseline = corrected[b].position - corrected[a].position
+        misses.extend(np.abs(normals @ baseline) / np.linalg.norm(normals, axis=1))
+
     turned = [
         p.name
         for p, each in zip(paths, aligned, strict=True)
         if abs(each.correction.moved()[1]) > 90
     ]
-    return turned, median_gap(tagged), median_gap(corrected)
+    return turned, median_gap(tagged), median_gap(corrected), float(np.median(misses))
 
 
 def shifted_poles(folder: Path, shifts: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.store import ledger
 from ripemap_schemas.envelope import Envelope
-from ripemap_schemas.examined import ExaminedPhoto, Label, Prediction, ReceivedPhoto
+from ripemap_schemas.examined import ExaminedPhoto, Label, Prediction, ReceivedPhoto, pack_fruit
 from ripemap_schemas.photo import Lens, PhotoTags, Pose
 from tests.support.photos import LAT, LON
 
@@ -96,8 +96,5 @@ def view_of_tree(name, side, count=20, ripeness=0.9, north=5.0, day="09-14", **p
     rows = np.column_stack(
         [camera_of(tags, FRAME).project(fruit), np.tile((9, 0.8, ripeness), (count, 1))]
     )
-    return (
-        name,
-        tags,
-        [Prediction(model="fruit", version="1", fruit_mm=70, fruit=rows.astype("<f4").tobytes())],
-    )
+    found = Prediction(model="fruit", version="1", fruit_mm=70, found_px=17, fruit=pack_fruit(rows))
+    return name, tags, [found]

@@ -40,6 +40,7 @@ def photos_of(day, trees=range(TREES), fruit=20, ripeness=0.9, lat=LAT, hour=10,
         found = {
             "model": "fruit",
             "version": "1",
+            "found_px": 17,
             "fruit": rows.astype("<f4").tobytes(),
         } | prediction
         for n in trees:

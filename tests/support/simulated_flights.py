@@ -2,10 +2,12 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 from sqlalchemy import text
@@ -52,7 +54,8 @@ def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Examin
     """Render a flight's photos, and run the shipped detector on them.
 
     With `mid_block`, only photos of a large block's middle are kept, so that none shows a row's
-    end. `changes` are fields of the `Scenario`.
+    end, and the map is the even grid that the trees were planted to.
+    `changes` are fields of the `Scenario`.
     """
     layout: dict[str, Any] = {"rows": 4, "trees_per_row": 22}
     if mid_block:
@@ -64,8 +67,11 @@ def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Examin
         middle = scene.orchard.trees.foot[:, :2].mean(axis=0)
         aims = [camera.position[:2] + 12 * camera.axes[2, :2] - middle for camera in cameras]
         cameras = [c for c, (x, y) in zip(cameras, aims, strict=True) if -1 < x < 6 and abs(y) < 12]
+        # The time of the photos that are left out would pass for a battery swap.
+        cameras = [replace(camera, time_s=2.0 * n) for n, camera in enumerate(cameras)]
     examiner, bearing = Examiner([FRUIT_MODEL], ExaminerOptions()), scene.orchard.bearing_deg
-    flight = ExaminedFlight(scenario, scene.orchard, [], [], [])
+    mapped = _on_even_grid(scenario, scene.orchard) if mid_block else scene.orchard
+    flight = ExaminedFlight(scenario, mapped, [], [], [])
     for camera, ordinary, rtk in zip(
         cameras, tagged_poses(scenario, cameras), tagged_poses(exact, cameras), strict=True
     ):
@@ -76,6 +82,14 @@ def examine_flight(seed: int, mid_block: bool = False, **changes: Any) -> Examin
         flight.ordinary.append(examined)
         flight.rtk.append(examined.model_copy(update={"tags": rtk_tags}))
     return flight
+
+
+def _on_even_grid(scenario: Scenario, orchard: Orchard) -> Orchard:
+    trees = orchard.trees
+    xy = np.column_stack(
+        [trees.row * scenario.row_spacing_m, trees.position * scenario.tree_spacing_m]
+    )
+    return replace(orchard, trees=replace(trees, foot=orchard.terrain.on_ground(xy)))
 
 
 def as_received(photos: Sequence[ExaminedPhoto]) -> list[ReceivedPhoto]:

@@ -1,9 +1,9 @@
-"""Refine all of a flight's poses together by bundle adjustment, a sparse least-squares fit.
+"""Refine all of a flight's poses and lenses together, by bundle adjustment.
 
-Each camera has six unknowns, a shift and a rotation, and the flight has six more for the error that
-its tags share. Lenses are not refined. The adjustment is structureless: a tie point has no
-unknowns, but its two rays must meet (the epipolar constraint), and it probably lies on the ground.
-The tolerances are judgements; docs/accuracy.md gives the errors that remain.
+It is a sparse, robust least-squares fit of the tracks' reprojection errors. Each camera has six
+unknowns, a shift and a rotation. Each lens has three: its focal length and two radial terms. Each
+take-off has seven, for the error that its tags share. Nothing is assumed of the ground.
+docs/accuracy.md gives the errors that remain.
 """
 
 from collections.abc import Sequence
@@ -15,234 +15,219 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
-from ripemap_atlas.alignment.tie_points import Ties
-from ripemap_atlas.geometry.arrays import Floats, Indices, to_the_right
-from ripemap_atlas.geometry.camera import LEAST_DEPRESSION, Camera
+from ripemap_atlas.alignment.pose_prior import prior_rows
+from ripemap_atlas.alignment.tracks import Tracks, triangulate
+from ripemap_atlas.geometry.arrays import Flags, Floats, Indices
+from ripemap_atlas.geometry.camera import Camera
+from ripemap_schemas.photo import Lens
 
 # A ray's standard deviation at each iteration, in radians. The fit starts tolerant, so that far-off
 # cameras are drawn in before outliers lose their weight.
-TOLERANCES = (0.03, 0.01, 0.004, 0.002, 0.001, 0.001, 0.001)
-# The scale of a tie point's distance from the ground, as shares of the camera's height. Things
-# stand on the ground, so a point above it says little.
-ABOVE_GROUND, BELOW_GROUND = 0.012, 0.04
-TIES_AT_ONCE = 100_000
+TOLERANCES = (0.05, 0.015, 0.005, 0.002, 0.001, 0.001)
+TRACKS_AT_ONCE = 10_000
+STRAY_SIGMAS = 2.0
+NEAREST_M = 0.3
 
 
-class ControlPoints(NamedTuple):
-    """Ground control: (N, 2) pixels of (N,) cameras that show known (N, 3) world points."""
+class Anchors(NamedTuple):
+    """Control: each of (N, 3) `points` moves with its camera, and belongs at (N, 2) `places`."""
 
     camera: Indices
-    pixels: Floats
     points: Floats
+    places: Floats
     sigma_m: Floats
 
 
-class Priors(NamedTuple):
-    """Standard deviations of (east, north, up) in metres and about those axes in radians."""
+class Structure(NamedTuple):
+    """Triangulated tracks."""
 
-    own: Floats
-    """(N, 6): of each camera from its tags, once the shared error is taken off."""
-    shared: Floats
-    """(6,): of the error that all the flight's tags share."""
-
-
-class TiePoints(NamedTuple):
-    """Triangulated tie points."""
-
-    pairs: Indices
-    """(T, 2): the two cameras that observe each."""
     points: Floats
-    """(T, 3), in world axes."""
-    above_ground_m: Floats
+    """(N, 3), in world axes."""
+    sigma_m: Floats
+    """(N,): the standard deviation in its least certain direction, roughly."""
+    errors: Floats
+    """(M,): each observation's reprojection error in radians; infinite behind the camera."""
 
 
-class _Poses(NamedTuple):
-    positions: Floats
+class _Projection(NamedTuple):
+    """Tracks as their cameras see them. Each array has an item for each observation."""
+
+    arms: Floats
     rotations: Floats
-
-
-class _Intersections(NamedTuple):
-    """Where the two rays of each of T tie points come closest. Lengths are in metres."""
-
-    pairs: Indices
-    origins: Floats
-    rays: Floats
-    """(T, 2, 3), as are the `origins`."""
-    gap: Floats
-    """(T, 2): from the second ray to the first, at ground level."""
-    parallax: Floats
-    """(T, 2): how the gap grows with each metre of height."""
-    ground: Floats
-    above: Floats
-    """The height over the `ground` at which the gap is least."""
-    clearance: Floats
-    """The lower camera's height over the `ground`."""
+    depths: Floats
+    plane: Floats
+    residuals: Floats
+    errors: Floats
 
 
 class BundleAdjustment:
-    """The bundle adjustment of one flight. `tagged` are its cameras before adjustment."""
+    """The bundle adjustment of one flight.
 
-    def __init__(self, tagged: Sequence[Camera], ties: Ties, priors: Priors) -> None:
-        self._tagged, self._priors, self._terrain = tagged, priors, tagged[0].terrain
+    `tagged` are its cameras before adjustment, and `take_off` numbers the take-off of each.
+    `turned` says which had a gross error of yaw mended.
+    """
+
+    def __init__(self, tagged: Sequence[Camera], take_off: Indices, turned: Flags) -> None:
+        self._tagged, count = tagged, len(tagged)
         self._positions = np.array([camera.position for camera in tagged])
         self._rotations = Rotation.from_matrix([camera.rotation for camera in tagged])
-        self._unknowns = np.zeros((len(tagged) + 1, 6))
-        self._pairs = np.repeat(
-            np.array(list(ties), np.intp).reshape(-1, 2), [len(t) for t in ties.values()], 0
+        self._ranges = np.array([camera.range_m for camera in tagged])
+        names = [f"{camera.size} {camera.lens}" for camera in tagged]
+        _, self._first_with_lens, self._lens_of = np.unique(names, True, True)
+        lenses = [tagged[n].lens for n in self._first_with_lens]
+        self._prior = prior_rows(tagged, take_off, turned, lenses)
+        self._unknowns = np.zeros(self._prior.shape[1])
+        # An observation depends on nine unknowns: six of its camera and three of that one's lens.
+        columns = np.hstack(
+            [np.arange(6 * count).reshape(-1, 6), 6 * count + 3 * self._lens_of[:, None] + range(3)]
         )
-        camera_rays = [
-            np.stack(
-                [tagged[a].camera_rays(pixels[:, :2]), tagged[b].camera_rays(pixels[:, 2:])], 1
-            )
-            for (a, b), pixels in ties.items()
-        ]
-        self._camera_rays = np.concatenate([np.empty((0, 2, 3)), *camera_rays])
+        self._sharing = sparse.csr_array(
+            (np.ones(9 * count), columns.ravel(), np.arange(9 * count + 1)),
+            (9 * count, len(self._unknowns)),
+        )
 
-    def _poses(self) -> _Poses:
+    def _poses(self) -> tuple[Floats, Floats]:
         """Give the (N, 3) positions and (N, 3, 3) rotations as adjusted so far."""
-        turns = Rotation.from_rotvec(self._unknowns[:-1, 3:])
-        positions = self._positions + self._unknowns[:-1, :3]
-        return _Poses(positions, (turns * self._rotations).as_matrix())
+        changes = self._unknowns[: 6 * len(self._tagged)].reshape(-1, 6)
+        turns = Rotation.from_rotvec(changes[:, 3:])
+        return self._positions + changes[:, :3], (turns * self._rotations).as_matrix()
+
+    def _lenses(self) -> list[Lens]:
+        changes = self._unknowns[6 * len(self._tagged) :][: 3 * len(self._first_with_lens)]
+        return [
+            _changed_lens(self._tagged[n].lens, *change)
+            for n, change in zip(self._first_with_lens, changes.reshape(-1, 3), strict=True)
+        ]
 
     def cameras(self) -> list[Camera]:
-        """Give the cameras with their poses as adjusted so far."""
+        """Give the cameras with their poses and lenses as adjusted so far."""
+        lenses = self._lenses()
         return [
-            replace(c, position=p, rotation=r)
-            for c, p, r in zip(self._tagged, *self._poses(), strict=True)
+            replace(camera, position=position, rotation=rotation, lens=lenses[lens])
+            for camera, lens, position, rotation in zip(
+                self._tagged, self._lens_of, *self._poses(), strict=True
+            )
         ]
 
-    def fit(self, control: ControlPoints, tolerances: Sequence[float] = TOLERANCES) -> None:
-        """Adjust the poses by iteratively reweighted least squares, from where the last fit ended.
+    def set_ranges(self, ranges_m: Floats) -> None:
+        """Say how far each camera is from what it shows, for points that have little parallax."""
+        self._ranges = ranges_m
 
-        It takes one Gauss-Newton step for each tolerance.
+    def move(self, cameras: Indices, shifts: Floats) -> None:
+        """Add (N, 3) shifts to some cameras, as the start of the next fit."""
+        self._unknowns[6 * cameras[:, None] + np.arange(3)] += shifts
+
+    def fit(
+        self,
+        tracks: Tracks,
+        anchors: Anchors | None = None,
+        tolerances: Sequence[float] = TOLERANCES,
+    ) -> None:
+        """Adjust by iteratively reweighted least squares, from where the last fit ended.
+
+        It takes one Gauss-Newton step for each tolerance, with Cauchy's loss.
         """
-        count = len(self._tagged)
-        own_error = sparse.eye_array(6 * count, 6 * count + 6) - sparse.hstack(
-            [sparse.csr_array((6 * count, 6 * count)), sparse.kron(np.ones((count, 1)), np.eye(6))]
-        )
-        prior = sparse.vstack([own_error, sparse.eye_array(6, 6 * count + 6, k=6 * count)]).tocsr()
-        prior = sparse.diags_array(1 / np.append(*self._priors)) @ prior
+        weights = np.ones(len(tracks.track))
+        if anchors:
+            positions, rotations = (each[anchors.camera] for each in self._poses())
+            in_camera = np.einsum("nab,na->nb", rotations, anchors.points - positions)
         for tolerance in tolerances:
-            poses = self._poses()
-            parts = [(prior, prior @ self._unknowns.ravel()), self._control_rows(poses, control)]
-            normal = sum(rows.T @ rows for rows, _ in parts)
-            gradient = sum(rows.T @ residuals for rows, residuals in parts)
-            for start in range(0, len(self._pairs), TIES_AT_ONCE):
-                rows, residuals = self._tie_rows(
-                    poses, slice(start, start + TIES_AT_ONCE), tolerance
-                )
+            _, _, seen = self._project(tracks, weights / tolerance**2)
+            weights = 1 / (1 + (seen.errors / (2 * tolerance)) ** 2)
+            normal, gradient = self._reduced_equations(tracks, seen, weights / tolerance**2)
+            # Tags that the pictures contradict lose their weight too.
+            strays = self._prior @ self._unknowns
+            trust = (1 + (strays / STRAY_SIGMAS) ** 2) ** -0.5
+            parts = [(sparse.diags_array(trust) @ self._prior, trust * strays)]
+            if anchors:
+                parts.append(self._anchor_rows(anchors, in_camera))
+            for rows, residuals in parts:
                 normal, gradient = normal + rows.T @ rows, gradient + rows.T @ residuals
-            self._unknowns -= _solve(sparse.csc_array(normal), np.asarray(gradient)).reshape(-1, 6)
+            options = {"SymmetricMode": True}
+            factors = splu(sparse.csc_array(normal), "MMD_AT_PLUS_A", 0.0, options=options)
+            self._unknowns -= factors.solve(gradient)
 
-    def _intersect(self, poses: _Poses, part: slice) -> _Intersections:
-        """Intersect the rays of some tie points, leaving out those too near the horizon."""
-        pairs = self._pairs[part]
-        origins = poses.positions[pairs]
-        rays = np.einsum("tkab,tkb->tka", poses.rotations[pairs], self._camera_rays[part])
-        steep = (-rays[..., 2] > 2 * LEAST_DEPRESSION * np.linalg.norm(rays, axis=2)).all(axis=1)
-        pairs, origins, rays = pairs[steep], origins[steep], rays[steep]
-        per_height = rays[..., :2] / rays[..., 2:]
-        at_zero = origins[..., :2] - origins[..., 2:] * per_height
-        gap, parallax = at_zero[:, 0] - at_zero[:, 1], per_height[:, 0] - per_height[:, 1]
-        ground = np.zeros(len(pairs))
-        if not self._terrain.is_level:
-            reach = np.nan_to_num(self._terrain.reach(origins[:, 0], rays[:, 0]))
-            ground = origins[:, 0, 2] + reach * rays[:, 0, 2]
-        gap += ground[:, None] * parallax
-        clearance = np.maximum(origins[..., 2].min(axis=1) - ground, 0.5)
-        above = -(gap * parallax).sum(axis=1) / ((parallax**2).sum(axis=1) + 1e-4)
-        above = above.clip(-0.5 * clearance, 0.6 * clearance)
-        return _Intersections(pairs, origins, rays, gap, parallax, ground, above, clearance)
+    def structure(self, tracks: Tracks) -> Structure:
+        """Triangulate tracks with the adjusted cameras, giving little weight to outliers."""
+        parts = map(self._structure, tracks.parts(TRACKS_AT_ONCE))
+        return Structure._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def _tie_rows(
-        self, poses: _Poses, part: slice, tolerance: float
+    def _structure(self, tracks: Tracks) -> Structure:
+        tolerance = TOLERANCES[-1]
+        weights = np.full(len(tracks.track), tolerance**-2)
+        errors = self._project(tracks, weights)[2].errors
+        points, information, seen = self._project(
+            tracks, weights / (1 + (errors / (2 * tolerance)) ** 2)
+        )
+        variance = np.trace(np.linalg.inv(information), axis1=1, axis2=2)
+        return Structure(points, np.sqrt(np.abs(variance)), seen.errors)
+
+    def _project(self, tracks: Tracks, weights: Floats) -> tuple[Floats, Floats, _Projection]:
+        """Triangulate tracks, and give their points, inverse covariances and projections."""
+        observed = np.empty((len(tracks.track), 3))
+        for n, lens in enumerate(self._lenses()):
+            own = self._lens_of[tracks.camera] == n
+            camera = replace(self._tagged[self._first_with_lens[n]], lens=lens)
+            observed[own] = camera.camera_rays(tracks.pixels[own])
+        origins, rotations = (each[tracks.camera] for each in self._poses())
+        rays = np.einsum("mab,mb->ma", rotations, observed) * self._ranges[tracks.camera, None]
+        points, information = triangulate(tracks, origins, origins + rays, weights)
+        arms = points[tracks.track] - origins
+        local = np.einsum("mab,ma->mb", rotations, arms)
+        depths = np.maximum(local[:, 2], NEAREST_M)
+        plane = local[:, :2] / depths[:, None]
+        residuals = plane - observed[:, :2]
+        errors = np.where(local[:, 2] > NEAREST_M, np.hypot(*residuals.T), np.inf)
+        return points, information, _Projection(arms, rotations, depths, plane, residuals, errors)
+
+    def _reduced_equations(
+        self, tracks: Tracks, seen: _Projection, weights: Floats
     ) -> tuple[sparse.csr_array, Floats]:
-        """Give the weighted Jacobian and residuals of some tie points, two for each."""
-        ties = self._intersect(poses, part)
-        parallax_size = np.linalg.norm(ties.parallax, axis=1) + 1e-9
-        along = np.where(
-            parallax_size[:, None] > 1e-6, ties.parallax / parallax_size[:, None], (1, 0)
+        """Give the tracks' normal equations, with the points eliminated by Schur's complement."""
+        count, root = len(tracks.track), np.sqrt(weights)
+        axes = seen.rotations.transpose(0, 2, 1)
+        by_point = axes[:, :2] - seen.plane[:, :, None] * axes[:, 2:]
+        by_point *= (root / seen.depths)[:, None, None]
+        squared = (seen.plane**2).sum(axis=1, keepdims=True)
+        by_lens = (seen.plane * root[:, None])[:, :, None] * (squared ** np.arange(3))[:, None]
+        by_camera = np.concatenate([-by_point, np.cross(by_point, seen.arms[:, None]), by_lens], 2)
+        residuals = seen.residuals * root[:, None]
+
+        # The same weak prior as in `triangulate` keeps a point with no parallax from being free.
+        damping = np.eye(3) / self._ranges[tracks.camera, None, None] ** 2
+        information = tracks.sums(by_point.transpose(0, 2, 1) @ by_point + damping)
+        whitening = np.linalg.inv(np.linalg.cholesky(information))
+        whitened = whitening[tracks.track] @ by_point.transpose(0, 2, 1)
+        width = 9 * len(self._tagged)
+        direct = sparse.bsr_array((by_camera, tracks.camera, range(count + 1)), (2 * count, width))
+        through_points = sparse.bsr_array(
+            (whitened @ by_camera, tracks.camera, np.append(tracks.starts, count)),
+            (3 * len(tracks), width),
         )
-        axes = np.stack([to_the_right(along), along], 1)
-        residuals = np.einsum("tab,tb->ta", axes, ties.gap)
-        # Across the parallax, a gap is the epipolar error. Along it, a gap may only be height.
-        first = ties.rays[:, 0]
-        epipolar_sigma = tolerance * ties.clearance * (first**2).sum(axis=1) / first[:, 2] ** 2
-        relief_share = np.where(ties.above > 0, ABOVE_GROUND, BELOW_GROUND)
-        relief = relief_share * ties.clearance * tolerance / TOLERANCES[-1]
-        sigmas = np.column_stack([epipolar_sigma, np.hypot(epipolar_sigma, relief * parallax_size)])
-        squared = (residuals / sigmas) ** 2
-        # Cauchy weights; a point above the ground is discounted faster, as it may be on a tree.
-        weights = 1 / sigmas / np.sqrt(1 + squared[:, :1] / 4)
-        weights[:, 1] /= (1 + squared[:, 1]) ** np.where(ties.above > 0, 1, 0.5)
-        levels = (ties.ground + ties.above)[:, None]
-        signs = np.array([1, -1])[:, None, None]
-        jacobians = _ground_jacobian(ties.origins, ties.rays, levels) * signs
-        blocks = np.einsum("tab,tkbc->takc", axes * weights[..., None], jacobians)
-        residuals *= weights
-        # A gap counts as a share of the cameras' height, or the fit would shrink the whole flight.
-        blocks[..., 2] -= (residuals / (2 * ties.clearance[:, None]))[..., None]
-        return self._sparse_jacobian(blocks, ties.pairs), residuals.ravel()
+        direct_t, through_t = direct.T, through_points.T
+        normal = (direct_t @ direct - through_t @ through_points).tocsr()
+        pulls = tracks.sums(np.einsum("mab,mb->ma", whitened, residuals))
+        gradient = direct_t @ residuals.ravel() - through_t @ pulls.ravel()
+        return self._sharing.T @ normal @ self._sharing, self._sharing.T @ gradient
 
-    def _control_rows(
-        self, poses: _Poses, control: ControlPoints
-    ) -> tuple[sparse.csr_array, Floats]:
-        """Give the weighted Jacobian and residuals of control points, east and north for each."""
-        camera_rays = [
-            self._tagged[n].camera_rays(xy[None])[0]
-            for n, xy in zip(control.camera, control.pixels, strict=True)
-        ]
-        origins = poses.positions[control.camera]
-        rays = np.einsum(
-            "tab,tb->ta", poses.rotations[control.camera], np.reshape(camera_rays, (-1, 3))
+    def _anchor_rows(self, anchors: Anchors, in_camera: Floats) -> tuple[sparse.csr_array, Floats]:
+        """Give the weighted Jacobian and residuals of anchors, east and north for each."""
+        positions, rotations = (each[anchors.camera] for each in self._poses())
+        arms, weights = np.einsum("nab,nb->na", rotations, in_camera), 1 / anchors.sigma_m[:, None]
+        by_shift = np.eye(2, 3) * weights[..., None]
+        blocks = np.concatenate([by_shift, np.cross(arms[:, None], by_shift)], 2)
+        columns = np.broadcast_to(6 * anchors.camera[:, None, None] + np.arange(6), blocks.shape)
+        rows = sparse.csr_array(
+            (blocks.ravel(), columns.ravel(), 6 * np.arange(2 * len(blocks) + 1)),
+            (2 * len(blocks), len(self._unknowns)),
         )
-        projected = origins + rays * ((control.points[:, 2] - origins[:, 2]) / rays[:, 2])[:, None]
-        weights = 1 / control.sigma_m[:, None]
-        blocks = _ground_jacobian(origins, rays, control.points[:, 2]) * weights[..., None]
-        residuals = (projected - control.points)[:, :2] * weights
-        return self._sparse_jacobian(blocks[:, :, None], control.camera[:, None]), residuals.ravel()
-
-    def _sparse_jacobian(self, blocks: Floats, cameras: Indices) -> sparse.csr_array:
-        """Lay out (T, 2, K, 6) derivatives by the unknowns of (T, K) cameras as 2T sparse rows."""
-        columns = np.broadcast_to(6 * cameras[:, None, :, None] + np.arange(6), blocks.shape)
-        starts = np.arange(2 * len(blocks) + 1) * 6 * cameras.shape[1]
-        return sparse.csr_array(
-            (blocks.ravel(), columns.ravel(), starts), (2 * len(blocks), self._unknowns.size)
-        )
-
-    def tie_points(self) -> TiePoints:
-        """Triangulate the tie points with the adjusted poses, and give the inliers."""
-        ties = self._intersect(self._poses(), slice(None))
-        miss_m = np.linalg.norm(ties.gap + ties.above[:, None] * ties.parallax, axis=1)
-        inliers = miss_m < 6 * TOLERANCES[-1] * ties.clearance
-        origins, rays = ties.origins[:, 0], ties.rays[:, 0]
-        points = origins + rays * ((ties.ground + ties.above - origins[:, 2]) / rays[:, 2])[:, None]
-        return TiePoints(ties.pairs[inliers], points[inliers], ties.above[inliers])
+        return rows, (((positions + arms)[:, :2] - anchors.places) * weights).ravel()
 
 
-def _ground_jacobian(origins: Floats, rays: Floats, levels: Floats) -> Floats:
-    """Differentiate the points where rays meet levels by their cameras' unknowns: (..., 2, 6)."""
-    by_shift = np.concatenate(
-        [
-            np.broadcast_to(np.eye(2), (*rays.shape[:-1], 2, 2)),
-            -(rays[..., :2] / rays[..., 2:])[..., None],
-        ],
-        -1,
-    )
-    arms = rays * ((levels - origins[..., 2]) / rays[..., 2])[..., None]
-    return np.concatenate([by_shift, np.cross(arms[..., None, :], by_shift)], -1)
-
-
-def _solve(normal: sparse.csc_array, gradient: Floats) -> Floats:
-    """Solve the normal equations, with a Schur complement for the six shared unknowns.
-
-    Those touch every camera, so keeping them out of the factorisation keeps it sparse.
-    """
-    factors = splu(normal[:-6, :-6], "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
-    border = normal[:-6, -6:].toarray()
-    solved = factors.solve(np.column_stack([border, gradient[:-6]]))
-    reduced = border.T @ solved
-    shared = np.linalg.solve(
-        normal[-6:, -6:].toarray() - reduced[:, :6], gradient[-6:] - reduced[:, 6]
-    )
-    return np.append(solved[:, 6] - solved[:, :6] @ shared, shared)
+def _changed_lens(lens: Lens, focal: float, k1: float, k2: float) -> Lens:
+    changed = {
+        "focal_x": round(lens.focal_x * float(np.exp(focal)), 3),
+        "focal_y": round(lens.focal_y * float(np.exp(focal)), 3),
+        "distortion": np.add(lens.distortion, (k1, k2, 0, 0, 0)).round(7).tolist(),
+    }
+    return lens.model_copy(update=changed)

@@ -1,69 +1,58 @@
-"""Align one flight: correct its poses, and triangulate its fruit.
+"""Align one flight: correct its poses, measure its ground, and make a map of its fruit.
 
-The steps are: match a low camera's track to alleys, find tie points, mend gross yaw errors, run the
-bundle adjustment, register to the map, adjust again with the registered points as ground control,
-and triangulate. The result depends on the photos, and not on their order of arrival. The constants
-are judgements; docs/accuracy.md gives the results.
+The steps are: guess the cameras from the tags, find tie points, reconstruct, register to the map,
+and adjust again with the registered points as anchors. The result depends on the photos, and not on
+their order of arrival. The constants are judgements; docs/accuracy.md gives the results.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
 from ripemap_atlas.alignment.alleys import AlleyTrack, follow_alleys
-from ripemap_atlas.alignment.bundle_adjustment import (
-    TOLERANCES,
-    BundleAdjustment,
-    ControlPoints,
-    Priors,
-)
-from ripemap_atlas.alignment.registration import (
-    CanopyPoints,
-    Registration,
-    apply_similarity,
-    best_similarity,
-    register,
-)
+from ripemap_atlas.alignment.bundle_adjustment import TOLERANCES, Anchors
+from ripemap_atlas.alignment.doubts import find_doubts
+from ripemap_atlas.alignment.fruit_rays import Detections
+from ripemap_atlas.alignment.landmarks import landmarks_by_photo
+from ripemap_atlas.alignment.map_fit import MeasuredPhoto, fit_to_map
+from ripemap_atlas.alignment.pose_prior import DRIFT_M
+from ripemap_atlas.alignment.reconstruction import Reconstruction
+from ripemap_atlas.alignment.registration import Registration
+from ripemap_atlas.alignment.take_offs import levels_on_one_datum, take_offs
 from ripemap_atlas.alignment.tie_points import likely_pairs
-from ripemap_atlas.alignment.triangulation import FruitRays, triangulate_fruit
 from ripemap_atlas.alignment.yaw_errors import find_yaw_errors
-from ripemap_atlas.geometry.arrays import Flags, Floats
+from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.geometry.camera import Camera
+from ripemap_atlas.geometry.fruit_height import over_ground_by_fruit_size
+from ripemap_atlas.geometry.terrain import Plane
 from ripemap_atlas.orchard.trees import Orchard
-from ripemap_atlas.records import Correction
-from ripemap_common.cores import in_parallel
+from ripemap_atlas.records import Correction, Doubt, Measured
+from ripemap_schemas.photo import PhotoTags
 
-# How far the tags of one photo stray from those of the rest of its flight.
-DRIFT_M, HEIGHT_DRIFT_M = 0.5, 0.3
-# Heights count from the take-off point, which is seldom level with the trees.
-TAKE_OFF_M, TAKE_OFF_ON_SLOPES_M = 2.0, 15.0
-# How far the error changes from one photo to the next: for each metre flown if they are tied, and
-# in all if they are not.
-TIED_DRIFT_PER_M, UNTIED_DRIFT_M = 0.015, 0.45
-# If GPS fixes a group's rotation and scale more closely than this, no better ones are sought.
-LEAST_SIMILARITY_SIGMA = 0.006
-# Two photos are tied if this many of their tie points fit the adjusted poses.
-FEWEST_INLIERS = 8
+# This height is tried first where neither the tags nor the fruit give one.
+USUAL_HEIGHT_M = 15.0
 TIED_SIGMA_DEG = 0.15
-REGISTERED_SIGMA_M, PIN_SIGMA_M = 0.08, 0.1
-# Only this near the middle of a photo is used, which bounds the grid that it is scored on.
-WIDEST_CANOPY_M = 30.0
-# A tie point this far above the ground is taken for foliage.
-CANOPY_ABOVE_M = 0.7
-# Only the near side of a tree shows, so its points lie this many radii short of the trunk.
-NEAR_SIDE_RADII = 0.35
-PHOTOS_AT_ONCE = 64
-SEARCH_GRID = np.dstack(np.meshgrid(*[np.linspace(0.01, 0.99, 36)] * 2)).reshape(-1, 2)
-
+PIN_SIGMA_M = 0.1
+# A point this far above the ground is taken for part of a tree.
+CANOPY_ABOVE_M = 0.6
+# Foliage is less sure to gather on the trunks, so it is used only to make up this many points.
+ENOUGH_FRUIT = 120
+CANOPY_TOP_QUANTILE, FEWEST_FOR_CANOPY = 0.98, 30
 
 TiesOf = Callable[[Sequence[tuple[int, int]]], Iterable[Floats]]
+
+
+class FlownPhoto(NamedTuple):
+    """A photo of a flight: its tags, their camera in the map's frame, and its fruit."""
+
+    name: str
+    tags: PhotoTags
+    camera: Camera
+    detections: Detections
+    fruit_mm: float | None
 
 
 class Pin(NamedTuple):
@@ -78,210 +67,198 @@ class AlignedPhoto(NamedTuple):
     """What alignment found for one photo."""
 
     correction: Correction
-    depths: Floats
-    """(N,): of the photo's fruit, in metres along the optical axis; NaN where unknown."""
-
-
-class _ControlPoint(NamedTuple):
-    camera: int
-    pixel: ArrayLike
-    point: ArrayLike
-    sigma_m: float
+    landmarks: np.ndarray
+    """The `LANDMARK` of each of its detections."""
 
 
 class FlightAligner:
-    """Aligns one flight, whose `tagged` cameras are in time order and in the map's frame.
+    """Aligns one flight, whose photos are in time order.
 
-    `ties_of` gives the (N, 4) tie points of pairs of photos, and `fruit_of` the (N, 5) fruit of
-    one. Both take indices into `tagged`. Tie points are found when the aligner is made.
+    `ties_of` gives the (N, 4) tie points of pairs of photos, by their indices.
     """
+
+    _model: Reconstruction
+    _alleys: AlleyTrack
 
     def __init__(
         self,
-        tagged: Sequence[Camera],
+        photos: Sequence[FlownPhoto],
         ties_of: TiesOf,
-        fruit_of: Callable[[int], Floats],
         orchard: Orchard | None,
         pins: Sequence[Pin] = (),
     ) -> None:
-        self._tagged, self._orchard, self._pins = tagged, orchard, pins
-        self._fruit_of = lru_cache(256)(fruit_of)
-        self._alleys = self._follow_alleys()
-        self._cameras = [
-            replace(c, position=c.position + np.append(s, 0))
-            for c, s in zip(tagged, self._alleys.shift, strict=True)
-        ]
-        ties = self._find_ties(ties_of)
-        yaw_errors = find_yaw_errors(self._cameras, ties)
+        self._photos, self._ties_of, self._orchard, self._pins = photos, ties_of, orchard, pins
+        self._take_off = take_offs([photo.tags for photo in photos])
+        self._ties: dict[tuple[int, int], Floats] = {}
+
+    def align(self) -> list[AlignedPhoto]:
+        """Reconstruct and register the flight, and give each photo's result in order."""
+        self._model = model = self._reconstruct()
+        if self._pins:
+            model.adjust(self._pin_anchors(), TOLERANCES[-3:])
+        found: Sequence[Registration | None] = [None] * len(self._photos)
+        if self._orchard:
+            registered, anchors = fit_to_map(self._orchard, self._measured_photos())
+            if len(anchors.camera):
+                found = registered
+                both = zip(anchors, self._pin_anchors(), strict=True)
+                model.anchor(Anchors._make(map(np.concatenate, both)), TOLERANCES[-2:])
+
+        structure = model.structure(model.fruit)
+        landmarks = landmarks_by_photo(
+            model.cameras,
+            [photo.detections for photo in self._photos],
+            model.overlaps,
+            model.fruit,
+            structure,
+            model.above_ground(model.fruit, structure.points),
+            model.is_measured,
+        )
+        canopies = self._canopy_points()
+        doubts = find_doubts(landmarks, canopies, model.overlaps, model.group, self._orchard)
+        measured = map(self._measured, range(len(canopies)), canopies, doubts)
+        corrections = map(self._correction, range(len(canopies)), found, measured)
+        return list(map(AlignedPhoto, corrections, landmarks))
+
+    def _reconstruct(self) -> Reconstruction:
+        cameras = self._first_guesses()
+        self._find_ties(cameras)
+        yaw_errors = find_yaw_errors(cameras, self._ties)
         if yaw_errors.any():
             turns = Rotation.from_rotvec(yaw_errors[:, None] * (0, 0, 1)).as_matrix()
-            self._cameras = [
-                replace(c, rotation=t @ c.rotation)
-                for c, t in zip(self._cameras, turns, strict=True)
+            cameras = [
+                replace(c, rotation=t @ c.rotation) for c, t in zip(cameras, turns, strict=True)
             ]
-            ties |= self._find_ties(ties_of)
-        self._bundle = BundleAdjustment(self._cameras, ties, _priors(tagged, yaw_errors != 0))
+            self._find_ties(cameras)
+        detections = [photo.detections for photo in self._photos]
+        model = Reconstruction(cameras, detections, self._take_off, yaw_errors != 0)
+        model.tie(self._ties)
+        # Where the ground is not where it was guessed to be, other photos overlap.
+        ratios = [
+            new.range_m / old.range_m for new, old in zip(model.cameras, cameras, strict=True)
+        ]
+        if np.abs(np.log(ratios)).mean() > 0.25 and self._find_ties(model.cameras):
+            model.tie(self._ties)
+        model.track_fruit()
+        return model
 
-    def _follow_alleys(self) -> AlleyTrack:
+    def _first_guesses(self) -> list[Camera]:
+        """Give the cameras with their heights on one datum, over the likeliest ground."""
+        tagged = np.array([photo.camera.position for photo in self._photos])
+        tags = [photo.tags for photo in self._photos]
+        tagged[:, 2] = levels_on_one_datum(tags, self._take_off, tagged[:, 2])
+        cameras = []
+        for photo, position in zip(self._photos, tagged, strict=True):
+            camera = replace(photo.camera, position=position)
+            fruit = photo.detections.fruit[: photo.detections.confident]
+            if by_fruit := over_ground_by_fruit_size(camera, fruit, photo.fruit_mm):
+                camera = replace(camera, terrain=by_fruit.terrain)
+            elif camera.height_m <= 0:
+                camera = replace(camera, terrain=Plane.level_at(position[2] - USUAL_HEIGHT_M))
+            cameras.append(camera)
+        self._alleys = self._follow_alleys(cameras)
+        return [
+            replace(camera, position=camera.position + np.append(shift, 0))
+            for camera, shift in zip(cameras, self._alleys.shift, strict=True)
+        ]
+
+    def _follow_alleys(self, cameras: Sequence[Camera]) -> AlleyTrack:
         """Match the cameras that are below the treetops to alleys, and leave the others alone."""
-        track = np.array([camera.position[:2] for camera in self._tagged])
+        track = np.array([camera.position[:2] for camera in cameras])
         found = AlleyTrack(np.zeros_like(track), np.zeros_like(track), np.ones(len(track)))
         if self._orchard:
             # RTK already knows where in its alley the camera is.
             low = np.array(
-                [c.height_m < self._orchard.tallest_m and c.sigma_m > DRIFT_M for c in self._tagged]
+                [c.height_m < self._orchard.tallest_m and c.sigma_m > DRIFT_M for c in cameras]
             )
             if low.any():
+                sigma_m = float(np.median([camera.sigma_m for camera in cameras]))
                 for whole, part in zip(
-                    found, follow_alleys(self._orchard, track[low], self._sigma_m), strict=True
+                    found, follow_alleys(self._orchard, track[low], sigma_m), strict=True
                 ):
                     whole[low] = part
         return found
 
-    @property
-    def _sigma_m(self) -> float:
-        return float(np.median([camera.sigma_m for camera in self._tagged]))
+    def _find_ties(self, cameras: Sequence[Camera]) -> bool:
+        """Add the tie points of the pairs that these cameras suggest. Says whether any were new."""
+        pairs = [pair for pair in likely_pairs(cameras) if pair not in self._ties]
+        found = list(self._ties_of(pairs))
+        self._ties |= zip(pairs, found, strict=True)
+        return any(map(len, found))
 
-    def _find_ties(self, ties_of: TiesOf) -> dict[tuple[int, int], Floats]:
-        pairs = likely_pairs(self._cameras)
-        return {pair: ties for pair, ties in zip(pairs, ties_of(pairs), strict=True) if len(ties)}
+    def _pin_anchors(self) -> Anchors:
+        cameras = self._model.cameras
+        points = np.reshape(
+            [cameras[pin.photo].on_ground(np.array([pin.pixel])) for pin in self._pins], (-1, 3)
+        )
+        anchors = Anchors(
+            np.array([pin.photo for pin in self._pins], np.intp),
+            points,
+            np.reshape([pin.xy for pin in self._pins], (-1, 2)),
+            np.full(len(points), PIN_SIGMA_M),
+        )
+        return Anchors(*(each[np.isfinite(points[:, 0])] for each in anchors))
 
-    def align(self) -> list[AlignedPhoto]:
-        """Adjust, register and triangulate the flight, and give each photo's result in order."""
-        terrain = self._tagged[0].terrain
-        pins = [
-            _ControlPoint(
-                pin.photo, pin.pixel, (*pin.xy, terrain.height(pin.xy[None])[0]), PIN_SIGMA_M
-            )
-            for pin in self._pins
-        ]
-        self._adjust(pins, TOLERANCES)
-        found: Sequence[Registration | None] = [None] * len(self._tagged)
-        if self._orchard:
-            found, control = self._register(self._orchard)
-            if control:
-                self._adjust(pins + control, TOLERANCES[-4:])
-            else:
-                found = [None] * len(found)
+    def _canopy_points(self) -> list[Floats]:
+        """Give the (N, 3) hanging fruit that each photo observes, with foliage if it is few."""
+        model, by_kind = self._model, []
+        for tracks, structure in (
+            (model.fruit, model.structure(model.fruit)),
+            (model.ties, model.tie_structure),
+        ):
+            high = model.above_ground(tracks, structure.points) > CANOPY_ABOVE_M
+            seen = np.flatnonzero((high & model.is_usable(tracks, structure))[tracks.track])
+            seen = seen[np.argsort(tracks.camera[seen], kind="stable")]
+            ends = np.searchsorted(tracks.camera[seen], range(1, len(model.cameras)))
+            by_kind.append(np.split(structure.points[tracks.track[seen]], ends))
         return [
-            AlignedPhoto(self._correction(n, found[n]), depths)
-            for n, depths in enumerate(self._triangulate(self._orchard))
+            fruit if len(fruit) >= ENOUGH_FRUIT else np.concatenate([fruit, foliage])
+            for fruit, foliage in zip(*by_kind, strict=True)
         ]
 
-    def _adjust(self, control: Sequence[_ControlPoint], tolerances: Sequence[float]) -> None:
-        """Run the bundle adjustment, then renew the cameras, their tied groups and the foliage."""
-        control_points = ControlPoints(
-            camera=np.array([each.camera for each in control], np.intp),
-            pixels=np.array([each.pixel for each in control]),
-            points=np.array([each.point for each in control]).reshape(-1, 3),
-            sigma_m=np.array([each.sigma_m for each in control]),
-        )
-        self._bundle.fit(control_points, tolerances)
-        self._cameras = cameras = self._bundle.cameras()
-        self._rays = lru_cache(256)(lambda n: FruitRays.of(cameras[n], self._fruit_of(n)))
-        pairs, points, above = self._bundle.tie_points()
-        links = coo_array((np.ones(len(pairs)), pairs.T), (len(cameras),) * 2).tocsr()
-        links = (links + links.T) >= FEWEST_INLIERS
-        self._tied_to = np.diff(links.indptr)
-        self._group = connected_components(links)[1]
-        self._partners: list[list[int]] = [[] for _ in cameras]
-        for a, b in likely_pairs(cameras):
-            if self._group[a] == self._group[b]:
-                self._partners[a].append(b)
-                self._partners[b].append(a)
-        high = np.flatnonzero(above > CANOPY_ABOVE_M)
-        owners = pairs[high].ravel()
-        order = np.argsort(owners, kind="stable")
-        self._foliage = np.split(
-            points[high[order // 2]], np.searchsorted(owners[order], range(1, len(cameras)))
-        )
-
-    def _triangulate(self, orchard: Orchard | None) -> Iterator[Floats]:
-        """Yield the depths of each photo's fruit. `fruit_of` is called only from this thread."""
-        for start in range(0, len(self._cameras), PHOTOS_AT_ONCE):
-            views = [
-                (self._rays(n), list(map(self._rays, partners)))
-                for n, partners in enumerate(self._partners[start : start + PHOTOS_AT_ONCE], start)
-            ]
-            yield from in_parallel(lambda view: triangulate_fruit(*view, orchard), views)
-
-    def _register(self, orchard: Orchard) -> tuple[list[Registration], list[_ControlPoint]]:
-        """Register each photo to the map, and make a control point of each that fits it."""
-        parts, middles = zip(
-            *(
-                self._canopy_points(n, depths, orchard)
-                for n, depths in enumerate(self._triangulate(None))
-            ),
-            strict=True,
-        )
-        targets = np.array(middles)
-        canopies = self._rotate_and_scale(orchard, list(parts), targets)
-        found = register(orchard, canopies, targets[:, :2], self._sigma_m)
-        control = []
-        for n, (camera, middle, each) in enumerate(zip(self._cameras, middles, found, strict=True)):
-            pixel = camera.project(middle[None])[0]
-            if each.fits_map and np.isfinite(pixel).all() and middle[2] < camera.position[2] - 0.5:
-                target = targets[n] + np.append(each.shift, 0)
-                control.append(_ControlPoint(n, pixel, target, REGISTERED_SIGMA_M))
-        return found, control
-
-    def _rotate_and_scale(
-        self, orchard: Orchard, canopies: list[CanopyPoints], middles: Floats
-    ) -> list[CanopyPoints]:
-        """Rotate and scale each group of tied photos to fit the map. `middles` move in place."""
-        for group in np.flatnonzero(np.bincount(self._group) > 1):
-            members = np.flatnonzero(self._group == group)
-            centre = middles[members, :2].mean(axis=0)
-            radius_m = np.linalg.norm(middles[members, :2] - centre, axis=1).max()
-            sigma = min(self._sigma_m, DRIFT_M) / max(radius_m, 5)
-            if sigma < LEAST_SIMILARITY_SIGMA:
-                continue
-            sample = members[max(0, len(members) // 2 - 4) :][:8]
-            similarity = best_similarity(orchard, [canopies[n] for n in sample], sigma)
-            middles[members, :2] = apply_similarity(middles[members, :2], similarity, centre)
-            for n in members:
-                points, searched = (
-                    apply_similarity(part, similarity, centre) for part in canopies[n][:2]
-                )
-                canopies[n] = canopies[n]._replace(points=points, searched=searched)
-        return canopies
-
-    def _canopy_points(
-        self, n: int, depths: Floats, orchard: Orchard
-    ) -> tuple[CanopyPoints, Floats]:
-        """Gather the fruit and foliage that photo `n` observes, and give their (3,) centre."""
-        camera, own = self._cameras[n], self._rays(n)
-        points = camera.position + depths[:, None] * own.rays
-        points = np.concatenate([points[np.isfinite(points[:, 0])], self._foliage[n]])
-        aim = camera.position + camera.range_m * camera.rotation[:, 2]
-        reach_m = min(2 * camera.range_m, WIDEST_CANOPY_M)
-        points = points[np.linalg.norm(points - aim, axis=1) < reach_m]
-        rays = points - camera.position
-        to_trunk_m = NEAR_SIDE_RADII * orchard.usual_radius_m
-        trunks = points + to_trunk_m * rays / np.linalg.norm(rays, axis=1)[:, None]
-        searched = camera.at_fruit_level(SEARCH_GRID * camera.size)
-        searched = searched[np.linalg.norm(searched - aim, axis=1) < reach_m]
-        shared = np.zeros(len(searched), bool)
-        for partner in self._partners[n]:
-            shared |= self._cameras[partner].shows(searched)
-        drift_m = UNTIED_DRIFT_M
-        if n and self._group[n] == self._group[n - 1]:
-            drift_m = TIED_DRIFT_PER_M * float(
-                np.linalg.norm(camera.position - self._cameras[n - 1].position)
+    def _measured_photos(self) -> list[MeasuredPhoto]:
+        model, pinned = self._model, {pin.photo for pin in self._pins}
+        return [
+            MeasuredPhoto(
+                model.cameras[n],
+                points,
+                model.overlaps.views[n],
+                model.group[n],
+                self._take_off[n],
+                n in pinned,
+                self._alleys.across[n] if self._alleys.across[n].any() else None,
             )
-        across = self._alleys.across[n]
-        canopy = CanopyPoints(
-            trunks[:, :2],
-            searched[shared, :2],
-            min(drift_m, 2 * camera.sigma_m, UNTIED_DRIFT_M),
-            pinned=any(pin.photo == n for pin in self._pins),
-            known_across=across if across.any() else None,
-        )
-        return canopy, points.mean(axis=0) if len(points) else aim
+            for n, points in enumerate(self._canopy_points())
+        ]
 
-    def _correction(self, n: int, found: Registration | None) -> Correction:
-        """Express photo `n`'s adjusted pose as a correction to its tags, with its confidence."""
-        tagged, camera = self._tagged[n], self._cameras[n]
+    def _measured(self, n: int, canopy: Floats, doubt: Doubt | None) -> Measured | None:
+        """Give what was measured around photo `n`, whose (N, 3) points on trees are `canopy`."""
+        if not self._model.is_measured[n]:
+            return None
+        camera, group = self._model.cameras[n], self._model.group
+        (level,), (slope,) = camera.terrain.heights_and_slopes(camera.position[None, :2])
+        above = camera.terrain.above(canopy)
+        top = np.quantile(above, CANOPY_TOP_QUANTILE) if len(above) >= FEWEST_FOR_CANOPY else None
+        members = np.flatnonzero(group == group[n])
+        first, last = (self._photos[members[end]].name for end in (0, -1))
+        return Measured(
+            group=f"{first} {last} {len(members)}",
+            height_m=round(camera.position[2] - level, 3),
+            slope=slope.round(4).tolist(),
+            canopy_m=top and round(top, 2),
+            is_distinct=self._model.overlaps.is_distinct[n],
+            doubt=doubt,
+        )
+
+    def _correction(
+        self, n: int, found: Registration | None, measured: Measured | None
+    ) -> Correction:
+        """Express photo `n`'s adjusted camera as a correction to its tags, with its confidence."""
+        tagged, camera, tied_to = (
+            self._photos[n].camera,
+            self._model.cameras[n],
+            self._model.tied_to[n],
+        )
         sigma_m = min(tagged.sigma_m, DRIFT_M) if self._pins else tagged.sigma_m
         in_alley = float(self._alleys.confidence[n])
         tree_confidence, row_confidence = None, in_alley if self._alleys.across[n].any() else None
@@ -294,21 +271,10 @@ class FlightAligner:
             shift_m=(camera.position - tagged.position).round(4).tolist(),
             turn=turn.round(7).tolist(),
             sigma_m=round(max(sigma_m, 0.01), 3),
-            sigma_deg=TIED_SIGMA_DEG if self._tied_to[n] else tagged.sigma_deg,
+            sigma_deg=TIED_SIGMA_DEG if tied_to else tagged.sigma_deg,
             tree_confidence=tree_confidence,
             row_confidence=row_confidence,
-            tied_to=int(self._tied_to[n]),
+            tied_to=int(tied_to),
+            lens=camera.lens if camera.lens != tagged.lens else None,
+            measured=measured,
         )
-
-
-def _priors(tagged: Sequence[Camera], turned: Flags) -> Priors:
-    """Say how far each pose may move from its tags. `turned` cameras had their yaw mended."""
-    sigma_m = np.array([camera.sigma_m for camera in tagged])
-    attitude = np.radians([camera.sigma_deg for camera in tagged])
-    drift, yaw = np.minimum(sigma_m, DRIFT_M), np.where(turned, np.radians(20), attitude)
-    own = np.column_stack(
-        [drift, drift, np.minimum(2 * sigma_m, HEIGHT_DRIFT_M), attitude / 2, attitude / 2, yaw]
-    )
-    # The shift is left loose even for RTK, because it is the map that the flight is laid on.
-    take_off = TAKE_OFF_M if tagged[0].terrain.is_level else TAKE_OFF_ON_SLOPES_M
-    return Priors(own, np.array([3.0, 3.0, take_off, 1e-3, 1e-3, np.radians(5)]))

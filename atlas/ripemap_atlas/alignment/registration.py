@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ripemap_atlas.alignment.shift_scores import Grid, ShiftConfidence, ShiftGrid, posterior
-from ripemap_atlas.geometry.arrays import Floats
+from ripemap_atlas.geometry.arrays import Floats, to_the_right
 from ripemap_atlas.orchard.trees import Orchard
 from ripemap_common.cores import in_parallel
 
@@ -19,7 +19,9 @@ from ripemap_common.cores import in_parallel
 REACH_M = 6.5
 # Fruit shows in several photos and comes tree by tree, so a photo is worth far fewer than it has.
 INDEPENDENT_POINTS = 30
-FEWEST_POINTS = 12
+FEWEST_POINTS, FEWEST_FOR_WIDTH = 12, 60
+# Points gather on the rows if the mean of their `row_phases` is at least this long.
+LEAST_GATHERING = 0.1
 # The odds that a photo shows something other than what the map has there.
 OFF_MAP_ODDS = 0.05
 # A photo fits the map where its points have more than this log likelihood ratio.
@@ -66,7 +68,7 @@ def register(
 
     `places` is (N, 2), the middle of what each photo shows, and `sigma_m` is the error of the GPS.
     """
-    shifts = _shift_grid(orchard)
+    shifts = _shift_grid(orchard, photos)
     likelihoods = in_parallel(lambda photo: _map_log_likelihood(shifts, photo), photos)
     probabilities = []
     forward = (1 - BAD_MAP_SHARE) * shifts.gaussian(np.hypot(sigma_m, MAP_SIGMA_M))
@@ -112,7 +114,7 @@ def best_similarity(orchard: Orchard, photos: Sequence[CanopyPoints], sigma: flo
     searched = np.concatenate([photo.searched for photo in photos])
     if len(points) < 4 * FEWEST_POINTS or not len(searched):
         return 1
-    shifts, middle = _shift_grid(orchard), points.mean(axis=0)
+    shifts, middle = _shift_grid(orchard, photos), points.mean(axis=0)
     points, searched = (
         p[np.abs(p - middle).max(axis=1) < SIMILARITY_REACH_M]
         for p in (points, searched[:: len(photos)])
@@ -145,8 +147,23 @@ def apply_similarity(points: Floats, similarity: complex, middle: Floats) -> Flo
     )
 
 
-def _shift_grid(orchard: Orchard) -> ShiftGrid:
-    return ShiftGrid(orchard, REACH_M, SPREAD_PER_RADIUS * orchard.usual_radius_m)
+def _shift_grid(orchard: Orchard, photos: Sequence[CanopyPoints]) -> ShiftGrid:
+    """Make the grid of shifts, for canopies as wide across their rows as the photos show them."""
+    sample = [
+        p.points for p in photos[:: 1 + len(photos) // 50] if len(p.points) >= FEWEST_FOR_WIDTH
+    ]
+    gathering = np.median([abs(row_phases(orchard, points).mean()) for points in sample] or [1])
+    # This is the standard deviation of a wrapped normal distribution.
+    turns = np.sqrt(-2 * np.log(np.clip(gathering, LEAST_GATHERING, 1))) / (2 * np.pi)
+    spread_m = SPREAD_PER_RADIUS * orchard.usual_radius_m
+    return ShiftGrid(orchard, REACH_M, spread_m, turns * orchard.row_spacing_m)
+
+
+def row_phases(orchard: Orchard, points: Floats) -> np.ndarray:
+    """Give a unit complex number for each of (N, 2) points, which turns once from row to row."""
+    trees = orchard.index.query(points)[1]
+    across = ((points - orchard.xy[trees]) * to_the_right(orchard.along[trees])).sum(axis=1)
+    return np.exp(2j * np.pi * across / orchard.row_spacing_m)
 
 
 def _map_log_likelihood(shifts: ShiftGrid, photo: CanopyPoints) -> Grid | None:

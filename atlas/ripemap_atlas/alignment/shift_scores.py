@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.special import ndtri
 
 from ripemap_atlas.geometry.arrays import Floats, to_the_right
 from ripemap_atlas.orchard.trees import Orchard
@@ -30,11 +31,17 @@ class ShiftConfidence(NamedTuple):
 class ShiftGrid:
     """The candidate shifts: a square grid, `values`, that reaches `reach_m` each way.
 
-    `spread_m` is the standard deviation of points about their tree.
+    `spread_m` is the standard deviation of points about their tree. `across_m` is that across the
+    row, if it is wider, as on a V-trellis.
     """
 
-    def __init__(self, orchard: Orchard, reach_m: float, spread_m: float) -> None:
+    def __init__(
+        self, orchard: Orchard, reach_m: float, spread_m: float, across_m: float = 0.0
+    ) -> None:
         self._orchard, self._spread_m = orchard, spread_m
+        extra_m = np.sqrt(max(across_m**2 - spread_m**2, 0))
+        copies = 1 + 2 * int(4 * extra_m / spread_m)
+        self._sideways_m = extra_m * ndtri((np.arange(copies) + 0.5) / copies)
         self.cell_m = float(np.clip(spread_m / 2.8, 0.1, 0.3))
         self._reach = round(reach_m / self.cell_m)
         steps = np.arange(-self._reach, self._reach + 1) * self.cell_m
@@ -96,14 +103,17 @@ class ShiftGrid:
         corner, size = corner - margin * self.cell_m, size + 2 * margin
         half = size * self.cell_m / 2
         nearby = orchard.index.query_ball_point(corner + half, half.max(), p=np.inf)
-        offsets = orchard.xy[nearby] - corner
+        sideways = self._sideways_m[:, None, None] * to_the_right(orchard.along[nearby])
+        offsets = (orchard.xy[nearby] - corner + sideways).reshape(-1, 2)
         offsets = offsets[((offsets >= 0) & (offsets < 2 * half)).all(axis=1)]
         # Four half-cell nudges keep a tree's place finer than the grid.
         nudges = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * self.cell_m / 4
         trees = cv2.GaussianBlur(
             self._histogram((offsets[:, None] + nudges).reshape(-1, 2), size) / 4, (0, 0), blur
         )
-        per_tree = orchard.spacing_m * orchard.row_spacing_m / self.cell_m**2
+        per_tree = (
+            orchard.spacing_m * orchard.row_spacing_m / self.cell_m**2 / len(self._sideways_m)
+        )
         return (OUTLIER_SHARE + per_tree * trees[border:-border, border:-border]).astype(np.float32)
 
     def peak(

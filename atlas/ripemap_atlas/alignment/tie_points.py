@@ -4,6 +4,7 @@ A tie point is one feature observed in two photos. The thresholds are judgements
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -13,6 +14,7 @@ from scipy.spatial import cKDTree
 from ripemap_atlas.geometry.arrays import Flags, Floats, Indices
 from ripemap_atlas.geometry.camera import Camera, camera_of
 from ripemap_atlas.geometry.frame import LocalFrame
+from ripemap_atlas.geometry.terrain import Plane
 from ripemap_schemas.examined import FEATURE_LAYOUT
 from ripemap_schemas.photo import PhotoTags
 
@@ -27,13 +29,13 @@ SAME_VIEW = np.cos(np.radians(50))
 # Lowe's ratio test: a match's distance must be under this share of the second best's.
 RATIO_TEST = 0.83
 NEARBY_FEATURES = 48
-SHAPE_TOLERANCE, AGREEING_NEIGHBOURS = 0.3, 4
+SHAPE_TOLERANCE, AGREEING_NEIGHBOURS = 0.4, 4
 ENOUGH_TIES = 30
 TILTED_DEG = 25
 # Tilted views from further apart than this share of their range seldom match.
 WIDEST_TILTED_BASELINE = 0.5
 MOST_HAMMING_DISTANCE = 64
-FEWEST_TIES, MOST_TIES = 14, 60
+FEWEST_TIES, MOST_TIES = 14, 250
 # An inlier's distance from its epipolar line, as a share of the picture's width. It leaves room for
 # a lens whose distortion is not known.
 EPIPOLAR_TOLERANCE = 0.0015
@@ -45,6 +47,8 @@ class PhotoFeatures(NamedTuple):
 
     tags: PhotoTags
     features: bytes
+    height_by_fruit_m: float | None = None
+    """The camera's height, if the size of its fruit contradicts the one in its tags."""
 
 
 def likely_pairs(cameras: Sequence[Camera]) -> list[tuple[int, int]]:
@@ -54,9 +58,8 @@ def likely_pairs(cameras: Sequence[Camera]) -> list[tuple[int, int]]:
     """
     positions = np.array([camera.position for camera in cameras])
     axes = np.array([camera.rotation[:, 2] for camera in cameras])
-    ranges = np.array([camera.range_m for camera in cameras])
-    widths = ranges * [max(camera.size) / camera.lens.focal_x for camera in cameras]
-    middles = (positions + axes * ranges[:, None])[:, :2]
+    widths = np.array([camera.width_m for camera in cameras])
+    middles = np.array([camera.aim[:2] for camera in cameras])
     count = len(cameras)
     pairs = {
         (a, b)
@@ -79,22 +82,38 @@ def tie_points(first: PhotoFeatures, second: PhotoFeatures) -> Floats:
     Leaves look alike, so features are first sought near where the tags put them (guided matching).
     Tags can be half a turn wrong, so if that finds little, they are sought everywhere.
     """
-    ours, theirs = (np.frombuffer(features, FEATURE_LAYOUT) for _, features in (first, second))
+    ours, theirs = (np.frombuffer(each.features, FEATURE_LAYOUT) for each in (first, second))
     if min(len(ours), len(theirs)) < NEARBY_FEATURES:
         return NO_TIES
     width_px = max(first.tags.width, first.tags.height)
-    frame = LocalFrame(first.tags.pose.lon or 0, first.tags.pose.lat or 0)
-    cameras = [camera for tags, _ in (first, second) if (camera := camera_of(tags, frame))]
+    guesses = _guessed_cameras(first, second)
     tilted = abs((first.tags.pose.pitch or 0) + 90) > TILTED_DEG
-    baseline = np.linalg.norm(cameras[0].position - cameras[1].position) / cameras[0].range_m
-    if tilted and baseline > WIDEST_TILTED_BASELINE:
+    baselines = [np.linalg.norm(a.position - b.position) / a.range_m for a, b in guesses]
+    if tilted and min(baselines, default=0) > WIDEST_TILTED_BASELINE:
         return NO_TIES
-    guided = _verify_matches(ours, theirs, *_guided_matches(cameras, ours, theirs), width_px)
-    if len(guided) >= ENOUGH_TIES:
-        return guided
+    guided = NO_TIES
+    for cameras in guesses:
+        found = _verify_matches(ours, theirs, *_guided_matches(cameras, ours, theirs), width_px)
+        if len(guided := max(guided, found, key=len)) >= ENOUGH_TIES:
+            return guided
     descriptors = (np.ascontiguousarray(features["descriptor"]) for features in (ours, theirs))
     hamming, nearest = cv2.batchDistance(*descriptors, cv2.CV_32S, normType=cv2.NORM_HAMMING, K=2)
     return max(guided, _verify_matches(ours, theirs, hamming, nearest, width_px), key=len)
+
+
+def _guessed_cameras(first: PhotoFeatures, second: PhotoFeatures) -> list[list[Camera]]:
+    """Give the two cameras over the ground that their fruit suggests, and that their tags do."""
+    frame = LocalFrame(first.tags.pose.lon or 0, first.tags.pose.lat or 0)
+    tagged = [camera for each in (first, second) if (camera := camera_of(each.tags, frame))]
+    guesses = [tagged]
+    if first.height_by_fruit_m or second.height_by_fruit_m:
+        levels = [
+            camera.position[2] - each.height_by_fruit_m if each.height_by_fruit_m else 0
+            for camera, each in zip(tagged, (first, second), strict=True)
+        ]
+        by_fruit = zip(tagged, map(Plane.level_at, levels), strict=True)
+        guesses.insert(0, [replace(camera, terrain=ground) for camera, ground in by_fruit])
+    return [cameras for cameras in guesses if min(camera.height_m for camera in cameras) > 0]
 
 
 def _guided_matches(
@@ -112,16 +131,13 @@ def _guided_matches(
     our_words, their_words = (
         np.ascontiguousarray(f["descriptor"]).view(np.uint64).T for f in (ours, theirs)
     )
-    hamming = np.sum(
-        [
-            np.bitwise_count(a[:, None] ^ b[nearby])
-            for a, b in zip(our_words, their_words, strict=True)
-        ],
-        0,
-        np.intp,
-    )
-    best = np.argpartition(hamming, 1)[:, :2]
-    return np.take_along_axis(hamming, best, 1), np.take_along_axis(nearby, best, 1)
+    hamming = np.zeros(nearby.shape, np.int16)
+    for a, b in zip(our_words, their_words, strict=True):
+        hamming += np.bitwise_count(np.ascontiguousarray(b).take(nearby) ^ a[:, None])
+    best = hamming.argmin(axis=1)
+    second = np.where(np.arange(NEARBY_FEATURES) == best[:, None], 999, hamming).argmin(axis=1)
+    both = np.column_stack([best, second])
+    return np.take_along_axis(hamming, both, 1).astype(np.intp), np.take_along_axis(nearby, both, 1)
 
 
 def _verify_matches(

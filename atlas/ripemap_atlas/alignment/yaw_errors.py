@@ -22,6 +22,8 @@ def find_yaw_errors(cameras: Sequence[Camera], ties: Ties) -> Floats:
     """
     votes, total_weight = np.zeros(len(cameras), complex), np.zeros(len(cameras))
     for (a, b), pixels in ties.items():
+        if not len(pixels):
+            continue
         first, second = (
             (cameras[n].on_ground(own) - cameras[n].position)[:, :2] @ (1, 1j)
             for n, own in ((a, pixels[:, :2]), (b, pixels[:, 2:]))

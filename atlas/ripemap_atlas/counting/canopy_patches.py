@@ -11,8 +11,7 @@ import numpy as np
 
 from ripemap_atlas.geometry.arrays import Flags, Floats, Indices, to_the_right
 from ripemap_atlas.geometry.camera import Camera
-from ripemap_atlas.orchard.canopy import cast_rays, centres_and_axes
-from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.orchard.canopy import Canopies, cast_rays
 
 PATCHES, BANDS = 6, 3
 # The rows of a view: how squarely each patch faces the camera, how much of that is in plain
@@ -38,13 +37,13 @@ _SAMPLES = np.stack(
 
 
 def patch_views(
-    orchard: Orchard, trees: Indices, camera: Camera, fruit: Floats, tree_of: Indices, ripe: Flags
+    canopies: Canopies, trees: Indices, camera: Camera, fruit: Floats, tree_of: Indices, ripe: Flags
 ) -> Floats:
     """Measure what one photo shows of each patch of (T,) sorted trees, as (T, 4, 6) views.
 
     The photo's fruit is given by its (N, 3) world points, its (N,) trees and whether each is ripe.
     """
-    centres, axes = centres_and_axes(orchard, trees)
+    orchard, (centres, axes) = canopies.orchard, canopies.centres_and_axes(trees)
     along, across = orchard.along[trees, None], to_the_right(orchard.along[trees, None])
     level = _SAMPLES[:, :1] * across + _SAMPLES[:, 1:2] * along
     unit = np.dstack([level, np.broadcast_to(_SAMPLES[:, 2], level.shape[:2])])
@@ -54,7 +53,7 @@ def patch_views(
     cosines = towards_camera / np.linalg.norm(normals, axis=2) / np.linalg.norm(rays, axis=2)
     facing = np.maximum(cosines, 0)
     shown = (facing > 0) & camera.shows(points.reshape(-1, 3)).reshape(facing.shape)
-    first_hit = cast_rays(orchard, camera.position, rays[shown]).tree
+    first_hit = cast_rays(canopies, camera.position, rays[shown]).tree
     shown[shown] = first_hit == trees[np.nonzero(shown)[0]]
     views = np.zeros((len(trees), *VIEW_SHAPE))
     for row, values in ((FACING, facing), (SHOWN, facing * shown)):
@@ -84,6 +83,8 @@ class PatchCount(NamedTuple):
     ripe_share: float | None
     sides: int
     """How many sides of the row the count covers. A view from above covers both."""
+    coverage: float
+    """The share of those sides that was in plain view."""
 
 
 def count_by_patches(views: Floats) -> PatchCount | None:
@@ -101,6 +102,5 @@ def count_by_patches(views: Floats) -> PatchCount | None:
         ((weight * views[:, row]).sum(axis=0)[seen] / exposure).sum() for row in (FRUIT, RIPE)
     )
     sides = (expected * seen).reshape(2, BANDS)[:, :2].max(axis=1) >= SIDE_FACING
-    return PatchCount(
-        float(fruit / coverage), float(ripe / fruit) if fruit else None, int(sides.sum()) or 2
-    )
+    ripe_share = float(ripe / fruit) if fruit else None
+    return PatchCount(float(fruit / coverage), ripe_share, int(sides.sum()) or 2, float(coverage))

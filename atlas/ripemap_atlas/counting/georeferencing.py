@@ -7,8 +7,10 @@ it gives a view of each grid cell under it.
 import numpy as np
 import shapely
 
-from ripemap_atlas.counting.observations import Viewpoint, match_fruit, observe_trees
-from ripemap_atlas.counting.tracks import POINT_TYPE
+from ripemap_atlas.alignment.landmarks import LANDMARK, no_landmarks
+from ripemap_atlas.counting.fruit_matching import is_fallen, match_fruit
+from ripemap_atlas.counting.observations import observe_trees
+from ripemap_atlas.counting.viewpoint import Viewpoint, viewpoint_of
 from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.geometry.camera import Camera, unaimed_sigma_m
 from ripemap_atlas.geometry.frame import LocalFrame
@@ -42,13 +44,12 @@ def fruit_of(prediction: Prediction | None) -> Floats:
     return unpack_fruit(prediction.fruit if prediction else None)
 
 
-def depths_of(photo: StoredPhoto, prediction: Prediction | None) -> Floats:
-    """Give the (N,) triangulated depths of a prediction's fruit in metres; NaN where unknown."""
-    depths = np.frombuffer(photo.tracks or b"", "<f4").astype(float)
-    count = len(fruit_of(prediction))
-    if prediction is counted_prediction(photo) and len(depths) == count:
-        return depths
-    return np.full(count, np.nan)
+def landmarks_of(photo: StoredPhoto, prediction: Prediction | None) -> np.ndarray:
+    """Give the `LANDMARK` of each of a prediction's fruit. Only the counted one's are measured."""
+    landmarks, count = np.frombuffer(photo.tracks or b"", LANDMARK), len(fruit_of(prediction))
+    if prediction is counted_prediction(photo) and len(landmarks) == count:
+        return landmarks
+    return no_landmarks(count)
 
 
 def fruit_points_without_map(
@@ -56,11 +57,10 @@ def fruit_points_without_map(
 ) -> Floats:
     """Give the (N, 3) world points of a photo's fruit, where there are no canopies to meet.
 
-    A fruit lies at its triangulated depth, or else at the height where fruit usually hangs.
+    A fruit lies where it was measured, or else at the height where fruit usually hangs.
     """
-    pixels = fruit_of(prediction)[:, :2]
-    measured = camera.position + depths_of(photo, prediction)[:, None] * camera.rays(pixels)
-    usual = camera.at_fruit_level(pixels)
+    measured = camera.position + landmarks_of(photo, prediction)["offset"]
+    usual = camera.at_fruit_level(fruit_of(prediction)[:, :2])
     return np.where(np.isnan(measured), usual, measured)
 
 
@@ -78,51 +78,37 @@ class Georeferencer:
         """Work out a photo's footprint, its detections' positions, and its trees or cells."""
         frame, orchard = site = site_of(photo, self.orchard)
         camera = site.camera(photo.tags, photo.correction)
+        counted = counted_prediction(photo)
+        viewpoint = viewpoint_of(camera, photo.correction, counted) if camera else None
+        camera = viewpoint.camera if viewpoint else None
         georeferenced = GeoreferencedPhoto(photo)
         _georeference_footprint_and_labels(georeferenced, camera, frame, orchard)
-        if camera and orchard:
-            self._georeference_on_trees(georeferenced, camera, orchard)
+        if viewpoint and orchard:
+            self._georeference_on_trees(georeferenced, viewpoint, orchard)
         elif not orchard:
             self._georeference_in_cells(georeferenced, camera, frame)
         return georeferenced
 
     def _georeference_on_trees(
-        self, georeferenced: GeoreferencedPhoto, camera: Camera, orchard: Orchard
+        self, georeferenced: GeoreferencedPhoto, viewpoint: Viewpoint, orchard: Orchard
     ) -> None:
-        """Add the photo's fruit, matched to trees, and its observation of each tree in view."""
+        """Add the photo's fruit, matched to trees, and its view of each tree."""
         photo = georeferenced.photo
-        viewpoint = Viewpoint(camera, photo.correction)
         searched: list[Prediction | None] = [p for p in photo.predictions if p.fruit is not None]
         # Trees in view are recorded as seen even if no prediction counts them.
         for prediction in searched if counted_prediction(photo) else [*searched, None]:
-            fruit = fruit_of(prediction)
-            depths = depths_of(photo, prediction)
-            points, matches = match_fruit(orchard, viewpoint, fruit, depths)
+            fruit, landmarks = fruit_of(prediction), landmarks_of(photo, prediction)
+            matched = match_fruit(orchard, viewpoint, fruit, landmarks)
             if prediction:
-                columns = _detection_columns(
-                    prediction,
-                    orchard.frame.to_degrees(points),
-                    camera.sigma_at(points, on_ground=False),
-                )
-                georeferenced.detections.append({**columns, **matches.named(orchard)})
+                sigma_m = viewpoint.camera.sigma_at(matched.points, on_ground=False)
+                lon_lat = orchard.frame.to_degrees(matched.points)
+                columns = _detection_columns(prediction, lon_lat, sigma_m, landmarks)
+                georeferenced.detections.append({**columns, **matched.named(orchard)})
             if prediction is counted_prediction(photo):
-                ripe = fruit[:, 4] >= self._ripe_at[matches.tree]
-                observed = observe_trees(
-                    orchard,
-                    viewpoint,
-                    prediction.fruit_mm if prediction else None,
-                    points,
-                    matches.tree,
-                    ripe,
-                    np.isfinite(depths),
+                ripeness = np.where(landmarks["found"], landmarks["ripeness"], fruit[:, 4])
+                georeferenced.tree_views = observe_trees(
+                    orchard, viewpoint, prediction, matched, ripeness, self._ripe_at
                 )
-        georeferenced.tree_views = {
-            "tree_id": orchard.trees.tree_id.to_numpy()[observed.trees].tolist(),
-            "view": [None if v is None else v.astype("<f4").tobytes() for v in observed.views],
-            "points": [points.astype(POINT_TYPE).tobytes() for points in observed.points],
-            "confidence": observed.confidence.tolist(),
-            "row_confidence": observed.row_confidence.tolist(),
-        }
 
     def _georeference_in_cells(
         self, georeferenced: GeoreferencedPhoto, camera: Camera | None, frame: LocalFrame
@@ -149,11 +135,13 @@ class Georeferencer:
             fruit = fruit_of(prediction)
             points = fruit_points_without_map(photo, prediction, camera)
             lon_lat = frame.to_degrees(points)
+            landmarks = landmarks_of(photo, prediction)
             georeferenced.detections.append(
-                _detection_columns(prediction, lon_lat, camera.sigma_at(points))
+                _detection_columns(prediction, lon_lat, camera.sigma_at(points), landmarks)
             )
             if prediction is counted_prediction(photo):
                 inside = (cell_of(np.nan_to_num(lon_lat))[:, None] == cells).all(axis=2)
+                inside[is_fallen(landmarks)] = False
                 ripe = fruit[:, 4] >= (self.varieties.rule(None).ripe_at or np.inf)
                 georeferenced.cell_views |= {
                     "fruit": inside.sum(axis=0).tolist(),
@@ -204,18 +192,22 @@ def _polygon(outline: Floats) -> shapely.Polygon | None:
 
 
 def _detection_columns(
-    prediction: Prediction, lon_lat: Floats, sigma_m: Floats
+    prediction: Prediction, lon_lat: Floats, sigma_m: Floats, landmarks: np.ndarray
 ) -> DetectionColumns:
     x, y, r, score, ripeness = fruit_of(prediction).round(3).T.tolist()
+    is_measured, track = np.isfinite(landmarks["offset"][:, 0]), landmarks["track"]
+    unknown = np.array(None)
     return {
         "model": [prediction.model] * len(lon_lat),
         "model_version": [prediction.version] * len(lon_lat),
         "label": [prediction.counts or FRUIT] * len(lon_lat),
         "lon_lat": lon_lat,
-        "sigma_m": sigma_m.round(2).tolist(),
+        "sigma_m": np.hypot(sigma_m, landmarks["sigma_m"]).round(2).tolist(),
         "x": x,
         "y": y,
         "r": r,
         "score": score,
         "ripeness": ripeness,
+        "fallen": np.where(is_measured, is_fallen(landmarks).astype(int), unknown).tolist(),
+        "track": np.where(track >= 0, track, unknown).tolist(),
     }

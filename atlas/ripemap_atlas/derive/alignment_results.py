@@ -3,10 +3,11 @@
 import numpy as np
 
 from ripemap_atlas.alignment.yaw_errors import LEAST_YAW_ERROR
+from ripemap_atlas.counting.fruit_matching import is_fallen
 from ripemap_atlas.counting.georeferencing import (
     counted_prediction,
-    depths_of,
     fruit_points_without_map,
+    landmarks_of,
 )
 from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.orchard.site import site_of
@@ -28,9 +29,8 @@ def fruit_by_flight(atlas: Store, orchard: str) -> list[Floats]:
                 if camera := site.camera(photo.tags, photo.correction):
                     points = fruit_points_without_map(photo, counted_prediction(photo), camera)
                     lon_lat = site.frame.to_degrees(points)
-                    measured.append(
-                        lon_lat[np.isfinite(depths_of(photo, counted_prediction(photo)))]
-                    )
+                    landmarks = landmarks_of(photo, counted_prediction(photo))
+                    measured.append(lon_lat[(landmarks["track"] >= 0) & ~is_fallen(landmarks)])
                     guessed.append(lon_lat[np.isfinite(lon_lat[:, 0])])
             triangulated, every = np.concatenate(measured), np.concatenate(guessed)
             found.append(triangulated if len(triangulated) > 0.1 * len(every) else every)

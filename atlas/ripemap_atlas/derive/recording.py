@@ -132,7 +132,7 @@ def _store_prediction(
 
     The pose gives a detector its scale, so a prediction is only as good as its pose.
     """
-    grade += KNOWN_SCALE_GRADE * (prediction.fruit_px is not None)
+    grade += KNOWN_SCALE_GRADE * bool(prediction.fruit_px or prediction.found_px)
     if known := evidence.find_prediction(atlas, fid, prediction.model):
         made_alike = (known.version, known.fruit_mm) == (prediction.version, prediction.fruit_mm)
         same = known.grade == grade and made_alike and not has_new_tags

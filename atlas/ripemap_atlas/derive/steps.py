@@ -1,6 +1,6 @@
 """The steps from evidence to answers, in order. Each reads, calls the algorithms, and writes.
 
-1. `align_flight` corrects a flight's cameras, and triangulates its fruit.
+1. `align_flight` corrects a flight's cameras, measures its ground, and maps its fruit.
 2. `georeference_photos` puts each photo and its fruit on the map.
 3. `update_figures` combines the views of each tree or cell, and gives each tree its status.
 
@@ -14,18 +14,19 @@ from itertools import compress
 
 import numpy as np
 
-from ripemap_atlas.alignment.flight import FlightAligner, Pin
+from ripemap_atlas.alignment.flight import FlightAligner, FlownPhoto, Pin
+from ripemap_atlas.alignment.fruit_rays import Detections
 from ripemap_atlas.counting.cell_figures import cell_figures
 from ripemap_atlas.counting.georeferencing import (
     Georeferencer,
     counted_prediction,
     fruit_of,
 )
+from ripemap_atlas.counting.miss_rates import weigh_landmarks
 from ripemap_atlas.counting.tree_figures import tree_figures
 from ripemap_atlas.derive.picks import carry_picks
 from ripemap_atlas.derive.seasons import refresh_trees
 from ripemap_atlas.derive.tie_cache import TieCache
-from ripemap_atlas.geometry.arrays import Floats
 from ripemap_atlas.geometry.camera import Camera
 from ripemap_atlas.geometry.frame import LocalFrame
 from ripemap_atlas.geometry.grid import cell_outlines
@@ -38,6 +39,7 @@ from ripemap_atlas.store import alignments, answers, pending, photos, trees
 from ripemap_atlas.store.answers import Touched
 from ripemap_atlas.store.base import Store, in_chunks
 from ripemap_common.cores import in_parallel
+from ripemap_schemas.examined import unpack_fruit
 
 LONGEST_REASON = 300
 
@@ -49,9 +51,9 @@ def align_flight(
     with atlas.reading():
         shrunk, pinned = photos.shrunk_count(atlas, key), alignments.all_pins(atlas)
         fids = photos.photos_of_flight(atlas, key, latest)
-        flown = [photos.load_photo(atlas, fid, with_predictions=False) for fid in fids]
+        stored = [photos.load_photo(atlas, fid) for fid in fids]
 
-    if (chosen := _cameras_to_align(flown, orchard)) is None:
+    if (chosen := _cameras_to_align(stored, orchard)) is None:
         return
     site, aimed, cameras = chosen
     ties = TieCache(atlas, aimed)
@@ -60,19 +62,26 @@ def align_flight(
         for n, photo in enumerate(aimed)
         if (pin := pinned.get(photo.fid))
     ]
-
-    def fruit(n: int) -> Floats:
-        return fruit_of(counted_prediction(photos.load_photo(atlas, aimed[n].fid)))
-
-    aligned = FlightAligner(cameras, ties.between, fruit, site.orchard, pins).align()
+    flown = list(map(_flown_photo, aimed, cameras))
+    aligned = FlightAligner(flown, ties.between, site.orchard, pins).align()
+    has_faint = any(each.faint is not None for photo in aimed for each in photo.predictions)
+    weigh_landmarks([each.landmarks for each in aligned], has_faint)
 
     with atlas.writing():
         atlas.lock_orchards(key.orchard)
         # Ties of features that were replaced meanwhile must not be kept.
         if photos.shrunk_count(atlas, key) == shrunk:
             ties.save()
-        for photo, (correction, depths) in zip(aimed, aligned, strict=True):
-            alignments.save_alignment(atlas, photo.fid, correction, depths.astype("<f4").tobytes())
+        for photo, (correction, landmarks) in zip(aimed, aligned, strict=True):
+            alignments.save_alignment(atlas, photo.fid, correction, landmarks.tobytes())
+
+
+def _flown_photo(photo: StoredPhoto, camera: Camera) -> FlownPhoto:
+    counted = counted_prediction(photo)
+    fruit, faint = fruit_of(counted), unpack_fruit(counted.faint if counted else None)
+    detections = Detections(np.concatenate([fruit, faint]), len(fruit))
+    fruit_mm = counted.fruit_mm if counted else None
+    return FlownPhoto(photo.photo_id, photo.tags, camera, detections, fruit_mm)
 
 
 def _cameras_to_align(

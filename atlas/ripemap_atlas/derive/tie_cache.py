@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ripemap_atlas.alignment.tie_points import PhotoFeatures, tie_points
+from ripemap_atlas.counting.georeferencing import counted_prediction, fruit_of
 from ripemap_atlas.geometry.arrays import Floats
+from ripemap_atlas.geometry.fruit_height import over_ground_by_fruit_size
+from ripemap_atlas.orchard.site import site_of
 from ripemap_atlas.records import StoredPhoto
 from ripemap_atlas.store import alignments
 from ripemap_atlas.store.base import Store
@@ -39,13 +42,19 @@ class TieCache:
                 yield np.frombuffer(known[a.fid, b.fid], "<f4").reshape(-1, 4).astype(float)
 
     def _find(self, pairs: Sequence[tuple[StoredPhoto, StoredPhoto]]) -> None:
-        fids = {photo.fid for pair in pairs for photo in pair}
-        features = {fid: alignments.features_of(self._atlas, fid) for fid in fids}
-        found = in_parallel(
-            lambda pair: tie_points(*(PhotoFeatures(p.tags, features[p.fid]) for p in pair)), pairs
-        )
+        photos = {photo.fid: photo for pair in pairs for photo in pair}
+        features = {fid: self._features(photo) for fid, photo in photos.items()}
+        found = in_parallel(lambda pair: tie_points(*(features[p.fid] for p in pair)), pairs)
         for (a, b), ties in zip(pairs, found, strict=True):
             self._new[a.fid, b.fid] = ties.astype("<f4").tobytes()
+
+    def _features(self, photo: StoredPhoto) -> PhotoFeatures:
+        camera, counted = site_of(photo, None).camera(photo.tags), counted_prediction(photo)
+        by_fruit = None
+        if camera and counted:
+            by_fruit = over_ground_by_fruit_size(camera, fruit_of(counted), counted.fruit_mm)
+        packed = alignments.features_of(self._atlas, photo.fid)
+        return PhotoFeatures(photo.tags, packed, by_fruit.height_m if by_fruit else None)
 
     def save(self) -> None:
         """Store the tie points that were newly found."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from ripemap_atlas.geometry.arrays import Flags, Floats
 from ripemap_atlas.geometry.frame import LocalFrame
-from ripemap_atlas.geometry.terrain import LEVEL, Terrain
+from ripemap_atlas.geometry.terrain import LEVEL, Ground, Plane, Terrain
 from ripemap_atlas.records import Correction
 from ripemap_schemas.fruit_scale import FRUIT_LEVEL_M
 from ripemap_schemas.photo import ORDINARY_GPS_SIGMA_M, Lens, PhotoTags, Pose
@@ -42,13 +42,18 @@ class Camera:
     sigma_m: float
     sigma_deg: float
     """With `sigma_m`, the standard deviations of the attitude and of the position."""
-    terrain: Terrain = LEVEL
+    terrain: Ground = LEVEL
 
     def corrected(self, correction: Correction) -> "Camera":
         """Give the camera with alignment's correction applied."""
+        position, terrain = self.position + correction.shift_m, self.terrain
+        if measured := correction.measured:
+            terrain = Plane(position - (0, 0, measured.height_m), np.array(measured.slope))
         return replace(
             self,
-            position=self.position + correction.shift_m,
+            position=position,
+            terrain=terrain,
+            lens=correction.lens or self.lens,
             rotation=cv2.Rodrigues(np.array(correction.turn))[0] @ self.rotation,
             sigma_m=correction.sigma_m,
             sigma_deg=correction.sigma_deg,
@@ -64,10 +69,28 @@ class Camera:
         """The camera's height above the ground straight under it."""
         return float(self.position[2]) - self.ground_m
 
-    @property
+    @cached_property
     def range_m(self) -> float:
         """The rough distance to the ground in the middle of the picture."""
-        return max(self.height_m, 1.0) / max(-float(self.rotation[2, 2]), 0.3)
+        slope = self.terrain.heights_and_slopes(self.position[None, :2])[1][0]
+        axis = self.rotation[:, 2]
+        return max(self.height_m, 1.0) / max(float(slope @ axis[:2] - axis[2]), 0.3)
+
+    @property
+    def aim(self) -> Floats:
+        """The (3,) point at about the ground in the middle of the picture."""
+        return self.position + self.range_m * self.rotation[:, 2]
+
+    @property
+    def width_m(self) -> float:
+        """The rough length of ground that the picture's longer side takes in."""
+        return self.range_m * max(self.size) / self.lens.focal_x
+
+    @cached_property
+    def half_view(self) -> Floats:
+        """The (2,) tangents of half the view, along the sensor's width and its height."""
+        edges = np.array([(0, 0.25), (0.25, 0)]) * self.size
+        return np.abs(self.camera_rays(edges)[:, :2]).max(axis=0)
 
     def shows(self, points: Floats) -> Flags:
         """Say which of (N, 3) world points project inside the picture. Occlusion is ignored."""
@@ -153,8 +176,10 @@ class Camera:
         return outline[np.isfinite(outline[:, 0])]
 
 
-def camera_of(tags: PhotoTags, frame: LocalFrame, terrain: Terrain = LEVEL) -> Camera | None:
+def camera_of(tags: PhotoTags, frame: LocalFrame, terrain: Ground = LEVEL) -> Camera | None:
     """Build a photo's camera from its tags; None without a position, yaw, pitch, height or lens.
+
+    A camera that is below its launch point may be below this ground, until the true one is known.
 
     >>> pose = Pose(lon=5, lat=50, height_m=10, yaw=90, pitch=-45)
     >>> tags = PhotoTags(width=400, height=300, pose=pose, lens=Lens(focal_x=300, focal_y=300))
@@ -165,7 +190,7 @@ def camera_of(tags: PhotoTags, frame: LocalFrame, terrain: Terrain = LEVEL) -> C
     pose = tags.pose
     if pose.lon is None or pose.lat is None or pose.yaw is None or pose.pitch is None:
         return None
-    if tags.lens is None or pose.height_m is None or pose.height_m <= 0:
+    if tags.lens is None or pose.height_m is None:
         return None
     heading = _rotation_about(2, -frame.grid_yaw(pose.yaw, pose.lon, pose.lat))
     roll = _rotation_about(1, pose.roll or 0.0)
@@ -175,7 +200,7 @@ def camera_of(tags: PhotoTags, frame: LocalFrame, terrain: Terrain = LEVEL) -> C
         attitude = heading @ _rotation_about(0, pose.pitch + 90) @ roll @ _rotation_about(0, -90)
     xy = frame.to_metres(np.array([[pose.lon, pose.lat]]))
     return Camera(
-        position=np.append(xy, pose.height_m + _take_off_m(pose, xy, terrain)),
+        position=np.append(xy, pose.height_m + _take_off_m(pose, terrain)),
         terrain=terrain,
         rotation=attitude @ LEVEL_FACING_NORTH,
         lens=tags.lens,
@@ -185,12 +210,12 @@ def camera_of(tags: PhotoTags, frame: LocalFrame, terrain: Terrain = LEVEL) -> C
     )
 
 
-def _take_off_m(pose: Pose, xy: Floats, terrain: Terrain) -> float:
+def _take_off_m(pose: Pose, terrain: Ground) -> float:
     """Estimate the level of the take-off point, from which the tags' heights count.
 
     The altitude tag is used only if it agrees with the map's heights, as their datums may differ.
     """
-    if terrain.is_level:
+    if not isinstance(terrain, Terrain):
         return 0.0
     by_tags = (pose.altitude_m or np.nan) - (pose.height_m or 0)
     if terrain.lowest_m - TAKE_OFF_SLACK_M < by_tags < terrain.highest_m + TAKE_OFF_SLACK_M:
@@ -202,7 +227,7 @@ def missing_for_camera(tags: PhotoTags) -> list[str]:
     """List the command-line options that would supply the tags that `camera_of` lacks."""
     pose = tags.pose
     known = {
-        "--height": pose.height_m is not None and pose.height_m > 0,
+        "--height": pose.height_m is not None,
         "--yaw": pose.yaw is not None,
         "--pitch": pose.pitch is not None,
         "--focal-35mm": tags.lens is not None,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ripemap_atlas.orchard.varieties import Rule
-from ripemap_atlas.records import TreeFigures
+from ripemap_atlas.records import SCALE_UNKNOWN, TreeFigures
 
 
 class Look(NamedTuple):
@@ -29,6 +29,7 @@ STATUSES = tuple(LOOKS)
 FEWEST_FRUIT = 4.0
 COLOUR_CANNOT_TELL = "colour cannot tell for this variety"
 NOT_COUNTED = "not seen finely or fully enough to count"
+TOO_FEW_TO_JUDGE = "too few fruit were seen to judge it"
 
 
 def status_of(fruit: float, ripe_share: float | None, rule: Rule) -> str:
@@ -52,11 +53,20 @@ def with_status(figures: TreeFigures, rule: Rule) -> TreeFigures:
     """Give a tree's figures the status that its fruit and its variety's rule lead to."""
     if figures.fruit is None:
         return figures._replace(status="unclear", note=NOT_COUNTED)
+    fruit = round(figures.fruit, 1)
     ripe_share = None if rule.ripe_at is None else figures.ripe_share
     status = status_of(figures.fruit, ripe_share, rule)
     note = COLOUR_CANNOT_TELL if status == "unclear" else None
+    low, high = figures.ripe_share_low, figures.ripe_share_high
+    if ripe_share is None or low is None or high is None:
+        figures = figures._replace(ripe_share_low=None, ripe_share_high=None)
+    elif status in ("ready", "not_ready") and low < rule.nearly_share <= rule.ready_share <= high:
+        status, note = "unclear", TOO_FEW_TO_JUDGE
+    if status == "no_fruit" and (figures.fruit_high or 0) > 2 * FEWEST_FRUIT:
+        status, note = "unclear", TOO_FEW_TO_JUDGE
+    if fruit < FEWEST_FRUIT and figures.note == SCALE_UNKNOWN:
+        status, note = "unclear", SCALE_UNKNOWN
     if figures.sure_of != "tree":
         status = "unclear"
         note = f"its fruit counts in its {figures.sure_of}, as the match is in doubt"
-    fruit = round(figures.fruit, 1)
     return figures._replace(fruit=fruit, ripe_share=ripe_share, status=status, note=note)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from ripemap_atlas.geometry.arrays import Floats, Indices
-from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.geometry.arrays import Floats, Indices, to_the_right
+from ripemap_atlas.geometry.terrain import Ground
+from ripemap_atlas.orchard.trees import DEFAULT_HEIGHT_M, Orchard
 
 # The share of a tree's height that is below its canopy.
 CLEAR_TRUNK_SHARE = 0.1
@@ -19,8 +20,8 @@ EDGE_SOFTNESS = 0.12
 MINGLING = 0.3
 # The probability that a ray through the middle of a canopy stops there.
 OPACITY = 0.96
-# The standard deviation of the logarithm of a fruit's size.
-SIZE_SPREAD = 0.15
+# A trellis reaches this share of the way to the next row, and at most this far.
+TRELLIS_SHARE, WIDEST_TRELLIS_M = 0.3, 1.5
 # A ray further than this from every canopy, in radii, shows something else.
 WIDEST_MISS = 2.2
 SAMPLE_STEP_M = 1.2
@@ -40,24 +41,33 @@ class Hits(NamedTuple):
     row_confidence: Floats
 
 
-def centres_and_axes(orchard: Orchard, trees: Indices) -> tuple[Floats, Floats]:
-    """Give the centres and semi-axes of some trees' canopies, each (..., 3) in metres."""
-    half = orchard.height_m[trees] * (1 - CLEAR_TRUNK_SHARE) / 2
-    level = orchard.ground_m[trees] + orchard.height_m[trees] - half
-    radius = orchard.radius_m[trees]
-    centres = np.concatenate([orchard.xy[trees], level[..., None]], -1)
-    return centres, np.stack([radius, radius, half], -1)
+class Canopies(NamedTuple):
+    """A map's trees as they stand on some ground, which need not be the map's own."""
+
+    orchard: Orchard
+    ground: Ground
+    usual_height_m: float = DEFAULT_HEIGHT_M
+    """That of a tree whose height is not in the map."""
+
+    @property
+    def tallest_m(self) -> float:
+        return max(self.orchard.tallest_mapped_m, self.usual_height_m)
+
+    def centres_and_axes(self, trees: Indices) -> tuple[Floats, Floats]:
+        """Give the centres and semi-axes of some trees' canopies, each (..., 3) in metres."""
+        orchard = self.orchard
+        distinct, own = np.unique(trees, return_inverse=True)
+        xy, radius = orchard.xy[distinct], orchard.radius_m[distinct]
+        height = np.nan_to_num(orchard.mapped_height_m[distinct], nan=self.usual_height_m)
+        half = height * (1 - CLEAR_TRUNK_SHARE) / 2
+        centres = np.column_stack([xy, self.ground.height(xy) + height - half])
+        return centres[own], np.column_stack([radius, radius, half])[own]
 
 
-def cast_rays(
-    orchard: Orchard, origin: Floats, rays: Floats, by_size: Floats | None = None
-) -> Hits:
-    """Find the canopy that each of (N, 3) rays from one origin most likely meets first.
-
-    `by_size`, if given, is the (N,) depths that `depths_by_size` expects of the rays' fruit.
-    """
-    trees = _candidate_trees(orchard, origin, rays)
-    centres, axes = centres_and_axes(orchard, trees)
+def cast_rays(canopies: Canopies, origin: Floats, rays: Floats) -> Hits:
+    """Find the canopy that each of (N, 3) rays from one origin most likely meets first."""
+    orchard, trees = canopies.orchard, _candidate_trees(canopies, origin, rays)
+    centres, axes = canopies.centres_and_axes(trees)
     # Scaled by its axes, each canopy is a unit sphere, and `miss` is in radii.
     start, direction = (origin - centres) / axes, rays[:, None] / axes
     squared_length = np.einsum("nkc,nkc->nk", direction, direction)
@@ -73,8 +83,6 @@ def cast_rays(
     trees, miss, entry = (np.take_along_axis(values, order, 1) for values in (trees, miss, entry))
     stopped = OPACITY * ndtr((0.92 - miss) / EDGE_SOFTNESS)
     probability = stopped * np.cumprod(1 - stopped, axis=1) / (1 - stopped)
-    if by_size is not None:
-        probability *= size_likelihood(entry.astype(float), by_size[:, None])
     probability /= probability.sum(axis=1, keepdims=True) + 1e-300
     best = np.arange(len(rays)), probability.argmax(axis=1)
     hit = miss[best] < WIDEST_MISS
@@ -89,53 +97,44 @@ def cast_rays(
     )
 
 
-def size_likelihood(depth: Floats, by_size: Floats) -> Floats:
-    """Score depths from about 0 to 1 against those that the fruit's apparent sizes suggest."""
-    return np.exp(-0.5 * (np.log(np.maximum(depth, 1e-3) / by_size) / SIZE_SPREAD) ** 2) + 0.003
+def hits_of_points(orchard: Orchard, points: Floats, errors: Floats) -> Hits:
+    """Give each of (N, 3) measured points to the nearest trunk.
 
-
-def depths_by_size(radii_px: Floats, depths: Floats) -> Floats | None:
-    """Estimate the (N,) depths at which a photo's fruit would be of the usual size.
-
-    The usual size is the median of those whose `depths` are not NaN. Gives None if too few are.
+    `errors` are (N, 3): each point's standard deviation, as a vector along its ray.
     """
-    known = np.isfinite(depths)
-    return np.median(radii_px[known] * depths[known]) / radii_px if known.sum() >= 10 else None
+    distances, trees = orchard.index.query(points[:, :2], [1, min(2, len(orchard))])
+    tree, offsets = trees[:, 0], points[:, :2] - orchard.xy[trees[:, 0]]
+    between = orchard.xy[trees[:, 1]] - orchard.xy[tree]
+    gap = np.linalg.norm(between, axis=1) + 1e-9
+    # How far the point is from being nearer to the second trunk.
+    margin = np.where(gap > 1e-6, np.diff(distances**2)[:, 0] / (2 * gap), np.inf)
+    radius = orchard.radius_m[tree]
+    sigma = np.hypot(MINGLING * radius, (errors[:, :2] * between).sum(axis=1) / gap)
 
-
-def likelihood_in_canopy(orchard: Orchard, points: Floats) -> Floats:
-    """Score (N, 3) world points: near 1 within a canopy, and near 0 in the open."""
-    distances, trees = orchard.index.query(points[:, :2])
-    level = (points[:, 2] - orchard.ground_m[trees]) / orchard.height_m[trees]
-    within_radius = ndtr((1.4 - distances / orchard.radius_m[trees]) / 0.2)
-    below_top = ndtr((1.3 - level) / 0.1)
-    return within_radius * below_top + 0.01
-
-
-def hits_of_points(orchard: Orchard, points: Floats) -> Hits:
-    """Find the trees of (N, 3) triangulated points, by their distance from the trunks."""
-    distances, trees = orchard.index.query(points[:, :2], range(1, min(3, len(orchard)) + 1))
-    radii = distances / orchard.radius_m[trees]
-    probability = np.exp(-0.5 * (radii**2 - radii[:, :1] ** 2) / MINGLING**2)
-    probability /= probability.sum(axis=1, keepdims=True)
-    same_row = orchard.row_of[trees] == orchard.row_of[trees[:, :1]]
-    hit = radii[:, 0] < WIDEST_MISS
+    along, right = orchard.along[tree], to_the_right(orchard.along[tree])
+    across = np.abs((offsets * right).sum(axis=1))
+    across_sigma = np.abs((errors[:, :2] * right).sum(axis=1)) + 1e-3
+    in_row = ndtr((orchard.row_spacing_m / 2 - across) / across_sigma)
+    # A trellis spreads a tree further across its row than along it.
+    half_width = np.maximum(radius, min(TRELLIS_SHARE * orchard.row_spacing_m, WIDEST_TRELLIS_M))
+    radii = np.hypot((offsets * along).sum(axis=1) / radius, across / half_width)
+    hit = radii < WIDEST_MISS
     return Hits(
-        tree=np.where(hit, trees[:, 0], -1),
+        tree=np.where(hit, tree, -1),
         point=points,
-        confidence=probability[:, 0] * ndtr((1.6 - radii[:, 0]) / 0.2),
-        row_confidence=(probability * same_row).sum(axis=1) * hit,
+        confidence=np.minimum(ndtr(margin / sigma), in_row) * ndtr((1.8 - radii) / 0.2) * hit,
+        row_confidence=in_row * hit,
     )
 
 
-def _candidate_trees(orchard: Orchard, origin: Floats, rays: Floats) -> Indices:
+def _candidate_trees(canopies: Canopies, origin: Floats, rays: Floats) -> Indices:
     """List the (N, K) trees, sorted and with repeats, near each ray's path among the canopies."""
     horizontal = np.maximum(np.linalg.norm(rays[:, :2], axis=1), 1e-9)
     fall = np.maximum(-rays[:, 2], 1e-9)
-    terrain = orchard.terrain
+    orchard, terrain = canopies.orchard, canopies.ground
     height = terrain.reach(origin, rays) * fall
     height = np.where(np.isfinite(height), height, origin[2] - terrain.height(origin[None, :2]))
-    above_top = np.maximum(height - orchard.tallest_m, 0)
+    above_top = np.maximum(height - canopies.tallest_m, 0)
     first = np.minimum(above_top / fall, LONGEST_RAY_M / horizontal)
     last = np.minimum(
         np.maximum(height, 0) / fall, first + MOST_SAMPLES * SAMPLE_STEP_M / horizontal

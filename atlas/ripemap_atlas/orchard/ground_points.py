@@ -29,8 +29,9 @@ def locate(
 ) -> Location:
     """Find the ground point that the pixel (x, y) of the upright picture shows.
 
-    Without a `site` the ground is level. A photo with too few tags for a camera model gives its own
-    position, with a wide error. Raises if it has no position, or the pixel is outside it.
+    Without a `site` the ground is level. A photo with too few tags for a camera model, or from
+    below that ground, gives its own position with a wide error. Raises if it has no position, or
+    the pixel is outside it.
     """
     pose = tags.pose
     if pose.lon is None or pose.lat is None:
@@ -39,7 +40,7 @@ def locate(
         raise BadPhotoError(f"({x:g}, {y:g}) is outside its {tags.width} x {tags.height} pixels")
     site = site or Site(LocalFrame(pose.lon, pose.lat), None)
     camera = site.camera(tags, correction)
-    if camera is None:
+    if camera is None or camera.height_m <= 0:
         return Location(pose.lon, pose.lat, unaimed_sigma_m(pose))
     point = camera.on_ground(np.array([[x, y]]))
     if np.isnan(point).any():

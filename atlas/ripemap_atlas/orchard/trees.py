@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 from ripemap_atlas.geometry.arrays import Floats, Indices
 from ripemap_atlas.geometry.frame import LocalFrame
-from ripemap_atlas.geometry.terrain import LEVEL, Terrain
+from ripemap_atlas.geometry.terrain import LEVEL, Ground, Terrain
 from ripemap_atlas.orchard.rows import row_directions
 
 # A photo further than this from every tree is not of this orchard. These limits are judgements.
@@ -46,14 +46,10 @@ class Orchard:
         return groups_of(self.trees, ["block"])
 
     @cached_property
-    def terrain(self) -> Terrain:
+    def terrain(self) -> Ground:
         known = np.column_stack([self.xy, self.trees.ground_m.to_numpy(float)])
         known = known[np.isfinite(known[:, 2])]
         return Terrain(known) if len(known) and np.ptp(known[:, 2]) > LEVEL_WITHIN_M else LEVEL
-
-    @cached_property
-    def ground_m(self) -> Floats:
-        return self.terrain.height(self.xy)
 
     @cached_property
     def along(self) -> Floats:
@@ -84,12 +80,18 @@ class Orchard:
         return float(np.clip(np.median(distances.min(axis=1)), 0.2, 12))
 
     @cached_property
-    def height_m(self) -> Floats:
-        return np.nan_to_num(self.trees.height_m.to_numpy(float), nan=DEFAULT_HEIGHT_M)
+    def mapped_height_m(self) -> Floats:
+        """Each tree's height; NaN where the map does not give it."""
+        return self.trees.height_m.to_numpy(float)
 
     @cached_property
+    def tallest_mapped_m(self) -> float:
+        return float(np.nanmax(self.mapped_height_m, initial=0))
+
+    @property
     def tallest_m(self) -> float:
-        return float(self.height_m.max())
+        """The height of the tallest tree, before any is measured."""
+        return self.tallest_mapped_m or DEFAULT_HEIGHT_M
 
     @cached_property
     def radius_m(self) -> Floats:

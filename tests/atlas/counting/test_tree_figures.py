@@ -5,6 +5,8 @@ import pytest
 from ripemap_atlas.derive.advice import advice
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.geometry.resolution import resolution_of
+from ripemap_atlas.harvest.status import TOO_FEW_TO_JUDGE
+from ripemap_atlas.records import SCALE_UNKNOWN
 from ripemap_schemas.examined import Prediction
 from tests.support.commands import table
 from tests.support.orchards import (
@@ -84,3 +86,30 @@ def test_without_a_map_fruit_gathers_in_cells_once(atlas):
     record_and_derive(atlas, *(received_photo(n, *view_of_tree(str(n), WEST)) for n in range(2)))
     counts = [cell["fruit"] for cell in table(atlas.address, "cells") if cell["fruit"]]
     assert 20 <= sum(counts) < 40
+
+
+def changed(view, **fields):
+    name, tags, (prediction,) = view
+    return name, tags, [prediction.model_copy(update=fields)]
+
+
+def test_a_photo_searched_at_an_unconfirmed_scale_never_gives_no_fruit(atlas):
+    tree = trees_after(atlas, changed(view_of_tree("a", WEST, count=0), found_px=None))["1-6"]
+    assert (tree["status"], tree["note"]) == ("unclear", SCALE_UNKNOWN)
+
+
+def test_too_few_fruit_cannot_tell_ready_from_not_ready(atlas):
+    views = view_of_tree("a", WEST, count=4), view_of_tree("b", EAST, count=2, ripeness=0.1)
+    tree = trees_after(atlas, *views)["1-6"]
+    assert tree["ripe_share_low"] < 0.3 < 0.6 < tree["ripe_share"] < tree["ripe_share_high"]
+    assert (tree["status"], tree["note"]) == ("unclear", TOO_FEW_TO_JUDGE)
+
+
+@pytest.mark.parametrize("height_m", [6, 16, -3])
+def test_a_lone_photo_whose_fruit_contradicts_its_height_is_in_doubt(atlas, height_m):
+    name, tags, predictions = view_of_tree("a", WEST)
+    pose = tags.pose.model_copy(update={"height_m": height_m})
+    trees = trees_after(atlas, (name, tags.model_copy(update={"pose": pose}), predictions))
+    assert {tree["status"] for tree in trees.values()} == {"unclear", "not_seen"}
+    assert {row["tree_id"] for row in table(atlas.address, "detections")} == {None}
+    assert "does not fit the height" in " ".join(advice(atlas))

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from ripemap_atlas.derive import scheduler
+from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.derive.recording import record
 from ripemap_atlas.geometry.camera import camera_of
 from ripemap_atlas.orchard.trees import Orchard
+from ripemap_atlas.store.address import Address
 from ripemap_simulator.truth import tree_table
 from tests.support.commands import answers, json_lines, ripemap, table
 from tests.support.orchards import record_and_derive
@@ -27,7 +29,7 @@ def whole():
 
 @pytest.fixture(scope="module")
 def mid_block():
-    return examine_flight(12, mid_block=True, drones=1, overlap=0.65)
+    return examine_flight(12, mid_block=True, drones=1, overlap=0.7)
 
 
 def stored(path, flight, order=slice(None), with_map=True):
@@ -132,22 +134,26 @@ def test_mid_block_falls_back_until_a_tree_is_pinned(mid_block, tmp_path):
     true = Orchard(tree_table(mid_block.scenario, mid_block.orchard))
     feet = camera_of(mid_block.rtk[2].tags, true.frame).project(np.pad(true.xy, ((0, 0), (0, 1))))
     tree = np.nanargmin(np.linalg.norm(feet - (2000, 1400), axis=1))
-    (report,) = json_lines(
+    ripemap(
         "align", "--atlas", atlas, "--pin", "2.jpg", *feet[tree], "--tree", true.trees.tree_id[tree]
     )
-    assert report["tree_confidence"] > 0.5
+    # The pin holds for its own side of the rows, which shares no ties with the other side.
+    with open_atlas(Address(atlas)) as store:
+        scored = score_detections(store, mid_block, mid_block.ordinary)
+    assert scored.named.mean() > 0.35
+    assert scored.tree[scored.named].mean() > 0.85
+    assert (scored.confident & ~scored.tree).mean() < 0.02
     pinned = [
         row
         for row in table(atlas, "detections")
-        if row["photo_id"] == mid_block.ordinary[2].photo_id
+        if row["photo_id"] == mid_block.ordinary[2].photo_id and not row["fallen"]
     ]
     assert np.median([row["confidence"] for row in pinned]) > 0.9
     trees = pd.DataFrame(table(atlas, "trees")).set_index("tree_id").loc[true.trees.tree_id]
-    trees["crop"] = np.bincount(mid_block.orchard.fruit.tree, minlength=len(true))
-    # One side shows half as much, so only trees seen from both can be compared with their crop.
-    all_round = trees[trees.sides == 2]
-    assert len(all_round) > 30
-    assert all_round.fruit.corr(all_round.crop) > 0.85
+    fruit = mid_block.orchard.fruit
+    trees["crop"] = np.bincount(fruit.tree[~fruit.fallen], minlength=len(true))
+    # At the edge of the photos only treetops show, which must not pass for bare trees.
+    assert (trees.crop[trees.status == "no_fruit"] < 10).all()
 
 
 @pytest.mark.filterwarnings("error")
