@@ -19,12 +19,13 @@ from ripemap_atlas.alignment.pose_prior import prior_rows
 from ripemap_atlas.alignment.tracks import Tracks, triangulate
 from ripemap_atlas.geometry.arrays import Flags, Floats, Indices
 from ripemap_atlas.geometry.camera import Camera
+from ripemap_common.cores import in_parallel
 from ripemap_schemas.photo import Lens
 
 # A ray's standard deviation at each iteration, in radians. The fit starts tolerant, so that far-off
 # cameras are drawn in before outliers lose their weight.
 TOLERANCES = (0.05, 0.015, 0.005, 0.002, 0.001, 0.001)
-TRACKS_AT_ONCE = 10_000
+TRACKS_AT_ONCE = 4000
 STRAY_SIGMAS = 2.0
 NEAREST_M = 0.3
 
@@ -149,7 +150,7 @@ class BundleAdjustment:
 
     def structure(self, tracks: Tracks) -> Structure:
         """Triangulate tracks with the adjusted cameras, giving little weight to outliers."""
-        parts = map(self._structure, tracks.parts(TRACKS_AT_ONCE))
+        parts = in_parallel(self._structure, list(tracks.parts(TRACKS_AT_ONCE)))
         return Structure._make(map(np.concatenate, zip(*parts, strict=True)))
 
     def _structure(self, tracks: Tracks) -> Structure:

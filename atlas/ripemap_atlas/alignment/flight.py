@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ripemap_atlas.alignment.alleys import AlleyTrack, follow_alleys
-from ripemap_atlas.alignment.bundle_adjustment import TOLERANCES, Anchors
+from ripemap_atlas.alignment.bundle_adjustment import TOLERANCES, Anchors, Structure
 from ripemap_atlas.alignment.doubts import find_doubts
 from ripemap_atlas.alignment.fruit_rays import Detections
 from ripemap_atlas.alignment.landmarks import landmarks_by_photo
@@ -114,7 +114,7 @@ class FlightAligner:
             model.above_ground(model.fruit, structure.points),
             model.is_measured,
         )
-        canopies = self._canopy_points()
+        canopies = self._canopy_points(structure)
         doubts = find_doubts(landmarks, canopies, model.overlaps, model.group, self._orchard)
         measured = map(self._measured, range(len(canopies)), canopies, doubts)
         corrections = map(self._correction, range(len(canopies)), found, measured)
@@ -199,11 +199,11 @@ class FlightAligner:
         )
         return Anchors(*(each[np.isfinite(points[:, 0])] for each in anchors))
 
-    def _canopy_points(self) -> list[Floats]:
+    def _canopy_points(self, fruit_structure: Structure) -> list[Floats]:
         """Give the (N, 3) hanging fruit that each photo observes, with foliage if it is few."""
         model, by_kind = self._model, []
         for tracks, structure in (
-            (model.fruit, model.structure(model.fruit)),
+            (model.fruit, fruit_structure),
             (model.ties, model.tie_structure),
         ):
             high = model.above_ground(tracks, structure.points) > CANOPY_ABOVE_M
@@ -228,7 +228,7 @@ class FlightAligner:
                 n in pinned,
                 self._alleys.across[n] if self._alleys.across[n].any() else None,
             )
-            for n, points in enumerate(self._canopy_points())
+            for n, points in enumerate(self._canopy_points(model.structure(model.fruit)))
         ]
 
     def _measured(self, n: int, canopy: Floats, doubt: Doubt | None) -> Measured | None:

@@ -13,6 +13,7 @@ from ripemap_atlas.alignment.tracks import Tracks
 from ripemap_atlas.geometry.arrays import Flags, Floats, Indices
 from ripemap_atlas.geometry.camera import Camera
 from ripemap_atlas.geometry.fruit_height import DETECTED_PER_TRUE_RADIUS
+from ripemap_common.cores import in_parallel
 
 LANDMARK = np.dtype(
     [
@@ -100,16 +101,19 @@ def landmarks_by_photo(
         if len(first := tracks.track[own[is_first[own]]]):
             views = _views(viewers[n], structure.points[first], _unit(sides[first]))
             landmarks["views"][first] = np.maximum(views, landmarks["found"][first])
-    results = []
-    for n, (own, each) in enumerate(zip(by_photo, detections, strict=True)):
+
+    def of_photo(n: int) -> np.ndarray:
+        own, (fruit, confident) = by_photo[n], detections[n]
         tracked = landmarks[tracks.track[own]]
         tracked["offset"], tracked["is_first"] = arms[own], is_first[own]
-        results.append(records := no_landmarks(each.confident))
+        records = no_landmarks(confident)
         records[tracks.source[own]] = tracked
         if is_measured[n]:
-            _add_singles(records, each.fruit[: each.confident], viewers[n])
+            _add_singles(records, fruit[:confident], viewers[n])
             records["is_first"] &= overlaps.is_distinct[n]
-    return results
+        return records
+
+    return in_parallel(of_photo, range(len(cameras)))
 
 
 def _add_singles(records: np.ndarray, fruit: Floats, viewers: Sequence[Camera]) -> None:

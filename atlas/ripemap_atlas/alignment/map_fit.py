@@ -22,6 +22,7 @@ from ripemap_atlas.alignment.registration import (
 from ripemap_atlas.geometry.arrays import Floats, Indices
 from ripemap_atlas.geometry.camera import Camera
 from ripemap_atlas.orchard.trees import Orchard
+from ripemap_common.cores import in_parallel
 
 # How far the error changes from one photo to the next: for each metre flown if they are tied, and
 # in all if they are not.
@@ -57,7 +58,7 @@ def fit_to_map(
 ) -> tuple[list[Registration], Anchors]:
     """Register each photo to the map, and make an anchor of each that fits it."""
     sigma_m = float(np.median([photo.camera.sigma_m for photo in photos]))
-    parts = [_canopy_points(photos, n, orchard) for n in range(len(photos))]
+    parts = in_parallel(lambda n: _canopy_points(photos, n, orchard), range(len(photos)))
     middles = np.array([middle for _, middle in parts])
     canopies, targets = [canopy for canopy, _ in parts], middles[:, :2].copy()
     group = np.array([photo.group for photo in photos])

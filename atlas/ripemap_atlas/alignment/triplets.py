@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from ripemap_atlas.alignment.fruit_rays import FruitRays, expand_ranges
 from ripemap_atlas.alignment.tracks import Tracks
 from ripemap_atlas.geometry.arrays import Indices
+from ripemap_common.cores import in_parallel
 
 # These are in the logarithm of a ratio of depths: the widest that is tried, the step, and the
 # standard deviations of the peak and of its surroundings.
@@ -27,11 +28,9 @@ TRACKS_PER_TRIPLET = 30
 
 def triplet_tracks(fruit: FruitRays, photos: Indices) -> Tracks:
     """Give a few tracks through each three in a row of some photos, which agree on their scale."""
-    found = [np.empty((0, 3), np.intp)]
-    found += [
-        _triples(fruit, *three) for three in zip(photos, photos[1:], photos[2:], strict=False)
-    ]
-    members = np.concatenate(found)
+    threes = list(zip(photos, photos[1:], photos[2:], strict=False))
+    found = in_parallel(lambda three: _triples(fruit, *three), threes)
+    members = np.concatenate([np.empty((0, 3), np.intp), *found])
     return fruit.tracks(np.repeat(np.arange(len(members)), 3), members.ravel())
 
 
