@@ -14,13 +14,13 @@ import numpy as np
 from sqlalchemy import text
 
 from benchmarks.harness import ripemap, table
-from benchmarks.made_up import grid_map, made_up_flight
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.recording import record
 from ripemap_atlas.derive.scheduler import Deriver
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
 from tests.support.browser import DRAWN, chromium
+from tests.support.made_up import grid_map, made_up_flight
 
 FRUIT_PER_TREE, PHOTOS_PER_S, REQUESTS = 36, 4, 200
 STEP_M = 12.0

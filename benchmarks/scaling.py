@@ -8,7 +8,6 @@ import numpy as np
 from sqlalchemy import text
 
 from benchmarks.harness import table
-from benchmarks.made_up import grid_map, made_up_flight
 from ripemap_atlas.alignment.point_sets import match_shifted
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.orchards import load_map
@@ -19,6 +18,7 @@ from ripemap_atlas.orchard.trees import Orchard
 from ripemap_atlas.store import flights
 from ripemap_atlas.store.geopackage import GeoPackage
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
+from tests.support.made_up import grid_map, made_up_flight
 
 LIVE_BATCH = 16
 

@@ -15,7 +15,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import table
-from benchmarks.made_up import grid_map, made_up_flight
 from ripemap_atlas.counting.georeferencing import Georeferencer
 from ripemap_atlas.derive.maps import save_map
 from ripemap_atlas.derive.orchards import load_varieties
@@ -26,6 +25,7 @@ from ripemap_atlas.store import answers, photos, tables
 from ripemap_atlas.store.geopackage import PRAGMAS, GeoPackage
 from ripemap_atlas.store.geopackage_format import register_functions
 from ripemap_schemas.envelope import DEFAULT_ORCHARD
+from tests.support.made_up import grid_map, made_up_flight
 
 MAPPED, FLOWN = (200, 500), (20, 100)
 """The rows, and the trees in each, of the map that is loaded and of the orchard that is flown."""

@@ -13,13 +13,13 @@ from PIL import Image
 from sqlalchemy import text
 
 from benchmarks.harness import ripemap, table, time_run
-from benchmarks.made_up import grid_map, made_up_flight
 from ripemap_app.runtime.broker import Broker
 from ripemap_atlas.derive.opening import open_atlas
 from ripemap_atlas.derive.recording import record
 from ripemap_atlas.derive.scheduler import Deriver
 from ripemap_atlas.store.address import Address
 from tests.support.data_sets import write_classes
+from tests.support.made_up import grid_map, made_up_flight
 from tests.support.photos import DJI, LON, jpeg, noise, write_flight
 
 Figures = Iterator[tuple[str, float, float | None]]

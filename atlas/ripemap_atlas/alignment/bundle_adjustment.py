@@ -26,7 +26,7 @@ from ripemap_schemas.photo import Lens
 # cameras are drawn in before outliers lose their weight.
 TOLERANCES = (0.05, 0.015, 0.005, 0.002, 0.001, 0.001)
 TRACKS_AT_ONCE = 4000
-STRAY_SIGMAS = 2.0
+STRAY_SIGMAS, PHOTOS_PER_PRIOR = 2.0, 40
 NEAREST_M = 0.3
 
 
@@ -136,9 +136,8 @@ class BundleAdjustment:
             _, _, seen = self._project(tracks, weights / tolerance**2)
             weights = 1 / (1 + (seen.errors / (2 * tolerance)) ** 2)
             normal, gradient = self._reduced_equations(tracks, seen, weights / tolerance**2)
-            # Tags that the pictures contradict lose their weight too.
             strays = self._prior @ self._unknowns
-            trust = (1 + (strays / STRAY_SIGMAS) ** 2) ** -0.5
+            trust = self._trust(strays)
             parts = [(sparse.diags_array(trust) @ self._prior, trust * strays)]
             if anchors:
                 parts.append(self._anchor_rows(anchors, in_camera))
@@ -147,6 +146,19 @@ class BundleAdjustment:
             options = {"SymmetricMode": True}
             factors = splu(sparse.csc_array(normal), "MMD_AT_PLUS_A", 0.0, options=options)
             self._unknowns -= factors.solve(gradient)
+
+    def _trust(self, strays: Floats) -> Floats:
+        """Weigh the prior's rows, given how many standard deviations each is out.
+
+        A pose that the pictures contradict loses weight. A lens gains it with its photos, because
+        from straight above focal length looks like height, and their small biases would add up.
+        """
+        trust = (1 + (strays / STRAY_SIGMAS) ** 2) ** -0.5
+        first = 6 * len(self._tagged)
+        trust[first : len(self._unknowns)] = 1
+        of_lenses = np.repeat(np.maximum(np.bincount(self._lens_of) / PHOTOS_PER_PRIOR, 1), 3)
+        trust[first : first + len(of_lenses)] = np.sqrt(of_lenses)
+        return trust
 
     def structure(self, tracks: Tracks) -> Structure:
         """Triangulate tracks with the adjusted cameras, giving little weight to outliers."""
