@@ -27,6 +27,8 @@ LOOKS = {
 STATUSES = tuple(LOOKS)
 # Even a bare tree gets a stray detection or two.
 FEWEST_FRUIT = 4.0
+# A bare tree's interval ends below this, which allows for a stray detection on each side.
+MOST_ON_BARE_TREE = 8.5
 COLOUR_CANNOT_TELL = "colour cannot tell for this variety"
 NOT_COUNTED = "not seen finely or fully enough to count"
 TOO_FEW_TO_JUDGE = "too few fruit were seen to judge it"
@@ -62,7 +64,7 @@ def with_status(figures: TreeFigures, rule: Rule) -> TreeFigures:
         figures = figures._replace(ripe_share_low=None, ripe_share_high=None)
     elif status in ("ready", "not_ready") and low < rule.nearly_share <= rule.ready_share <= high:
         status, note = "unclear", TOO_FEW_TO_JUDGE
-    if status == "no_fruit" and (figures.fruit_high or 0) > 2 * FEWEST_FRUIT:
+    if status == "no_fruit" and (figures.fruit_high or 0) > MOST_ON_BARE_TREE:
         status, note = "unclear", TOO_FEW_TO_JUDGE
     if fruit < FEWEST_FRUIT and figures.note == SCALE_UNKNOWN:
         status, note = "unclear", SCALE_UNKNOWN
